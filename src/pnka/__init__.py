@@ -7,8 +7,8 @@ from pnka.errors import InputError, PnkaWarning
 from pnka.measures import chance_level, cka, neighbor_overlap, neuron_ablation, pnka
 
 if TYPE_CHECKING:
-    from pnka.compare.layers import Layer
     from pnka.compare.models import compare_models
+    from pnka.models.capture.layers import Layer
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,7 +25,7 @@ __all__ = [
 
 
 # Loaded on first use, so that the measures alone do not bring in pandas.
-_ON_DEMAND = {"Layer": "pnka.compare.layers", "compare_models": "pnka.compare.models"}
+_ON_DEMAND = {"Layer": "pnka.models.capture.layers", "compare_models": "pnka.compare.models"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,14 +10,14 @@ from tqdm.auto import tqdm
 
 from pnka.analyses.noise import FALSE_ALARM_RATE, require_rate
 from pnka.compare import thumbnails as pictures
-from pnka.compare.batches import Batch
-from pnka.compare.capture import Forward, Recorder, evaluating, require_room
 from pnka.compare.comparison import Comparison, LayerComparisons, compare
-from pnka.compare.layers import POOLINGS, Layer, Pooling, first_tensor
 from pnka.errors import require, require_choice
 from pnka.measures.alignment import require_kernel
 from pnka.measures.matrix import Matrix
 from pnka.measures.rbf import require_affordable
+from pnka.models.capture.batches import Batch
+from pnka.models.capture.layers import POOLINGS, Layer, Pooling, first_tensor
+from pnka.models.capture.recorder import Forward, Recorder, evaluating, require_room
 
 Layers = str | Layer | Sequence[str | Layer] | None
 
@@ -133,7 +133,8 @@ def _joined(batches: list[list[Any] | None]) -> list[Any] | None:
 
 def _annotations(labels: list[Any] | None, first: Recorder, second: Recorder) -> dict[str, list[Any]]:
     columns = {} if labels is None else {"label": labels}
-    a, b = first.predictions(), second.predictions()
+    a, b = first.logits(), second.logits()
     if a is not None and b is not None:
+        a, b = a.argmax(dim=1), b.argmax(dim=1)
         columns |= {"same_prediction": (a == b).tolist(), "prediction_a": a.tolist(), "prediction_b": b.tolist()}
     return columns

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pnka.compare.layers import first_tensor
 from pnka.errors import InputError
+from pnka.models.capture.layers import first_tensor
 
 LABEL_KEYS = ("labels", "label", "target", "y")
 ID_KEYS = ("id", "ids", "idx", "index")

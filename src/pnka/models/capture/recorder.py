@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pnka.compare.batches import Batch, copied_for
-from pnka.compare.layers import Layer, Pooling, first_tensor
 from pnka.errors import InputError, require
 from pnka.measures.memory import require_memory
+from pnka.models.capture.batches import Batch, copied_for
+from pnka.models.capture.layers import Layer, Pooling, first_tensor
 
 Forward = Callable[[nn.Module, Any], Any]
 
@@ -57,7 +57,7 @@ class Recorder:
             f'{title} has no linear layer to default to. Name one with layer=; "" is its output.',
         )
         self._features: list[list[Tensor]] = []
-        self._predictions: list[Tensor | None] = []
+        self._logits: list[Tensor | None] = []
 
     def _require_module(self, name: str) -> None:
         if name not in self._modules:
@@ -101,7 +101,7 @@ class Recorder:
         self.layers = self.layers or list(calls)
         require(self.layers, f"No linear layer of {self.title} ran. Name a layer with layer=.")
         self._features.append([self._rows(layer, calls.get(layer, []), batch) for layer in self.layers])
-        self._predictions.append(_predicted(output, batch.size))
+        self._logits.append(_logits_in(output, batch.size))
 
     def _rows(self, layer: Layer, calls: list[Tensor], batch: Batch) -> Tensor:
         where = f"Layer {layer.name!r} of {self.title} was called {len(calls)} times in a forward pass"
@@ -124,9 +124,9 @@ class Recorder:
     def features(self, index: int) -> Tensor:
         return torch.cat([batch[index] for batch in self._features])
 
-    def predictions(self) -> Tensor | None:
-        known = [batch for batch in self._predictions if batch is not None]
-        return torch.cat(known) if len(known) == len(self._predictions) else None
+    def logits(self) -> Tensor | None:
+        known = [batch for batch in self._logits if batch is not None]
+        return torch.cat(known) if len(known) == len(self._logits) else None
 
 
 def require_room(recorders: list[Recorder], batches: int) -> None:
@@ -136,8 +136,8 @@ def require_room(recorders: list[Recorder], batches: int) -> None:
     require_memory(needed, torch.device("cpu"), "Keeping these features", way_out)
 
 
-def _predicted(output: Any, size: int) -> Tensor | None:
+def _logits_in(output: Any, size: int) -> Tensor | None:
     logits = first_tensor(output.get("logits") if isinstance(output, Mapping) else output)
     if logits is None or logits.ndim != 2 or len(logits) != size or logits.shape[1] < 2:
         return None
-    return (logits.dequantize() if logits.is_quantized else logits).argmax(dim=1).cpu()
+    return (logits.dequantize() if logits.is_quantized else logits).to("cpu", torch.float32, copy=True)

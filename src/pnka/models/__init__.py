@@ -1,0 +1,1 @@
+"""Architectures, training, checkpoints, and the one way to capture a layer."""
