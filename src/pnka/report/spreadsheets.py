@@ -1,5 +1,6 @@
 """CSV files whose text stays text in a spreadsheet."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -8,13 +9,24 @@ import pandas as pd
 from pnka.formats.files import write_atomically
 
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)('*[=+@\t\r-])")
+# The csv module leaves these unquoted, but spreadsheets start a new row or cell at them.
+_HIDDEN_BREAK = re.compile(r"\r|[;\t][=+@-]")
+
+
+def csv_text(frame: pd.DataFrame, float_format: str = "%.7g") -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    frame = frame.rename(columns=_inert)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O":
+            frame.isetitem(position, frame.iloc[:, position].map(_inert))
+    text = frame.to_csv(index=False, float_format=float_format, lineterminator="\n")
+    if _HIDDEN_BREAK.search(text):
+        return frame.to_csv(index=False, float_format=float_format, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    return text
 
 
 def write_csv(frame: pd.DataFrame, path: Path, float_format: str = "%.7g") -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    frame = frame.rename(columns=_inert)
-    text = {name: frame[name].map(_inert) for name in frame if frame[name].dtype.kind == "O"}
-    write_atomically(path, frame.assign(**text).to_csv(index=False, float_format=float_format, lineterminator="\n"))
+    write_atomically(path, csv_text(frame, float_format))
 
 
 def _inert(cell: object) -> object:

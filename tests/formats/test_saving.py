@@ -1,0 +1,93 @@
+import csv
+import errno
+import io
+import itertools
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from pnka import InputError
+from pnka.formats.files import RECORD, write_together
+from pnka.report.spreadsheets import csv_text
+
+OLD = {"scores.csv": "old scores", "report.html": "old page", "1_conv/report.html": "old layer"}
+NEW = {"scores.csv": "new scores", "report.html": "new page", "plots/grid.png": "new plot"}
+RELEASED_PAGE = '<!doctype html>\n<html lang="en">\n<head>\n<title>PNKA: a against b</title>'
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != RECORD)
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
+
+
+def put(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(content)
+
+
+def test_new_results_replace_all_of_the_old_and_nothing_else(tmp_path):
+    write_together(tmp_path, OLD)
+    put(tmp_path, {"notes.txt": "mine"})
+    write_together(tmp_path, NEW)
+    assert contents(tmp_path) == NEW | {"notes.txt": "mine"}
+    assert not (tmp_path / "1_conv").exists()
+
+
+@pytest.mark.parametrize(("header", "layers_remain"), [("id,pnka,layer\n", False), ("id,pnka\n", True)])
+def test_results_saved_without_a_record_are_ours(header, layers_remain, tmp_path):
+    layer = {"1_conv/scores.csv": "id,pnka\n", "1_conv/report.html": RELEASED_PAGE}
+    put(tmp_path, {"scores.csv": header, "report.html": RELEASED_PAGE} | layer)
+    write_together(tmp_path, NEW)
+    assert contents(tmp_path) == (NEW | layer if layers_remain else NEW)
+
+
+@pytest.mark.parametrize("name", NEW)
+@pytest.mark.parametrize(("earlier", "cause"), [({}, "not written by pnka"), (NEW, "changed since")])
+def test_other_peoples_files_and_edits_are_kept(name, earlier, cause, tmp_path):
+    write_together(tmp_path, earlier)
+    put(tmp_path, {name: "mine"})
+    with pytest.raises(InputError, match=f"{name}, which .*{cause}"):
+        write_together(tmp_path, NEW)
+    assert contents(tmp_path) == earlier | {name: "mine"}
+
+
+def test_inputs_are_kept_under_any_name(tmp_path):
+    write_together(tmp_path / "out", OLD)
+    (tmp_path / "link").symlink_to(tmp_path / "out" / "scores.csv")
+    with pytest.raises(InputError, match="overwrite the input"):
+        write_together(tmp_path / "out", NEW, inputs=[tmp_path / "link"])
+    write_together(tmp_path / "out", NEW, inputs=[tmp_path / "out" / "1_conv" / "report.html"])
+    assert contents(tmp_path / "out") == NEW | {"1_conv/report.html": "old layer"}
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+@pytest.mark.parametrize(("owner", "call", "count"), [(os, "fsync", 4), (Path, "replace", 8)])
+def test_a_fault_at_any_step_leaves_the_old_results(fault, owner, call, count, tmp_path, monkeypatch):
+    write_together(tmp_path, OLD)
+    real = getattr(owner, call)
+    for step in range(count):
+        calls = itertools.count(-step)
+
+        def failing(*arguments, calls=calls):
+            real(*arguments)
+            if next(calls) == 0:
+                raise fault
+
+        with monkeypatch.context() as patch, pytest.raises(type(fault)):
+            patch.setattr(owner, call, failing)
+            write_together(tmp_path, NEW)
+        assert contents(tmp_path) == OLD
+    write_together(tmp_path, NEW)
+    assert contents(tmp_path) == NEW
+
+
+@pytest.mark.parametrize("text", ["a\r=1+1", "a\n=1+1", "a;=1+1", "a\t@x", 'a",=1+1'])
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_break_inside_text_starts_a_formula(text, separator):
+    written = csv_text(pd.DataFrame({"id": [text], "pnka": [0.5]}))
+    assert pd.read_csv(io.StringIO(written)).to_dict("list") == {"id": [text], "pnka": [0.5]}
+    cells = itertools.chain(*csv.reader(io.StringIO(written, newline=""), delimiter=separator))
+    assert not any(cell.startswith(("=", "@")) for cell in cells)
