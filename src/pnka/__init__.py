@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pnka.errors import InputError, PnkaWarning
-from pnka.measures import chance_level, cka, neighbor_overlap, neuron_ablation, pnka
 
 if TYPE_CHECKING:
     from pnka.compare.models import compare_models
+    from pnka.measures import aligned_cosine, chance_level, cka, neighbor_overlap, neuron_ablation, pnka
     from pnka.models.capture.layers import Layer
 
 __version__ = "0.1.0"
@@ -15,6 +15,7 @@ __all__ = [
     "InputError",
     "Layer",
     "PnkaWarning",
+    "aligned_cosine",
     "chance_level",
     "cka",
     "compare_models",
@@ -24,8 +25,21 @@ __all__ = [
 ]
 
 
-# Loaded on first use, so that the measures alone do not bring in pandas.
-_ON_DEMAND = {"Layer": "pnka.models.capture.layers", "compare_models": "pnka.compare.models"}
+# Loaded on first use: the command's help then needs no torch, and the measures no pandas.
+_ON_DEMAND = {
+    "Layer": "pnka.compare.layers",
+    "aligned_cosine": "pnka.measures",
+    "chance_level": "pnka.measures",
+    "cka": "pnka.measures",
+    "compare_models": "pnka.compare.models",
+    "neighbor_overlap": "pnka.measures",
+    "neuron_ablation": "pnka.measures",
+    "pnka": "pnka.measures",
+}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_ON_DEMAND})
 
 
 def __getattr__(name: str) -> Any:

@@ -1,28 +1,31 @@
 """The result of comparing two representations of the same points."""
 
+import json
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
-from pnka.analyses.noise import beyond_noise
+from pnka.compare.noise import FALSE_ALARM_RATE, beyond_noise, require_rate
+from pnka.compare.page import comparison_page
 from pnka.compare.thumbnails import Thumbnails
 from pnka.errors import PnkaWarning, require
 from pnka.formats.files import write_atomically
-from pnka.measures import chance_level, nearest_neighbors
-from pnka.measures.alignment import row_products
+from pnka.measures import chance_level, neighbor_overlap, procrustes
+from pnka.measures.alignment import require_kernel, row_products
 from pnka.measures.matrix import Matrix
 from pnka.measures.rows import warn_of_undefined
-from pnka.report.explorer import Explorer, detailed_points
 from pnka.report.spreadsheets import write_csv
 
 HIGH_CHANCE = 0.5
-NEIGHBOURS = 8
 MAX_GROUPS = 100  # columns with more values than this are not broken down unless asked for
-_OUR_COLUMNS = ("id", "pnka", "seed_pnka", "drop", "p_value", "beyond_noise")
+_OUR_COLUMNS = ("id", "pnka", "neighbor_overlap", "aligned_cosine", "seed_pnka", "drop", "p_value", "beyond_noise")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,10 @@ class Comparison:
         chance: The mean score after shuffling B's rows.
         annotations: Labels, predictions and metadata.
         noise: With baselines, each point's `seed_pnka`, `drop`, `p_value` and `beyond_noise`.
+        opinions: The measures asked for beside PNKA: `neighbor_overlap` and `aligned_cosine`.
+        compared: What was compared, such as the layer, the pooling or the id column.
+        cautions: The warnings about how to read the scores.
+        inputs: The files that were read, which `save` never overwrites.
     """
 
     scores: np.ndarray = field(repr=False)
@@ -47,6 +54,12 @@ class Comparison:
     group_by: list[str] = field(repr=False)
     spaces: tuple[Matrix, Matrix] = field(repr=False)
     thumbnails: Thumbnails | None = field(repr=False)
+    standardize: bool
+    opinions: pd.DataFrame = field(repr=False)
+    neighbor_count: int | None = field(repr=False)
+    compared: dict[str, str]
+    cautions: list[str] = field(repr=False)
+    inputs: tuple[Path, ...] = field(repr=False)
 
     @property
     def mean(self) -> float:
@@ -67,30 +80,27 @@ class Comparison:
         return self.annotations[columns].to_numpy() if set(columns) <= set(self.annotations) else None
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.concat([pd.DataFrame({"id": self.ids, "pnka": self.scores}), self.noise, self.annotations], axis=1)
+        scores = pd.DataFrame({"id": self.ids, "pnka": self.scores})
+        return pd.concat([scores, self.opinions, self.noise, self.annotations], axis=1)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "points": len(self.ids),
+            "mean": self.mean,
+            "cka": self.cka,
+            "chance": self.chance,
+            "names": list(self.names),
+            "kernel": self.kernel,
+            "standardize": self.standardize,
+            "compared": dict(self.compared),
+            "cautions": list(self.cautions),
+        }
 
     def save(self, folder: str | Path) -> None:
-        """Write scores.csv and the self-contained report.html."""
-        frame, detailed = self.to_frame(), detailed_points(self.scores)
-        write_csv(frame, Path(folder) / "scores.csv", float_format="%.9g")
-        count = min(NEIGHBOURS, len(frame) - 1)
-        first, second = (nearest_neighbors(space, detailed, count) for space in self.spaces)
-        shown = np.unique(np.concatenate([detailed, first.ravel(), second.ravel()])).tolist()
-        page = Explorer(
-            points=frame,
-            names=self.names,
-            kernel=self.kernel,
-            cka=self.cka,
-            chance=self.chance,
-            caution=chance_caution(self.chance),
-            false_alarm_rate=None if self.noise is None else self.false_alarm_rate,
-            group_by=self.group_by,
-            neighbours={
-                point: (a, b) for point, a, b in zip(detailed.tolist(), first.tolist(), second.tolist(), strict=True)
-            },
-            thumbnails={point: url for point in shown if (url := self.thumbnails(point))} if self.thumbnails else {},
-        )
-        write_atomically(Path(folder) / "report.html", page.html())
+        """Write scores.csv, summary.json and the self-contained report.html."""
+        write_csv(self.to_frame(), Path(folder) / "scores.csv", float_format="%.9g")
+        write_atomically(Path(folder) / "summary.json", json.dumps(self.summary(), indent=2) + "\n")
+        write_atomically(Path(folder) / "report.html", comparison_page(self))
 
 
 class LayerComparisons(dict[str, Comparison]):
@@ -115,6 +125,28 @@ def chance_caution(chance: float) -> str:
     )
 
 
+def require_settings(
+    *,
+    kernel: str = "linear",
+    bandwidth: float = 1.0,
+    false_alarm_rate: float = FALSE_ALARM_RATE,
+    neighbors: int | None = None,
+    names: Sequence[str] | None = None,
+) -> None:
+    """The checks that need no features, to make before those are computed or read."""
+    require_kernel(kernel, bandwidth)
+    require_rate(false_alarm_rate)
+    require(
+        neighbors is None or (isinstance(neighbors, Integral) and not isinstance(neighbors, bool) and neighbors >= 1),
+        f"neighbors must be a whole number of at least 1, not {neighbors!r}",
+    )
+    require(
+        names is None
+        or (isinstance(names, list | tuple) and len(names) == 2 and all(isinstance(n, str) for n in names)),
+        f'names must be two strings, such as ("before", "after"), not {names!r}',
+    )
+
+
 def compare(
     a: Matrix,
     b: Matrix,
@@ -127,8 +159,20 @@ def compare(
     false_alarm_rate: float,
     group_by: Sequence[str] | None = None,
     thumbnails: Thumbnails | None = None,
+    standardize: bool = False,
+    neighbors: int | None = None,
+    aligned_cosine: bool = False,
+    names: Sequence[str] | None = None,
+    compared: Mapping[str, str] | None = None,
+    inputs: Sequence[Path] = (),
 ) -> Comparison:
     """Score matrices whose rows are already aligned."""
+    require_settings(
+        kernel=kernel, bandwidth=bandwidth, false_alarm_rate=false_alarm_rate, neighbors=neighbors, names=names
+    )
+    if names is not None:
+        a, b = replace(a, name=names[0]), replace(b, name=names[1])
+    a, b, *baselines = (matrix.standardized(standardize) for matrix in (a, b, *baselines))
     table = pd.DataFrame(dict(annotations), index=range(len(ids)))
     table = table.rename(columns={name: f"{name} (metadata)" for name in _OUR_COLUMNS})
     for name in group_by or ():
@@ -145,6 +189,11 @@ def compare(
     if caution := chance_caution(chance):
         warnings.warn(caution, PnkaWarning, stacklevel=3)
     noise = beyond_noise(a, b, baselines, false_alarm_rate, kernel, bandwidth) if baselines else None
+    opinions = pd.DataFrame(index=range(len(ids)))
+    if neighbors is not None:
+        opinions["neighbor_overlap"] = torch.as_tensor(neighbor_overlap(a, b, neighbors)).cpu().numpy()
+    if aligned_cosine:
+        opinions["aligned_cosine"] = torch.as_tensor(procrustes.aligned_cosine(a, b)).cpu().numpy()
     return Comparison(
         scores=scores,
         cka=float(products.alignment()),
@@ -157,4 +206,10 @@ def compare(
         group_by=list(group_by),
         spaces=(a, b),
         thumbnails=thumbnails,
+        standardize=standardize,
+        opinions=opinions,
+        neighbor_count=neighbors,
+        compared=dict(compared or {}),
+        cautions=[caution] if caution else [],
+        inputs=tuple(inputs),
     )

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pnka.analyses.noise import FALSE_ALARM_RATE, require_rate
 from pnka.compare.comparison import Comparison, compare
+from pnka.compare.noise import FALSE_ALARM_RATE, require_rate
 from pnka.compare.thumbnails import from_folder
 from pnka.errors import InputError, PnkaWarning, require
 from pnka.formats.features import read_features
@@ -49,6 +49,9 @@ def compare_files(
     kernel: str = "linear",
     bandwidth: float = 1.0,
     false_alarm_rate: float = FALSE_ALARM_RATE,
+    standardize: bool = False,
+    neighbors: int | None = None,
+    aligned_cosine: bool = False,
 ) -> Comparison:
     """What `pnka compare` does. The points are those that every file has, in A's order."""
     require_kernel(kernel, bandwidth)
@@ -80,6 +83,9 @@ def compare_files(
         bandwidth=bandwidth,
         false_alarm_rate=false_alarm_rate,
         group_by=group_by,
+        standardize=standardize,
+        neighbors=neighbors,
+        aligned_cosine=aligned_cosine,
         thumbnails=from_folder(images, ids) if images else None,
     )
 

@@ -8,9 +8,9 @@ import torch
 from torch import nn
 from tqdm.auto import tqdm
 
-from pnka.analyses.noise import FALSE_ALARM_RATE, require_rate
 from pnka.compare import thumbnails as pictures
 from pnka.compare.comparison import Comparison, LayerComparisons, compare
+from pnka.compare.noise import FALSE_ALARM_RATE, require_rate
 from pnka.errors import require, require_choice
 from pnka.measures.alignment import require_kernel
 from pnka.measures.matrix import Matrix

@@ -3,8 +3,10 @@
 from pnka.measures.ablation import neuron_ablation
 from pnka.measures.alignment import chance_level, cka, kernel_row_length, pnka
 from pnka.measures.neighbors import nearest_neighbors, neighbor_overlap
+from pnka.measures.procrustes import aligned_cosine
 
 __all__ = [
+    "aligned_cosine",
     "chance_level",
     "cka",
     "kernel_row_length",

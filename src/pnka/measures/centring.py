@@ -11,16 +11,19 @@ from pnka.measures.matrix import ALL, Matrix
 
 @dataclass(frozen=True, eq=False)
 class Centred:
-    """(matrix - mean) * scale. The scale is a power of two, so it changes no digit and prevents overflow."""
+    """(matrix - mean) * scale. The scale prevents overflow.
+
+    It is one power of two, which changes no digit; for a standardized matrix, one over each column's deviation.
+    """
 
     matrix: Matrix
     mean: Tensor  # (d,) float64
     spread: Tensor  # (d,) float64: each column's largest minus its smallest value
-    scale: Tensor
+    scale: Tensor  # (d,) float64
 
     @classmethod
     def of(cls, matrix: Matrix) -> "Centred":
-        """One pass over the matrix. It reads no value back from the device; `checked` does."""
+        """One pass, or two to standardize. It reads no value back from the device; `checked` does."""
         total = torch.zeros(matrix.width, dtype=torch.float64, device=matrix.device)
         low = high = matrix.read(slice(0, 1)).detach().squeeze(0)
         for rows in matrix.row_spans():
@@ -31,13 +34,27 @@ class Centred:
         mean = total / len(matrix)
         # A constant column centres to exactly 0, not to the rounding error of its mean.
         mean = torch.where(spread == 0, low + (mean - mean.detach()), mean)
-        return cls(matrix, mean, spread, spread.max().log2().ceil().clamp(min=-1000).neg().exp2())
+        extents = spread if matrix.standardize else spread.max().expand_as(spread)
+        centred = cls(matrix, mean, spread, extents.log2().ceil().clamp(min=-1000).neg().exp2())
+        return centred._with_unit_variance() if matrix.standardize else centred
+
+    def _with_unit_variance(self) -> "Centred":
+        """Columns that are constant have no variance to scale, and are left out."""
+        squares = torch.zeros_like(self.spread)
+        for rows in self.matrix.row_spans():
+            squares = squares + self.read(torch.float64, rows).square().sum(dim=0)
+        variance = torch.where(self._varies, squares / len(self.matrix), 1)
+        return replace(self, scale=torch.where(self._varies, self.scale, 0) * variance.rsqrt())
+
+    @property
+    def _varies(self) -> Tensor:
+        return self.spread > 4 * torch.finfo(torch.float64).eps * self.mean.abs()
 
     def checked(self) -> "Centred":
         if not (self.mean.isfinite().all() and self.spread.isfinite().all()):
             self.matrix.refuse_non_finite()
         require(
-            (self.spread > 4 * torch.finfo(torch.float64).eps * self.mean.abs()).any(),
+            self._varies.any(),
             f"{self.matrix.name} is constant: all its rows are the same, so points have no position to compare. "
             "Check the layer and the inputs.",
         )
@@ -60,7 +77,7 @@ class Centred:
         block = self.matrix.read(rows, columns).to(dtype) - rounded
         if dtype != torch.float64:
             block -= (mean - rounded).to(dtype)
-        return block.mul_(self.scale.to(dtype))
+        return block.mul_(self.scale[columns].to(dtype))
 
     def is_centroid(self, squared_lengths: Tensor, mean_squared_length: Tensor) -> Tensor:
         """Which centred rows of these lengths are 0 but for rounding."""

@@ -24,6 +24,7 @@ class Matrix:
     source: Tensor | np.ndarray
     device: torch.device
     order: np.ndarray | None = None  # the source's rows to use, when they are not simply all of them
+    standardize: bool = False  # whether measures give each column unit variance; `read` is not affected
 
     @classmethod
     def of(cls, values: Any, name: str) -> "Matrix":
@@ -55,6 +56,9 @@ class Matrix:
 
     def select(self, rows: np.ndarray) -> "Matrix":
         return replace(self, order=rows if self.order is None else self.order[rows])
+
+    def standardized(self, wanted: bool = True) -> "Matrix":
+        return replace(self, standardize=True) if wanted else self
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Tensor:
         """A block in `dtype` on `device`. It may share the caller's memory, so it must not be written to."""

@@ -67,7 +67,7 @@ class Points:
         squares = torch.empty(len(matrix), dtype=matrix.dtype, device=matrix.device)
         centre = None
         for rows in matrix.row_spans():
-            block = matrix.read(rows).double() * centred.scale
+            block = centred.read(torch.float64, rows) if matrix.standardize else matrix.read(rows) * centred.scale
             if metric == "cosine":
                 self.directionless[rows].copy_((block == 0).all(dim=1))
                 block = _unit(block)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from pnka.analyses.extensions.summaries import quantile_band, reported
-from pnka.analyses.noise import FALSE_ALARM_RATE, beyond_noise
 from pnka.analyses.runs import Kernel, ModelOutputs
 from pnka.analyses.statistics import Tables
+from pnka.compare.noise import FALSE_ALARM_RATE, beyond_noise
 
 
 def study_intervention(

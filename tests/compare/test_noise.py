@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pnka.analyses.noise import beyond_noise
+from pnka.compare.noise import beyond_noise
 
 COUNT = 4000
 

@@ -1,0 +1,58 @@
+"""Each point's cosine with itself, once one representation is rotated onto the other."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pnka.measures.centring import Centred
+from pnka.measures.matrix import Matrix, give_back, paired
+from pnka.measures.memory import block_length, require_memory, spans
+from pnka.measures.precision import full_precision
+from pnka.measures.rows import row_dots, warn_of_undefined
+
+
+@torch.no_grad()
+def aligned_cosine(Y: Any, Z: Any) -> Any:
+    """The cosine of each point's two centered vectors, after the rotation that best maps Y onto Z.
+
+    Args:
+        Y: (N, ...) features, one row a point.
+        Z: (N, ...) features of the same points. The narrower of the two counts as padded with zeros.
+
+    Returns:
+        (N,) cosines, of the same kind as `pnka` returns but without gradients. A point at the centroid gets NaN.
+    """
+    y, z = paired(Y, Z)
+    needed = 64 * min(max(y.width, z.width), len(y)) ** 2
+    require_memory(needed, y.device, "The aligned cosine", "Pool or project the features first.")
+    with full_precision(y.device):
+        first, second = (_no_wider_than_long(Centred.of(matrix).checked()) for matrix in (y, z))
+        widths = first.matrix.width, second.matrix.width
+        blocks = list(spans(len(y), block_length(16 * sum(widths), y.device, at_least=512)))
+        cross = torch.zeros(widths, dtype=torch.float64, device=y.device)
+        for rows in blocks:
+            cross += first.read(torch.float64, rows).T @ second.read(torch.float64, rows)
+        left, _, right = torch.linalg.svd(cross, full_matrices=False)
+        rotation = left @ right
+        dots, squares_y, squares_z = cross.new_empty(3, len(y))
+        for rows in blocks:
+            block_y, block_z = first.read(torch.float64, rows), second.read(torch.float64, rows)
+            dots[rows] = row_dots(block_y @ rotation, block_z)
+            squares_y[rows], squares_z[rows] = row_dots(block_y, block_y), row_dots(block_z, block_z)
+    undefined = first.is_centroid(squares_y, squares_y.mean()) | second.is_centroid(squares_z, squares_z.mean())
+    warn_of_undefined(undefined, "a point at the centroid has no direction")
+    return give_back(torch.where(undefined, torch.nan, dots / (squares_y * squares_z).sqrt()).clamp(-1, 1), y, z)
+
+
+def _no_wider_than_long(centred: Centred) -> Centred:
+    """N points span at most N dimensions, and their coordinates in those have the same lengths and angles."""
+    matrix = centred.matrix
+    if matrix.width <= len(matrix):
+        return centred
+    kernel: Tensor = torch.zeros(len(matrix), len(matrix), dtype=torch.float64, device=matrix.device)
+    for columns in spans(matrix.width, block_length(16 * len(matrix), matrix.device, at_least=128)):
+        block = centred.read(torch.float64, columns=columns)
+        kernel += block @ block.T
+    values, vectors = torch.linalg.eigh(kernel)
+    return Centred.of(Matrix.of((vectors * values.clamp(min=0).sqrt()).to(matrix.dtype), matrix.name))
