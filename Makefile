@@ -19,7 +19,7 @@ test: $(READY)
 # Needs chromium and pdflatex on PATH.
 test-pages: $(READY)
 	$(BIN)/pnka reproduce profile=smoke target=extensions
-	$(BIN)/pytest -m "browser or latex" $(ARGS)
+	$(BIN)/pytest -m "browser or latex or smoke" $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -27,7 +27,7 @@ __all__ = [
 
 # Loaded on first use: the command's help then needs no torch, and the measures no pandas.
 _ON_DEMAND = {
-    "Layer": "pnka.compare.layers",
+    "Layer": "pnka.models.capture",
     "aligned_cosine": "pnka.measures",
     "chance_level": "pnka.measures",
     "cka": "pnka.measures",

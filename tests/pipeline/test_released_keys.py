@@ -1,0 +1,30 @@
+"""Users have hours of work under these keys. A change that fails this test needs a migration or a raised version."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from pnka.pipeline.config import load_settings
+from pnka.pipeline.graph import Graph
+from pnka.pipeline.store import digest
+
+RELEASED = json.loads(Path(__file__).with_name("released_keys.json").read_text())
+DRAWN = ("figure", "table")  # their keys follow the source that draws them
+
+
+def keys_by_step(profile):
+    """One digest of the keys of each step's stages. A stage's key stands in for the checksum of its result."""
+    artifacts, keys = {}, defaultdict(list)
+    for stage in Graph(load_settings(f"profile={profile}")).goal("extensions").stages:
+        settings = stage.settings(artifacts, {source: source.name for source in stage.sources})
+        artifacts[stage] = SimpleNamespace(checksum=stage.key(settings))
+        keys[stage.step.name].append(stage.key(settings))
+    return {step: f"{len(own)}:{digest(sorted(own))[:16]}" for step, own in sorted(keys.items()) if step not in DRAWN}
+
+
+@pytest.mark.parametrize("profile", ["paper", "laptop", "smoke"])
+def test_every_stage_keeps_its_released_key(profile):
+    assert keys_by_step(profile) == RELEASED[profile]
