@@ -12,6 +12,13 @@ def as_float64(values):
     return values.reshape(len(values), -1)
 
 
+def standardized(points, reference=None):
+    points = as_float64(points)
+    reference = points if reference is None else as_float64(reference)
+    varies = np.ptp(reference, axis=0) > 0
+    return (points - reference.mean(0))[:, varies] / reference.std(0)[varies]
+
+
 def row_cosines(first, second):
     return (first * second).sum(1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)
 

@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 
@@ -5,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from definitions import linear_kernel, plain_cka, plain_pnka, related_pair
+from definitions import linear_kernel, plain_cka, plain_pnka, rbf_kernel, related_pair, row_cosines, standardized
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from pnka import PnkaWarning, chance_level, cka, pnka
+from pnka import PnkaWarning, chance_level, cka, neighbor_overlap, pnka
 from pnka.measures import kernel_row_length, memory
 
 # Shapes that take the Gram route (with one and several panels) and the kernel-row route (whole and in blocks).
@@ -67,6 +68,22 @@ def test_autocast_and_fast_products_are_switched_off_and_put_back():
         assert torch.get_float32_matmul_precision() == "medium"
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+@pytest.mark.parametrize("parent", [torch.backends, torch.backends.cudnn])
+@pytest.mark.parametrize("before", ["none", "tf32", "ieee"])
+def test_flags_behave_as_if_no_call_had_been_made(parent, before, monkeypatch):
+    def flags_after(work):
+        monkeypatch.setattr(parent, "fp32_precision", before)
+        work()
+        children = [torch.backends.cudnn.conv, torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]
+        seen = [child.fp32_precision for child in children]
+        for value in ("ieee", "tf32", "none"):
+            parent.fp32_precision = value
+            seen += [child.fp32_precision for child in children]
+        return seen, torch.backends.cudnn.allow_tf32
+
+    assert flags_after(lambda: None) == flags_after(lambda: pnka(*related_pair()))
 
 
 def _read_only(values):
@@ -227,6 +244,68 @@ def test_chance_is_d_over_n_plus_d():
     assert chance_level(Y, Y) == pytest.approx(512 / 1512, abs=0.01)
 
 
+@pytest.mark.parametrize(("kernel", "width"), [("linear", 2), ("linear", 40), ("rbf", 3)])
+def test_chance_is_the_mean_over_every_shuffle(kernel, width):
+    Y, Z = related_pair(6, width, width + 1, np.float64)
+    K, L = (linear_kernel(X) if kernel == "linear" else rbf_kernel(X, 1) for X in (Y, Z))
+    means = [row_cosines(K, L[np.ix_(order, order)]).mean() for order in itertools.permutations(range(6))]
+    assert chance_level(Y, Z, kernel=kernel) == pytest.approx(np.mean(means), abs=1e-12)
+
+
+def test_a_seed_draws_the_shuffles():
+    Y, Z = related_pair(1000, 8, 8)
+    assert chance_level(Y, Z, seed=3) == pytest.approx(
+        plain_pnka(Y, Z[np.random.default_rng(3).permutation(1000)]).mean(), abs=1e-6
+    )
+
+
+def uneven_pair(*shape):
+    """Columns of very different sizes, far from 0, with a constant one last."""
+    Y, Z = related_pair(*shape)
+    Y = ((Y + 50) * np.geomspace(1e-20, 1e20, Y.shape[1])).astype(np.float32)
+    Y[:, -1] = 0.1
+    return Y, Z
+
+
+@pytest.mark.parametrize("shape", SHAPES[:3])
+def test_standardize_equals_the_scores_of_standardized_columns(shape, small_blocks):
+    Y, Z = uneven_pair(*shape)
+    plain = standardized(Y), standardized(Z)
+    assert_allclose(pnka(Y, Z, standardize=True), plain_pnka(*plain), atol=1e-5)
+    assert cka(Y, Z, standardize=True) == pytest.approx(plain_cka(*plain), abs=1e-5)
+    assert chance_level(Y, Z, standardize=True) == pytest.approx(chance_level(*plain), abs=1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_standardize_takes_its_units_from_the_reference(kernel):
+    Y, Z = uneven_pair(80, 5, 7)
+    y, z = standardized(Y, Y[9:]), standardized(Z, Z[9:])
+    scores = pnka(Y[:9], Z[:9], kernel=kernel, standardize=True, reference=(Y[9:], Z[9:]))
+    assert_allclose(scores, pnka(y[:9], z[:9], kernel=kernel, reference=(y[9:], z[9:])), atol=1e-5)
+
+
+def test_gradients_pass_through_standardizing():
+    Y, Z = (torch.from_numpy(values).requires_grad_() for values in related_pair(12, 3, 2, dtype=np.float64))
+    assert torch.autograd.gradcheck(lambda Y, Z: pnka(Y, Z, standardize=True), (Y, Z))
+
+
+class OnMps(torch.Tensor):
+    """Says that it is on Apple's GPU, so any work left there fails on this build."""
+
+    @property
+    def device(self):
+        return torch.device("mps")
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+
+@pytest.mark.parametrize("measure", [pnka, cka, chance_level, lambda Y, Z: neighbor_overlap(Y, Z, 5)])
+def test_mps_tensors_are_scored_on_the_cpu(measure):
+    Y, Z = map(torch.from_numpy, related_pair())
+    assert_array_equal(measure(Y.as_subclass(OnMps), Z), measure(Y, Z))
+
+
 def test_kernel_row_length():
     Y, _ = related_pair()
     K = linear_kernel(Y)
@@ -234,5 +313,5 @@ def test_kernel_row_length():
 
 
 def test_importing_the_package_stays_light():
-    code = "import sys, pnka; print({'hydra', 'matplotlib', 'pandas', 'torchvision'} & set(sys.modules))"
+    code = "import sys, pnka.cli; print({'hydra', 'matplotlib', 'pandas', 'torch', 'torchvision'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -11,6 +11,7 @@ from pnka.measures import nearest_neighbors
 @pytest.mark.parametrize("metric", ["cosine", "l2"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("offset", "factor"), [(0, 1), (1000, 1), (0, 1e25)])
+@pytest.mark.filterwarnings("ignore:k = 149")
 def test_equals_sets_of_neighbours(metric, dtype, offset, factor, small_blocks):
     Y, Z = related_pair(150, 8, 12, dtype)
     Y = (Y + offset) * dtype(factor)
@@ -39,6 +40,11 @@ def test_a_row_of_zeros_has_no_cosine_and_is_nobodys_close_neighbour():
     assert_allclose(shares[1:], plain_overlap(Y[1:], Z[1:], 10, "cosine"))
 
 
+def test_a_k_that_is_most_of_the_set_warns():
+    with pytest.warns(PnkaWarning, match="most of the 600 points, so even shuffled rows share 0.83"):
+        neighbor_overlap(*related_pair(600, 4, 4))
+
+
 @pytest.mark.parametrize("k", [0, 50, 2.5, [], [5, 500]])
 def test_impossible_k_is_refused(k):
     with pytest.raises(ValueError, match="from 1 to 49"):
@@ -49,3 +55,4 @@ def test_nearest_neighbors_stream(small_blocks):
     Y, _ = related_pair(300)
     rows = np.array([299, 0, 17])
     assert_array_equal(nearest_neighbors(Y, rows, 40), plain_neighbors(Y - Y.mean(0), 40, "cosine")[rows])
+    assert_array_equal(nearest_neighbors(Y + 99, rows, 9, centered=False), plain_neighbors(Y + 99, 9, "cosine")[rows])

@@ -17,7 +17,7 @@ from pnka.compare.page import comparison_page
 from pnka.compare.thumbnails import Thumbnails
 from pnka.errors import PnkaWarning, require
 from pnka.formats.files import write_atomically
-from pnka.measures import chance_level, neighbor_overlap, procrustes
+from pnka.measures import neighbor_overlap, procrustes
 from pnka.measures.alignment import require_kernel, row_products
 from pnka.measures.matrix import Matrix
 from pnka.measures.rows import warn_of_undefined
@@ -185,7 +185,7 @@ def compare(
     products = row_products(a, b, kernel, bandwidth)[2]
     warn_of_undefined(products.undefined, "a point at the centroid has no direction")
     scores = products.cosines().cpu().numpy()
-    chance = chance_level(a, b, kernel=kernel, bandwidth=bandwidth)
+    chance = products.chance()
     if caution := chance_caution(chance):
         warnings.warn(caution, PnkaWarning, stacklevel=3)
     noise = beyond_noise(a, b, baselines, false_alarm_rate, kernel, bandwidth) if baselines else None

@@ -6,33 +6,46 @@ import torch
 from torch import Tensor
 
 from pnka.errors import require
+from pnka.measures.alignment import require_kernel, row_products
 from pnka.measures.centring import Centred
-from pnka.measures.linear import linear_products
 from pnka.measures.matrix import Matrix, require_paired
 from pnka.measures.memory import require_memory
 from pnka.measures.precision import full_precision
-from pnka.measures.rows import Space, warn_of_undefined
+from pnka.measures.rbf_ablation import rbf_ablation, require_affordable_ablation
+from pnka.measures.rows import warn_of_undefined
 
 # Below this share of a kernel row's squared length, the closed form's subtraction has lost too many digits.
 MIN_REMAINDER = 1e-5
 
 
-def neuron_ablation(Y: Any) -> Any:
-    """Return (N, d) float64 scores: column j is `pnka(Y, Y without column j)`.
+def neuron_ablation(Y: Any, *, kernel: str = "linear", bandwidth: float = 1.0) -> Any:
+    """Score each point between a layer and the same layer without one neuron, for every neuron.
 
-    They are float64 because they lie within about 1e-5 of 1. A score is NaN, with a warning, where the point is at
-    the centroid with or without the neuron.
+    Args:
+        Y: (N, ...) features, one row a point. Further dimensions are flattened into d neurons.
+        kernel: "linear", which takes two matrix products, or "rbf", which takes N^2 d time and has no gradients.
+        bandwidth: The RBF kernel's sigma, as a multiple of the median distance, which each removal changes.
+
+    Returns:
+        (N, d) scores: column j is `pnka(Y, Y without column j)`. They are float64 because they lie within about
+        1e-5 of 1. A score is NaN, with a warning, where the point is at the centroid with or without the neuron.
+
+    Raises:
+        InputError: As `pnka` does, for a single neuron, and for more than 2.5e11 N^2 d with the RBF kernel.
     """
+    require_kernel(kernel, bandwidth)
     y = Matrix.of(Y, "Y")
     require_paired(y, y)
     require(y.width >= 2, "Y has one neuron, and removing it would leave nothing to compare")
     require_memory(32 * len(y) * y.width, y.device, "Ablating every neuron", "Use fewer points.")
-    with full_precision(y.device):
+    if kernel == "rbf":
+        require_affordable_ablation(len(y), y.width, y.device)
+    with full_precision(y.device), torch.set_grad_enabled(torch.is_grad_enabled() and kernel == "linear"):
         centred = Centred.of(y).checked()
         points = centred.read(torch.float64)
-        scores, dominant = closed_form(centred, points)
+        scores, dominant = closed_form(centred, points) if kernel == "linear" else rbf_ablation(points, bandwidth)
         for neuron in dominant.nonzero().flatten().tolist():
-            scores[:, neuron] = _by_removal(centred, neuron)
+            scores[:, neuron] = _by_removal(y, neuron, kernel, bandwidth)
     warn_of_undefined(scores.isnan().any(dim=1), "a point at the centroid, with or without a neuron, has no direction")
     return y.give_back(scores)
 
@@ -57,12 +70,9 @@ def closed_form(centred: Centred, points: Tensor) -> tuple[Tensor, Tensor]:
     return scores, dominant
 
 
-def _by_removal(centred: Centred, neuron: int) -> Tensor | float:
-    values = centred.matrix.read().double()
-    whole, rest = (
-        Centred.of(Matrix.of(part, "Y"))
-        for part in (values, torch.cat([values[:, :neuron], values[:, neuron + 1 :]], dim=1))
-    )
-    if not rest.spread.any():
+def _by_removal(y: Matrix, neuron: int, kernel: str, bandwidth: float) -> Tensor | float:
+    whole = y.read().double()
+    rest = torch.cat([whole[:, :neuron], whole[:, neuron + 1 :]], dim=1)
+    if (rest == rest[0]).all():
         return torch.nan
-    return linear_products(Space(whole, whole), Space(rest, rest)).cosines()
+    return row_products(whole, rest, kernel, bandwidth)[2].cosines()

@@ -20,7 +20,13 @@ KERNELS = ("linear", "rbf")
 
 
 def pnka(
-    Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0, reference: tuple[Any, Any] | None = None
+    Y: Any,
+    Z: Any,
+    *,
+    kernel: str = "linear",
+    bandwidth: float = 1.0,
+    standardize: bool = False,
+    reference: tuple[Any, Any] | None = None,
 ) -> Any:
     """Score how similarly each point is represented in Y and Z: the cosine of its two centred kernel rows.
 
@@ -30,6 +36,8 @@ def pnka(
         kernel: "linear" or "rbf".
         bandwidth: The RBF kernel's sigma, as a multiple of each space's median pairwise distance.
             Gradients treat that median as a constant.
+        standardize: Give each column unit variance first, so that no few features decide the score. Constant
+            columns are left out. With a reference, the means and variances are the reference's.
         reference: (Y_ref, Z_ref). Points are placed against this fixed set instead of against each other.
 
     Returns:
@@ -39,34 +47,61 @@ def pnka(
     Raises:
         InputError: A ValueError, for mismatched rows, non-finite values, constant features or too large a job.
     """
-    y, z, products = row_products(Y, Z, kernel, bandwidth, reference)
+    y, z, products = row_products(Y, Z, kernel, bandwidth, reference, standardize=standardize)
     warn_of_undefined(products.undefined, "a point at the centroid, or orthogonal to the reference, has no direction")
     return give_back(products.cosines(), y, z)
 
 
-def cka(Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0) -> Any:
-    """Centred kernel alignment (Kornblith et al., 2019): a 0-dimensional tensor for tensors, else a numpy float."""
-    y, z, products = row_products(Y, Z, kernel, bandwidth)
+def cka(Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0, standardize: bool = False) -> Any:
+    """Centered kernel alignment (Kornblith et al., 2019): the cosine of the two whole kernels.
+
+    Args:
+        Y: (N, ...) features, one row a point.
+        Z: (N, ...) features of the same points in the same order.
+        kernel, bandwidth, standardize: As for `pnka`.
+
+    Returns:
+        One number in [0, 1]: a 0-dimensional tensor if either input is a tensor, else a numpy float.
+    """
+    y, z, products = row_products(Y, Z, kernel, bandwidth, standardize=standardize)
     return give_back(products.alignment(), y, z)[()]
 
 
-def chance_level(Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0, seed: int = 0) -> float:
-    """Mean PNKA once Z's rows are shuffled. It is not 0: about d / (N + d) for independent Gaussian features."""
+@torch.no_grad()
+def chance_level(
+    Y: Any,
+    Z: Any,
+    *,
+    kernel: str = "linear",
+    bandwidth: float = 1.0,
+    standardize: bool = False,
+    seed: int | None = None,
+) -> float:
+    """Mean PNKA once Z's rows are shuffled. It is not 0: about d / (N + d) for independent Gaussian features.
+
+    Args:
+        Y: (N, ...) features, one row a point.
+        Z: (N, ...) features of as many points.
+        kernel, bandwidth, standardize: As for `pnka`.
+        seed: Draw shuffles with this seed. By default the result is the exact mean over all shuffles.
+
+    Returns:
+        The score that says nothing: read the mean of `pnka(Y, Z)` against it.
+    """
+    if seed is None:
+        return row_products(Y, Z, kernel, bandwidth, standardize=standardize)[2].chance()
     y, z = paired(Y, Z)
     generator = np.random.default_rng(seed)
     shuffles = min(20, math.ceil(1000 / len(y)))  # few points give a noisy mean
-    with torch.no_grad():
-        scores = [
-            row_products(y, z.select(generator.permutation(len(z))), kernel, bandwidth)[2].cosines()
-            for _ in range(shuffles)
-        ]
+    shuffled = (z.select(generator.permutation(len(z))) for _ in range(shuffles))
+    scores = [row_products(y, other, kernel, bandwidth, standardize=standardize)[2].cosines() for other in shuffled]
     return float(torch.cat(scores).nanmean())
 
 
 def kernel_row_length(Y: Any) -> Any:
     """(N,) lengths of the centred linear kernel's rows, over its Frobenius norm: how far out each point lies."""
     y, _, products = row_products(Y, Y)
-    squares: Tensor = products.first.clamp(min=0)
+    squares: Tensor = products.first.squares.clamp(min=0)
     return give_back((squares / squares.sum()).sqrt(), y, y)
 
 
@@ -77,7 +112,13 @@ def require_kernel(kernel: str, bandwidth: float) -> None:
 
 
 def row_products(
-    Y: Any, Z: Any, kernel: str = "linear", bandwidth: float = 1.0, reference: tuple[Any, Any] | None = None
+    Y: Any,
+    Z: Any,
+    kernel: str = "linear",
+    bandwidth: float = 1.0,
+    reference: tuple[Any, Any] | None = None,
+    *,
+    standardize: bool = False,
 ) -> tuple[Matrix, Matrix, RowProducts]:
     """Check the inputs, and compute what both PNKA and CKA are read from."""
     require_kernel(kernel, bandwidth)
@@ -85,7 +126,7 @@ def row_products(
     if kernel == "rbf":
         require_affordable(len(y), len(y_reference))
     with full_precision(y.device):
-        spaces = _space(y, y_reference), _space(z, z_reference)
+        spaces = _space(y, y_reference, standardize), _space(z, z_reference, standardize)
         return y, z, linear_products(*spaces) if kernel == "linear" else rbf_products(*spaces, bandwidth)
 
 
@@ -99,6 +140,6 @@ def _matrices(Y: Any, Z: Any, reference: tuple[Any, Any] | None) -> list[Matrix]
     return matrices
 
 
-def _space(points: Matrix, reference: Matrix) -> Space:
-    centred = Centred.of(reference).checked()
+def _space(points: Matrix, reference: Matrix, standardize: bool) -> Space:
+    centred = Centred.of(reference.standardized(standardize)).checked()
     return Space(centred if points is reference else centred.applied_to(points), centred)

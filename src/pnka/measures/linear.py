@@ -69,7 +69,8 @@ class _GramSide:
         # y' G y is a sum of terms of about this size, so a much smaller result means that they cancelled.
         uncancelled, own = (self._weights @ block.detach().square().T).double()
         vanishes = squares <= 64 * torch.finfo(torch.float64).eps * uncancelled
-        return _judged(squares, uncancelled / squares, self._points.is_centroid(own, self._mean_square), vanishes)
+        at_centroid = self._points.is_centroid(own, self._mean_square)
+        return _judged(squares, own, uncancelled / squares, at_centroid, vanishes)
 
 
 def through_kernel_rows(y: Space, z: Space, dtype: torch.dtype) -> RowProducts:
@@ -103,10 +104,10 @@ def _kernel_rows(space: Space, rows: slice, dtype: torch.dtype) -> tuple[Tensor,
     squares = row_dots(kernel, kernel)
     amplification = (own * others.max() / squares).sqrt()
     vanishes = amplification * torch.finfo(torch.float64).eps >= 1 / 64
-    return kernel, _judged(squares, amplification, points.is_centroid(own, others.mean()), vanishes)
+    return kernel, _judged(squares, own, amplification, points.is_centroid(own, others.mean()), vanishes)
 
 
-def _judged(squares: Tensor, amplification: Tensor, at_centroid: Tensor, vanishes: Tensor) -> RowLengths:
+def _judged(squares: Tensor, own: Tensor, amplification: Tensor, at_centroid: Tensor, vanishes: Tensor) -> RowLengths:
     # Written so that a NaN or an infinity, which is how an overflow shows, counts as fragile.
     sound = (amplification > 0) & (amplification <= MAX_AMPLIFICATION)
-    return RowLengths(squares, at_centroid | vanishes, at_centroid | ~sound)
+    return RowLengths(squares, own, at_centroid | vanishes, at_centroid | ~sound)

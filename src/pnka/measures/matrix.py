@@ -33,6 +33,7 @@ class Matrix:
         if isinstance(values, Tensor):
             require(values.layout == torch.strided, f"{name} is sparse. Pass {name}.to_dense().")
             require(not values.is_complex(), f"{name} is complex. Pass torch.view_as_real({name}).")
+            values = values.cpu() if values.device.type == "mps" else values  # which has no float64
             matrix = cls(name, values.dequantize() if values.is_quantized else values, values.device)
         else:
             matrix = cls(name, _numeric_array(values, name), torch.device("cpu"))

@@ -1,6 +1,8 @@
 """Nearest neighbours, and how many of them two representations share."""
 
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pnka.errors import require, require_choice
+from pnka.errors import PnkaWarning, require, require_choice
 from pnka.measures import selection
 from pnka.measures.centring import Centred
 from pnka.measures.matrix import Matrix, give_back, paired
@@ -21,36 +23,74 @@ METRICS = ("cosine", "l2")
 
 @torch.no_grad()
 def neighbor_overlap(Y: Any, Z: Any, k: int | Sequence[int] = 500, metric: str = "cosine") -> Any:
-    """Return the share of each point's k nearest neighbours that Y and Z have in common.
+    """The share of each point's k nearest neighbors that Y and Z have in common.
 
-    The result is (N,), or (len(k), N) for a list of k. A point is not its own neighbour, and ties go to the lower
-    row. `metric` is "cosine" (of the features as given, not centred) or "l2". Under "cosine" a row of zeros has no
-    neighbours and gets NaN, with a warning.
+    A point is not its own neighbor, and ties go to the lower row. Unrelated features share k / (N - 1), so a k that
+    is more than half of the points gives a warning.
+
+    Args:
+        Y: (N, ...) features, one row a point.
+        Z: (N, ...) features of the same points in the same order.
+        k: How many neighbors, or a list of such numbers, which costs little more than its largest.
+        metric: "cosine", of the features as given and not centered, or "l2".
+
+    Returns:
+        (N,) shares, or (len(k), N) for a list, of the same kind as `pnka` returns but without gradients. Under
+        "cosine" a row of zeros has no neighbors and gets NaN, with a warning.
     """
     y, z = paired(Y, Z)
     sizes = _sizes(k, len(y))
-    with full_precision(y.device):
-        first, second = _placed(y, metric), _placed(z, metric)
-        shares = shared_fractions(first, second, sizes)
-    undefined = first.directionless | second.directionless
-    warn_of_undefined(undefined, 'a row of zeros has no cosine; metric="l2" has no such gap')
-    shares = torch.where(undefined, torch.nan, shares)
+    shares = overlap(y, z, sizes, metric)
+    if caution := many_neighbors_caution(max(sizes), len(y)):
+        warnings.warn(caution, PnkaWarning, stacklevel=3)
+    warn_of_undefined(shares[0].isnan(), 'a row of zeros has no cosine; metric="l2" has no such gap')
     return give_back(shares if np.ndim(k) else shares[0], y, z)
 
 
 @torch.no_grad()
-def nearest_neighbors(Y: Any, rows: np.ndarray, k: int) -> np.ndarray:
-    """(len(rows), k) neighbours by the cosine of centred features, nearest first. Y streams through in blocks."""
+def overlap(y: Matrix, z: Matrix, sizes: list[int], metric: str = "cosine") -> Tensor:
+    """(len(sizes), N) shares, for a caller that gives the warnings itself."""
+    with full_precision(y.device):
+        first, second = _placed(y, metric), _placed(z, metric)
+        shares = shared_fractions(first, second, sizes)
+    return torch.where(first.directionless | second.directionless, torch.nan, shares)
+
+
+def many_neighbors_caution(k: int, count: int) -> str:
+    if 2 * k <= count:
+        return ""
+    return (
+        f"k = {k:,} neighbors are most of the {count:,} points, so even shuffled rows share {k / (count - 1):.2f} "
+        f"of them. Use a smaller k, such as {max(1, count // 20):,}."
+    )
+
+
+@torch.no_grad()
+def nearest_neighbors(Y: Any, rows: np.ndarray, k: int, *, centered: bool = True) -> np.ndarray:
+    """Some points' nearest neighbors by cosine. Y streams through in blocks.
+
+    Args:
+        Y: (N, ...) features, one row a point.
+        rows: The rows of the points to look up.
+        k: How many neighbors.
+        centered: Subtract the mean first, as PNKA does. Otherwise the neighbors are those of `neighbor_overlap`.
+
+    Returns:
+        (len(rows), k) row numbers, nearest first.
+    """
     y = Matrix.of(Y, "Y")
     _sizes(k, len(y))
     with full_precision(y.device):
         centred = Centred.of(y).checked()
+        # Without centering, cosines may all be near 1, and only float64 tells them apart.
+        dtype = y.dtype if centered else torch.float64
+        centred = centred if centered else _as_given(centred)
         own = torch.as_tensor(rows, device=y.device).unsqueeze(1)
-        queries = centred.applied_to(y.select(rows)).read(y.dtype)
+        queries = _unit(centred.applied_to(y.select(rows)).read(dtype))
         best = torch.empty(len(rows), 0, dtype=torch.int64, device=y.device)
         for span in spans(len(y), block_length(8 * max(len(rows), y.width), y.device)):
             others = torch.arange(span.start, span.stop, device=y.device)
-            distances = 1 - _unit(queries) @ _unit(centred.read(y.dtype, span)).T
+            distances = 1 - queries @ _unit(centred.read(dtype, span)).T
             distances = selection.as_integers(distances.masked_fill_(others == own, torch.inf))
             keys = torch.cat([best, selection.keys(distances, others)], dim=1)
             best = selection.smallest(keys, min(k, keys.shape[1]))
@@ -67,7 +107,7 @@ class Points:
         squares = torch.empty(len(matrix), dtype=matrix.dtype, device=matrix.device)
         centre = None
         for rows in matrix.row_spans():
-            block = centred.read(torch.float64, rows) if matrix.standardize else matrix.read(rows) * centred.scale
+            block = _as_given(centred).read(torch.float64, rows)
             if metric == "cosine":
                 self.directionless[rows].copy_((block == 0).all(dim=1))
                 block = _unit(block)
@@ -112,6 +152,11 @@ def _placed(matrix: Matrix, metric: str) -> Points:
     needed = len(matrix) * matrix.width * matrix.dtype.itemsize
     require_memory(needed, matrix.device, f"Finding neighbours in {matrix.name}", "Use fewer points or features.")
     return Points(Centred.of(matrix).checked(), metric)
+
+
+def _as_given(centred: Centred) -> Centred:
+    """Only rescaled, unless the matrix is standardized, which includes centering."""
+    return centred if centred.matrix.standardize else replace(centred, mean=torch.zeros_like(centred.mean))
 
 
 def _unit(block: Tensor) -> Tensor:

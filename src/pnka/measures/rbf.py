@@ -1,11 +1,12 @@
 """The RBF kernel's row products: rows of the doubly centred kernel HKH, in blocks and in float64."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
 from pnka.errors import require
+from pnka.measures.centring import Centred
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.rows import RowLengths, RowProducts, Space, row_dots
 
@@ -23,11 +24,14 @@ def require_affordable(count: int, references: int) -> None:
 
 
 def rbf_products(y: Space, z: Space, bandwidth: float) -> RowProducts:
-    needed = 16 * len(y.reference.matrix) * (y.points.matrix.width + z.points.matrix.width)
-    require_memory(needed, y.points.matrix.device, "The RBF kernel", _WAY_OUT)
-    references = [space.reference.read(torch.float64) for space in (y, z)]
-    first, second = (CentredKernel(points, bandwidth * median_distance(points.detach())) for points in references)
-    return kernel_products(y, z, first, second)
+    return kernel_products(y, z, *rbf_kernels([y.reference, z.reference], bandwidth))
+
+
+def rbf_kernels(references: Sequence[Centred], bandwidth: float) -> list["CentredKernel"]:
+    needed = 16 * sum(len(reference.matrix) * reference.matrix.width for reference in references)
+    require_memory(needed, references[0].matrix.device, "The RBF kernel", _WAY_OUT)
+    loaded = [reference.read(torch.float64) for reference in references]
+    return [CentredKernel(points, bandwidth * median_distance(points.detach())) for points in loaded]
 
 
 class CentredKernel:
@@ -35,19 +39,22 @@ class CentredKernel:
         self._reference, self._sigma = reference, sigma
         self._squares = reference.square().sum(dim=1)
         self.block_length = _block_length(reference)
-        self._means = torch.cat([self._uncentred(block).mean(dim=1) for block in reference.split(self.block_length)])
+        # Made up front: small results kept between large temporaries would fragment the heap.
+        self._means = reference.new_empty(len(reference))
+        for rows in spans(len(reference), self.block_length):
+            self._means[rows].copy_(self._uncentred(reference[rows]).mean(dim=1))
 
     def _uncentred(self, points: Tensor) -> Tensor:
         # Centring removes the 1 that expm1 leaves out, and wide kernels keep their digits.
-        return (_squared_distances(points, self._reference, self._squares) / (-2 * self._sigma**2)).expm1()
+        return (squared_distances(points, self._reference, self._squares) / (-2 * self._sigma**2)).expm1()
 
     def rows(self, points: Tensor) -> tuple[Tensor, RowLengths]:
         uncentred = self._uncentred(points)
-        shifted = uncentred - self._means
-        rows = shifted - shifted.mean(dim=1, keepdim=True)
+        means = uncentred.mean(dim=1)
+        rows = (uncentred - (self._means - self._means.mean())).sub_(means.unsqueeze(1))
         squares = row_dots(rows, rows)
         undefined = ~(squares.sqrt() > 64 * torch.finfo(torch.float64).eps * uncentred.norm(dim=1))
-        return rows, RowLengths(squares, undefined, torch.zeros_like(undefined))
+        return rows, RowLengths(squares, self._means.mean() - 2 * means, undefined, torch.zeros_like(undefined))
 
 
 def kernel_products(y: Space, z: Space, first: CentredKernel, second: CentredKernel) -> RowProducts:
@@ -66,20 +73,31 @@ def median_distance(points: Tensor) -> float:
     One pass finds the histogram bins that hold the middle, and a second sorts what fell into them.
     """
     bin_count = 1 << (63 - _DROPPED_BITS)
-    counts = sum(_bins(squares).bincount(minlength=bin_count) for squares in _pair_squares(points))
-    assert isinstance(counts, Tensor)
+    counts = torch.zeros(bin_count, dtype=torch.int64, device=points.device)
+    for squares in _pair_squares(points):
+        counts += _bins(squares).bincount(minlength=bin_count)
     pairs, duplicates = int(counts.sum()), int(counts[0])
     skipped = duplicates if duplicates > pairs // 2 else 0
     ranks = torch.tensor([(skipped + pairs - 1) // 2, (skipped + pairs) // 2], device=points.device)
     low, high = torch.searchsorted(counts.cumsum(0), ranks, right=True).tolist()
 
-    kept = [
-        squares[(_bins(squares) >= low) & (_bins(squares) <= high)].unique(return_counts=True)
-        for squares in _pair_squares(points)
-    ]
-    values, order = torch.cat([values for values, _ in kept]).sort()
-    passed = counts[:low].sum() + torch.cat([repeats for _, repeats in kept])[order].cumsum(0)
+    values, repeats = _pairs_in_bins(points, low, high)
+    values, order = values.sort()
+    passed = counts[:low].sum() + repeats[order].long().cumsum(0)
     return float(values[torch.searchsorted(passed, ranks, right=True)].sqrt().mean())
+
+
+def _pairs_in_bins(points: Tensor, low: int, high: int) -> Tensor:
+    """(2, n): squared distances, and how often each occurs. One store that doubles does not fragment the heap."""
+    store, filled = points.new_empty(2, 1 << 16), 0
+    for squares in _pair_squares(points):
+        bins = _bins(squares)
+        values, repeats = squares[(bins >= low) & (bins <= high)].unique(return_counts=True)
+        stop = filled + len(values)
+        if stop > store.shape[1]:
+            store = torch.cat([store, store.new_empty(2, stop)], dim=1)
+        store[0, filled:stop], store[1, filled:stop], filled = values, repeats, stop
+    return store[:, :filled]
 
 
 def _bins(squares: Tensor) -> Tensor:
@@ -89,7 +107,7 @@ def _bins(squares: Tensor) -> Tensor:
 def _pair_squares(points: Tensor) -> Iterator[Tensor]:
     squares = points.square().sum(dim=1)
     for rows in spans(len(points), _block_length(points)):
-        block = _squared_distances(points[rows], points[rows.start :], squares[rows.start :])
+        block = squared_distances(points[rows], points[rows.start :], squares[rows.start :])
         yield block[torch.ones_like(block, dtype=torch.bool).triu_(1)]
 
 
@@ -97,7 +115,7 @@ def _block_length(reference: Tensor) -> int:
     return block_length(32 * max(reference.shape), reference.device, at_least=128)
 
 
-def _squared_distances(points: Tensor, others: Tensor, other_squares: Tensor) -> Tensor:
+def squared_distances(points: Tensor, others: Tensor, other_squares: Tensor) -> Tensor:
     lengths = points.square().sum(dim=1, keepdim=True) + other_squares
     distances = torch.addmm(lengths, points, others.T, alpha=-2)
     return torch.where(distances > 1e-14 * lengths, distances, 0)  # duplicates are at 0, not at rounding noise

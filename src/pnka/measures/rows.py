@@ -18,41 +18,65 @@ class Space(NamedTuple):
 
 
 class RowLengths(NamedTuple):
-    """One model's share of RowProducts, for a block of points."""
+    """What one model's kernel K says by itself. Each field has one entry for each point i."""
 
-    squares: Tensor
-    undefined: Tensor
-    fragile: Tensor
-
-
-class RowProducts(NamedTuple):
-    """Each field has one entry for each point i, whose kernel rows are K_i and L_i."""
-
-    cross: Tensor  # K_i . L_i
-    first: Tensor  # K_i . K_i
-    second: Tensor  # L_i . L_i
-    undefined: Tensor  # K_i or L_i is 0, so there is no angle between them
+    squares: Tensor  # K_i . K_i
+    own: Tensor  # K_ii, the point's similarity to itself
+    undefined: Tensor  # K_i is 0, so it has no direction
     fragile: Tensor  # float32 may have lost digits that matter
 
     @classmethod
-    def empty(cls, count: int, device: torch.device) -> "RowProducts":
+    def empty(cls, count: int, device: torch.device) -> "RowLengths":
         """Made up front: small results kept between large temporaries would fragment the heap."""
-        dtypes = [torch.float64] * 3 + [torch.bool] * 2
+        dtypes = [torch.float64, torch.float64, torch.bool, torch.bool]
         return cls(*(torch.zeros(count, dtype=dtype, device=device) for dtype in dtypes))
 
-    def fill(self, rows: slice, cross: Tensor, first: RowLengths, second: RowLengths) -> None:
-        block = cross, first.squares, second.squares, first.undefined | second.undefined, first.fragile | second.fragile
+    def fill(self, rows: slice, block: "RowLengths") -> None:
         for field, values in zip(self, block, strict=True):
             field[rows].copy_(values)
 
+    def mean_own_cosine(self) -> Tensor:
+        return torch.where(self.undefined, torch.nan, self.own / self.squares.sqrt()).nanmean()
+
+
+class RowProducts(NamedTuple):
+    """For each point i, whose kernel rows are K_i and L_i."""
+
+    cross: Tensor  # K_i . L_i
+    first: RowLengths
+    second: RowLengths
+
+    @classmethod
+    def empty(cls, count: int, device: torch.device) -> "RowProducts":
+        cross = torch.zeros(count, dtype=torch.float64, device=device)
+        return cls(cross, RowLengths.empty(count, device), RowLengths.empty(count, device))
+
+    def fill(self, rows: slice, cross: Tensor, first: RowLengths, second: RowLengths) -> None:
+        self.cross[rows].copy_(cross)
+        self.first.fill(rows, first)
+        self.second.fill(rows, second)
+
+    @property
+    def undefined(self) -> Tensor:
+        return self.first.undefined | self.second.undefined
+
+    @property
+    def fragile(self) -> Tensor:
+        return self.first.fragile | self.second.fragile
+
     def cosines(self) -> Tensor:
         # Lengths of 1 under the NaNs keep the other points' gradients finite.
-        first, second = (torch.where(self.undefined, 1, squares).sqrt() for squares in (self.first, self.second))
+        first, second = (torch.where(self.undefined, 1, side.squares).sqrt() for side in (self.first, self.second))
         return torch.where(self.undefined, torch.nan, (self.cross / first / second).clamp(-1, 1))
 
     def alignment(self) -> Tensor:
         """CKA: the cosine of the two whole kernels."""
-        return (self.cross.sum() / self.first.sum().sqrt() / self.second.sum().sqrt()).clamp(0, 1)
+        return (self.cross.sum() / self.first.squares.sum().sqrt() / self.second.squares.sum().sqrt()).clamp(0, 1)
+
+    def chance(self) -> float:
+        """The mean cosine over every way to shuffle one model's rows. docs/mathematics.md derives it."""
+        count = len(self.cross)
+        return min(1.0, count / (count - 1) * (self.first.mean_own_cosine() * self.second.mean_own_cosine()).item())
 
 
 def row_dots(left: Tensor, right: Tensor) -> Tensor:

@@ -64,3 +64,13 @@ def columns_of(keys: Tensor) -> Tensor:
 
 def smallest(keys: Tensor, k: int) -> Tensor:
     return keys.topk(k, dim=1, largest=False).values
+
+
+def either_side_of(values: Tensor, rank: int) -> tuple[float, float]:
+    """What sorting would put at `rank` - 1 and at `rank`. `values` may be left in another order."""
+    if values.device.type != "cpu":
+        lower, upper = values.sort().values[rank - 1 : rank + 1].tolist()
+        return lower, upper
+    array = values.numpy()
+    array.partition(rank)
+    return float(array[:rank].max()), float(array[rank])
