@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pnka.errors import InputError, PnkaWarning
 
 if TYPE_CHECKING:
+    from pnka.compare.features import compare_features
     from pnka.compare.models import compare_models
     from pnka.measures import aligned_cosine, chance_level, cka, neighbor_overlap, neuron_ablation, pnka
     from pnka.models.capture.layers import Layer
@@ -18,6 +19,7 @@ __all__ = [
     "aligned_cosine",
     "chance_level",
     "cka",
+    "compare_features",
     "compare_models",
     "neighbor_overlap",
     "neuron_ablation",
@@ -31,6 +33,7 @@ _ON_DEMAND = {
     "aligned_cosine": "pnka.measures",
     "chance_level": "pnka.measures",
     "cka": "pnka.measures",
+    "compare_features": "pnka.compare.features",
     "compare_models": "pnka.compare.models",
     "neighbor_overlap": "pnka.measures",
     "neuron_ablation": "pnka.measures",

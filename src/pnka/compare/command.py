@@ -6,14 +6,22 @@ Nothing heavy is imported until a command runs, so that help and usage errors ar
 import argparse
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pnka.errors import PnkaWarning
+from pnka.compare.gate import require_thresholds
+from pnka.compare.terminal import printable, summary
+from pnka.errors import InputError, PnkaWarning
+from pnka.formats.files import require_replaceable
 
 if TYPE_CHECKING:
     from pnka.compare.comparison import Comparison
+
+FILES = ("scores.csv", "summary.json", "report.html")
+GATE_FAILED = 3
 
 
 def add_compare(parser: argparse.ArgumentParser) -> None:
@@ -89,8 +97,17 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
         "--false-alarm-rate", type=float, default=0.01, metavar="RATE", help="with --baseline (default: %(default)s)"
     )
     scoring.add_argument(
-        "--group-by", nargs="+", action="extend", metavar="COLUMN", help="default: every column that makes few groups"
+        "--group-by", nargs="+", action="extend", metavar="COLUMN", help="default: every column that makes groups"
     )
+    gate = parser.add_argument_group("a gate for CI, which exits with 3 when it fails")
+    gate.add_argument("--changed-below", type=float, metavar="SCORE", help="a point below this score has changed")
+    gate.add_argument(
+        "--fail-above",
+        type=float,
+        metavar="SHARE",
+        help="fail if more than this share of the points changed: by --changed-below, or else beyond the baselines",
+    )
+    parser.set_defaults(usage_error=parser.error)
 
 
 def shared_settings(options: argparse.Namespace) -> dict[str, Any]:
@@ -100,18 +117,49 @@ def shared_settings(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def run_comparison(options: argparse.Namespace, compute: Callable[[], "Comparison"], inputs: list[Path | None]) -> int:
-    """Check that the results can be saved, then compute, save and print them. Returns the exit status.
+    """Check the flags and the folder, then compute, save and print. Returns the exit status.
 
     `inputs` are the files that `compute` will read.
     """
-    from pnka.compare.files import require_folder
-    from pnka.compare.terminal import summary
+    _check_gate(options)
+    sources = tuple(path for path in inputs if path is not None)
+    require_replaceable(options.out, FILES, sources)
+    with _shown_warnings() as shown:
+        result = compute()
+        result = replace(result, cautions=list(dict.fromkeys(shown + result.cautions)), inputs=result.inputs + sources)
+        gated = options.changed_below is not None or options.fail_above is not None
+        verdict = result.gate(changed_below=options.changed_below, fail_above=options.fail_above) if gated else None
+        result.save(options.out, gate=verdict)
+    print(f"{summary(result)}\n\nWrote {', '.join(FILES)} to {printable(options.out)}")
+    if verdict is None:
+        return 0
+    print(verdict)
+    return 0 if verdict.passed else GATE_FAILED
 
-    require_folder(options.out)
+
+def _check_gate(options: argparse.Namespace) -> None:
+    if options.fail_above is not None and options.changed_below is None and not getattr(options, "baseline", None):
+        ways = "--changed-below SCORE or --baseline" if "baseline" in options else "--changed-below SCORE"
+        options.usage_error(f"--fail-above needs {ways}, to tell which points changed")
+    try:
+        require_thresholds(options.changed_below, options.fail_above)
+    except InputError as error:
+        options.usage_error(
+            str(error).replace("changed_below", "--changed-below").replace("fail_above", "--fail-above")
+        )
+
+
+@contextmanager
+def _shown_warnings() -> Iterator[list[str]]:
+    """Print each warning as one line, and collect ours so that they are saved with the results."""
+    shown: list[str] = []
+
+    def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        print(f"warning: {printable(message)}", file=sys.stderr)
+        if issubclass(category, PnkaWarning):
+            shown.append(str(message))
+
     with warnings.catch_warnings():
         warnings.simplefilter("default", PnkaWarning)
-        warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
-        comparison = compute()
-        comparison.save(options.out)
-    print(f"{summary(comparison)}\n\nWrote {options.out / 'scores.csv'} and {options.out / 'report.html'}")
-    return 0
+        warnings.showwarning = show
+        yield shown

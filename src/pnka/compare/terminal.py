@@ -1,32 +1,105 @@
 """A comparison in a few lines of text."""
 
-from pnka.compare.comparison import Comparison
+from typing import TYPE_CHECKING
 
-MOST_CHANGED = 10
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pnka.compare.comparison import Comparison
+
+GROUPS_SHOWN = 8
+CLUSTERS_SHOWN = 5
+COLUMNS_SHOWN = 6
+CELL_WIDTH, TEXT_WIDTH = 32, 80
+UNCHANGED = "Nothing changed beyond rounding: every score is within 0.00001 of 1."
 
 
-def summary(result: Comparison) -> str:
-    frame, (a, b) = result.to_frame(), result.spaces
-    lines = [
-        f"A  {a.name} ({a.width:,} features)",
-        f"B  {b.name} ({b.width:,} features)",
-        f"{len(frame):,} points, {result.kernel} kernel",
-        "",
-        f"mean PNKA     {result.mean:.4f}",
-        f"CKA           {result.cka:.4f}",
-        f"chance level  {result.chance:.4f}",
+def summary(result: "Comparison") -> str:
+    sections = [_aligned(what_was_compared(result)), _aligned(figures(result))]
+    if result.unchanged:
+        return "\n\n".join([*sections, UNCHANGED])
+    if result.group_by:
+        sections.append(_groups(result))
+    elif len(clusters := result.clusters()):
+        sections.append(_clusters(result, clusters))
+    return "\n\n".join([*sections, f"Most changed:\n{_table(most_changed(result))}"])
+
+
+def what_was_compared(result: "Comparison") -> list[tuple[str, str]]:
+    sides = [
+        (side, f"{space.name} ({space.width:,} features)") for side, space in zip("AB", result.spaces, strict=True)
     ]
+    scaling = ", standardized features" if result.standardize else ""
+    return [
+        *sides,
+        *result.compared.items(),
+        ("scored", f"{len(result.ids):,} points, {result.kernel} kernel{scaling}"),
+    ]
+
+
+def figures(result: "Comparison") -> list[tuple[str, str]]:
+    rows = [("mean PNKA", f"{result.mean:.4f}"), ("CKA", f"{result.cka:.4f}"), ("chance level", f"{result.chance:.4f}")]
+    if "neighbor_overlap" in result.opinions:
+        kept = result.opinions.neighbor_overlap.mean()
+        rows.append(("neighbors", f"{kept:.4f} of each point's {result.neighbor_count:,} nearest are kept"))
+    if "aligned_cosine" in result.opinions:
+        rows.append(("cosine", f"{result.opinions.aligned_cosine.mean():.4f} once B is rotated onto A"))
     if result.noise is not None:
-        flagged, rate = result.noise.beyond_noise, result.false_alarm_rate
-        lines += [
-            f"other seeds   {result.noise.seed_pnka.mean():.4f}",
-            f"beyond noise  {flagged.sum():,} points ({flagged.mean():.1%}; up to {100 * rate:g}% expected by chance)",
-        ]
-    lowest = frame.nsmallest(MOST_CHANGED, "pnka").drop(columns=["drop", "p_value"], errors="ignore").iloc[:, :6]
-    return "\n".join([*lines, "", "Most changed:", lowest.map(_printable).to_string(index=False, max_colwidth=40)])
+        flagged, rate = result.noise.beyond_noise, f"{100 * result.false_alarm_rate:g}%"
+        verdict = f"{flagged.sum():,} points ({flagged.mean():.1%}; up to {rate} expected by chance)"
+        rows.append(("other seeds", f"{result.noise.seed_pnka.mean():.4f}"))
+        rows.append(("beyond noise", verdict if result.can_flag else f"too few points to flag any at a rate of {rate}"))
+    return rows
 
 
-def _printable(cell: object) -> str:
-    """Ids come from files, and must not be able to steer the terminal."""
-    text = f"{cell:.4f}" if isinstance(cell, float) else str(cell)
-    return text if text.isprintable() else ascii(text)
+def most_changed(result: "Comparison") -> "pd.DataFrame":
+    """The columns that fit, with the text last."""
+    lowest = result.most_changed().drop(columns=["drop", "p_value"], errors="ignore")
+    texts = ["text"] if "text" in lowest else []
+    return lowest[[*lowest.columns.drop(texts)[: COLUMNS_SHOWN - len(texts)], *texts]]
+
+
+def _groups(result: "Comparison") -> str:
+    groups = result.leading_groups(GROUPS_SHOWN)
+    intervals = [_interval(low, high) for low, high in zip(groups.low, groups.high, strict=True)]
+    groups = groups.drop(columns=["low", "high"])
+    groups.insert(4, "95% interval", intervals)
+    return f"Groups that changed most:\n{_table(groups)}"
+
+
+def _clusters(result: "Comparison", clusters: "pd.DataFrame") -> str:
+    lines = ["Changed points that lie together, with typical members:"]
+    for cluster in clusters.head(CLUSTERS_SHOWN).itertuples():
+        lines.append(f"{cluster.points:,} points, mean {cluster.mean:.4f} ({_interval(cluster.low, cluster.high)})")
+        for name, row in zip(cluster.typical, cluster.rows, strict=False):
+            text = result.annotations["text"][row] if "text" in result.annotations else ""
+            lines.append(f"  {_cell(name, CELL_WIDTH)}  {_cell(text, TEXT_WIDTH)}".rstrip())
+    return "\n".join(lines)
+
+
+def _interval(low: float, high: float) -> str:
+    return f"{low:.4f} to {high:.4f}" if low <= high else ""  # a single point has none
+
+
+def _aligned(rows: list[tuple[str, str]]) -> str:
+    width = max(len(printable(name)) for name, _ in rows)
+    return "\n".join(f"{printable(name):{width}}  {printable(value)}" for name, value in rows)
+
+
+def _table(frame: "pd.DataFrame") -> str:
+    columns = []
+    for name, values in frame.items():
+        cells = [_cell(value, TEXT_WIDTH if name == "text" else CELL_WIDTH) for value in (name, *values)]
+        align, width = str.rjust if values.dtype.kind in "iuf" else str.ljust, max(map(len, cells))
+        columns.append([align(cell, width) for cell in cells])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _cell(value: object, width: int) -> str:
+    text = f"{value:.4f}" if isinstance(value, float) else printable(value)
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def printable(value: object) -> str:
+    """Names, ids and texts come from files, and must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in str(value))

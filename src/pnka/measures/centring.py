@@ -50,11 +50,15 @@ class Centred:
     def _varies(self) -> Tensor:
         return self.spread > 4 * torch.finfo(torch.float64).eps * self.mean.abs()
 
-    def checked(self) -> "Centred":
+    def is_constant(self) -> bool:
+        """Values that are not finite are refused here, since nothing can be said of them."""
         if not (self.mean.isfinite().all() and self.spread.isfinite().all()):
             self.matrix.refuse_non_finite()
+        return not self._varies.any()
+
+    def checked(self) -> "Centred":
         require(
-            self._varies.any(),
+            not self.is_constant(),
             f"{self.matrix.name} is constant: all its rows are the same, so points have no position to compare. "
             "Check the layer and the inputs.",
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from pnka.measures.centring import Centred
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.rows import RowLengths, RowProducts, Space, row_dots
 from pnka.measures.symmetric import Gram, QuadraticForm
@@ -29,16 +30,25 @@ def _cheaper_route(y: Space, z: Space) -> Callable[[Space, Space, torch.dtype], 
     gram_cost = (count + references) * (first + second) ** 2 / 2
     if gram_cost > count * references * (first + second):
         return through_kernel_rows
-    work = f"PNKA on {first} and {second} features"
-    require_memory(16 * (first + second) ** 2, y.points.matrix.device, work, "Pool or project the features first.")
+    _require_room(y.points, z.points)
     return through_gram_matrices
+
+
+def _require_room(*sides: Centred) -> None:
+    widths = [side.matrix.width for side in sides]
+    work = f"PNKA on {' and '.join(map(str, widths))} features"
+    require_memory(16 * sum(widths) ** 2, sides[0].matrix.device, work, "Pool or project the features first.")
+
+
+def _gram_block_length(width: int, device: torch.device) -> int:
+    # The cap keeps float32 sums short; the blocks are then added up in float64.
+    return min(block_length(16 * width, device, at_least=512), 8192)
 
 
 def through_gram_matrices(y: Space, z: Space, dtype: torch.dtype) -> RowProducts:
     """K_i . L_i = y_i' (Y'Z) z_i: time N d^2, memory d^2."""
     device, widths = y.points.matrix.device, (y.points.matrix.width, z.points.matrix.width)
-    # The cap keeps float32 sums short; the blocks are then added up in float64.
-    length = min(block_length(16 * sum(widths), device, at_least=512), 8192)
+    length = _gram_block_length(sum(widths), device)
     gram_y, gram_z = (Gram(width, device) for width in widths)
     cross = torch.zeros(widths, dtype=torch.float64, device=device)
     for rows in spans(len(y.reference.matrix), length):
@@ -54,6 +64,40 @@ def through_gram_matrices(y: Space, z: Space, dtype: torch.dtype) -> RowProducts
     for rows in spans(count, length):
         block_y, block_z = y.points.read(dtype, rows), z.points.read(dtype, rows)
         products.fill(rows, row_dots(block_y @ cross, block_z), side_y.lengths(block_y), side_z.lengths(block_z))
+    return products
+
+
+def gram_lengths(side: Centred) -> RowLengths:
+    """One model's half of `through_gram_matrices`, to share between several pairs."""
+    _require_room(side)
+    matrix = side.matrix
+    blocks = list(spans(len(matrix), _gram_block_length(matrix.width, matrix.device)))
+
+    def lengths_in(dtype: torch.dtype) -> RowLengths:
+        gram, lengths = Gram(matrix.width, matrix.device), RowLengths.empty(len(matrix), matrix.device)
+        for rows in blocks:
+            gram.add(side.read(dtype, rows))
+        form = _GramSide(Space(side, side), gram.total(), dtype)
+        for rows in blocks:
+            lengths.fill(rows, form.lengths(side.read(dtype, rows)))
+        return lengths
+
+    lengths = lengths_in(matrix.dtype)
+    return lengths_in(torch.float64) if matrix.dtype == torch.float32 and lengths.fragile.any() else lengths
+
+
+def gram_products(y: Centred, z: Centred, first: RowLengths, second: RowLengths) -> RowProducts:
+    """What is left to do for a pair, given each one's `gram_lengths`."""
+    device, widths = y.matrix.device, (y.matrix.width, z.matrix.width)
+    products = RowProducts(torch.empty_like(first.squares), first, second)
+    dtype = torch.float64 if products.fragile.any() else torch.promote_types(y.matrix.dtype, z.matrix.dtype)
+    blocks = list(spans(len(y.matrix), _gram_block_length(sum(widths), device)))
+    cross = torch.zeros(widths, dtype=torch.float64, device=device)
+    for rows in blocks:
+        cross += y.read(dtype, rows).T @ z.read(dtype, rows)
+    cross = cross.to(dtype)
+    for rows in blocks:
+        products.cross[rows] = row_dots(y.read(dtype, rows) @ cross, z.read(dtype, rows))
     return products
 
 
@@ -81,6 +125,14 @@ def through_kernel_rows(y: Space, z: Space, dtype: torch.dtype) -> RowProducts:
         (kernel_y, lengths_y), (kernel_z, lengths_z) = _kernel_rows(y, rows, dtype), _kernel_rows(z, rows, dtype)
         products.fill(rows, row_dots(kernel_y, kernel_z), lengths_y, lengths_z)
     return products
+
+
+def accurate_kernel_rows(side: Centred, rows: slice) -> tuple[Tensor, RowLengths]:
+    """Some rows of one model's kernel, multiplied out again in float64 if float32 was not accurate."""
+    kernel, lengths = _kernel_rows(Space(side, side), rows, side.matrix.dtype)
+    if side.matrix.dtype == torch.float32 and lengths.fragile.any():
+        return _kernel_rows(Space(side, side), rows, torch.float64)
+    return kernel, lengths
 
 
 def _kernel_rows(space: Space, rows: slice, dtype: torch.dtype) -> tuple[Tensor, RowLengths]:

@@ -1,5 +1,6 @@
 """Each point's cosine with itself, once one representation is rotated onto the other."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -24,10 +25,18 @@ def aligned_cosine(Y: Any, Z: Any) -> Any:
         (N,) cosines, of the same kind as `pnka` returns but without gradients. A point at the centroid gets NaN.
     """
     y, z = paired(Y, Z)
+    scores = cosines(y, z)
+    warn_of_undefined(scores.isnan(), "a point at the centroid has no direction")
+    return give_back(scores, y, z)
+
+
+def cosines(y: Matrix, z: Matrix) -> Tensor:
+    """(N,) float64, for a caller that gives the warnings itself."""
     needed = 64 * min(max(y.width, z.width), len(y)) ** 2
     require_memory(needed, y.device, "The aligned cosine", "Pool or project the features first.")
     with full_precision(y.device):
-        first, second = (_no_wider_than_long(Centred.of(matrix).checked()) for matrix in (y, z))
+        sides = [Centred.of(matrix).checked() for matrix in (y, z)]
+        first, second = map(_no_wider_than_long, sides)
         widths = first.matrix.width, second.matrix.width
         blocks = list(spans(len(y), block_length(16 * sum(widths), y.device, at_least=512)))
         cross = torch.zeros(widths, dtype=torch.float64, device=y.device)
@@ -35,14 +44,18 @@ def aligned_cosine(Y: Any, Z: Any) -> Any:
             cross += first.read(torch.float64, rows).T @ second.read(torch.float64, rows)
         left, _, right = torch.linalg.svd(cross, full_matrices=False)
         rotation = left @ right
-        dots, squares_y, squares_z = cross.new_empty(3, len(y))
+        dots = cross.new_empty(len(y))
         for rows in blocks:
-            block_y, block_z = first.read(torch.float64, rows), second.read(torch.float64, rows)
-            dots[rows] = row_dots(block_y @ rotation, block_z)
-            squares_y[rows], squares_z[rows] = row_dots(block_y, block_y), row_dots(block_z, block_z)
-    undefined = first.is_centroid(squares_y, squares_y.mean()) | second.is_centroid(squares_z, squares_z.mean())
-    warn_of_undefined(undefined, "a point at the centroid has no direction")
-    return give_back(torch.where(undefined, torch.nan, dots / (squares_y * squares_z).sqrt()).clamp(-1, 1), y, z)
+            dots[rows] = row_dots(first.read(torch.float64, rows) @ rotation, second.read(torch.float64, rows))
+        return (dots / _lengths(sides[0]) / _lengths(sides[1])).clamp(-1, 1)
+
+
+def _lengths(centred: Centred) -> Tensor:
+    """NaN at the centroid."""
+    squares = torch.empty(len(centred.matrix), dtype=torch.float64, device=centred.matrix.device)
+    for rows in centred.matrix.row_spans():
+        squares[rows] = centred.read(torch.float64, rows).square_().sum(dim=1)
+    return torch.where(centred.is_centroid(squares, squares.mean()), torch.nan, squares.sqrt())
 
 
 def _no_wider_than_long(centred: Centred) -> Centred:
@@ -55,4 +68,5 @@ def _no_wider_than_long(centred: Centred) -> Centred:
         block = centred.read(torch.float64, columns=columns)
         kernel += block @ block.T
     values, vectors = torch.linalg.eigh(kernel)
-    return Centred.of(Matrix.of((vectors * values.clamp(min=0).sqrt()).to(matrix.dtype), matrix.name))
+    coordinates = Centred.of(Matrix.of(vectors * values.clamp(min=0).sqrt(), matrix.name))
+    return replace(coordinates, scale=torch.ones_like(coordinates.scale))
