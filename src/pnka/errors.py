@@ -1,6 +1,7 @@
 """The errors and warnings that are meant for users rather than for a debugger."""
 
 import math
+import warnings
 from collections.abc import Iterable
 
 
@@ -10,6 +11,10 @@ class InputError(ValueError):
 
 class PnkaWarning(UserWarning):
     """A result was computed, but needs care when it is read."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, PnkaWarning, stacklevel=2)
 
 
 def require(condition: object, message: str) -> None:

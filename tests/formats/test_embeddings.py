@@ -47,7 +47,6 @@ TEXT = glove_text(WORDS, VECTORS)
         (TEXT[:-30], "truncated or damaged: line 9"),
         (TEXT + b"extra 0.5 0.1 0.2 0.3 0.4 0.5\n", "line 10 has 6 numbers, not 5"),
         (TEXT + b"two 0.1 0.2 0.3 0.4 0.5lines 0.1 0.2 0.3 0.4 0.5\n", "line 10 has 10 numbers, not 5"),
-        (TEXT.replace(b"\n", b"\r"), "CR alone"),
         (TEXT + b"typo 0.1 0.2 O.3 0.4 0.5\n", "line 10"),
         (TEXT + b"odd 0.1 0.2 nan 0.4 0.5\n", "'odd' is not finite"),
         (b"10 5\n" + TEXT, "announces 10 words and has 9"),
@@ -55,7 +54,7 @@ TEXT = glove_text(WORDS, VECTORS)
         (gzip.compress(TEXT)[:-20], "truncated"),
         (lzma.compress(TEXT)[:-20], "truncated"),
         (zipped(TEXT)[:-40], "truncated"),
-        (b"just some prose\nand more of it\n", "not a word embedding"),
+        (b"just some prose\nand more of it\n", "no numeric columns"),
     ],
 )
 def test_broken_files_are_refused_by_name(content, cause, tmp_path):

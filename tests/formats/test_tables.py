@@ -6,7 +6,6 @@ import pytest
 
 from pnka import PnkaWarning
 from pnka.formats.features import read_features
-from pnka.formats.tables import read_metadata
 
 IDS = ["007", "nan", "café", "a b", "NULL", "x"]
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 3)), columns=["f1", "f2", "f3"])
@@ -96,9 +95,3 @@ def test_an_ambiguous_first_row_is_not_guessed(tmp_path):
 def test_faults_are_named(content, cause, tmp_path):
     with pytest.raises(ValueError, match=f"a.csv.*{cause}"):
         read(tmp_path, content)
-
-
-def test_metadata_stays_text(tmp_path):
-    (tmp_path / "m.csv").write_text("My labels\nid;label;note\n007;01;\n2;NA;a, b\n")
-    rows = read_metadata(tmp_path / "m.csv")
-    assert (rows.ids, rows.annotations) == (["007", "2"], {"label": ["01", "NA"], "note": ["", "a, b"]})

@@ -16,6 +16,7 @@ from pnka.compare.gate import require_thresholds
 from pnka.compare.terminal import printable, summary
 from pnka.errors import InputError, PnkaWarning
 from pnka.formats.files import require_replaceable
+from pnka.formats.reading import Reading, add_reading_flags
 
 if TYPE_CHECKING:
     from pnka.compare.comparison import Comparison
@@ -25,7 +26,7 @@ GATE_FAILED = 3
 
 
 def add_compare(parser: argparse.ArgumentParser) -> None:
-    formats = ".npy, .npz, .pt, .safetensors, CSV, TSV, Parquet, GloVe or word2vec"
+    formats = ".npy, .npz, .pt, .safetensors, CSV, TSV, Parquet, JSON lines, GloVe or word2vec"
     parser.set_defaults(run=_compare)
     parser.add_argument("a", type=Path, metavar="A", help=f"features, one row a point: {formats}")
     parser.add_argument("b", type=Path, metavar="B", help="the same points under the other model")
@@ -43,24 +44,12 @@ def add_compare(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--images", type=Path, metavar="DIR", help="images named by id, for thumbnails")
     add_shared_flags(parser)
-    _add_reading_flags(parser)
-
-
-def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
-    flags = parser.add_argument_group("reading the files")
-    flags.add_argument("--key", help="the array to read from a file that holds several")
-    flags.add_argument("--key-b", metavar="KEY", help="the same for B, if it differs")
-    flags.add_argument(
-        "--id-column", metavar="NAME", help='a table\'s id column (its number if there is no header), or "none"'
-    )
-    flags.add_argument(
-        "--header", action=argparse.BooleanOptionalAction, help="whether tables have one (default: detect)"
-    )
+    add_reading_flags(parser)
 
 
 def _compare(options: argparse.Namespace) -> int:
     def compute() -> "Comparison":
-        from pnka.compare.files import Reading, compare_files
+        from pnka.compare.files import compare_files
 
         return compare_files(
             options.a,
@@ -68,7 +57,7 @@ def _compare(options: argparse.Namespace) -> int:
             baselines=options.baseline,
             metadata=options.metadata,
             images=options.images,
-            reading=Reading(options.key, options.key_b, options.id_column, options.header),
+            reading=Reading.of(options),
             **shared_settings(options),
         )
 

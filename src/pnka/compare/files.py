@@ -1,7 +1,6 @@
 """Compare features in files, joining their rows by id."""
 
 import warnings
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,32 +8,31 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pnka.compare.comparison import Comparison, compare
-from pnka.compare.noise import FALSE_ALARM_RATE, require_rate
+from pnka.compare.comparison import Comparison, compare, require_settings
+from pnka.compare.noise import FALSE_ALARM_RATE
 from pnka.compare.thumbnails import from_folder
-from pnka.errors import InputError, PnkaWarning, require
+from pnka.errors import InputError, PnkaWarning
+from pnka.formats.columns import Column, text_by_name
 from pnka.formats.features import read_features
-from pnka.formats.rows import NamedRows
+from pnka.formats.limits import USE_NPY
+from pnka.formats.metadata import align_metadata
+from pnka.formats.pairing import Pairing, pair_rows
+from pnka.formats.reading import NO_ID, Reading
+from pnka.formats.roles import matching
 from pnka.formats.streams import first_bytes
-from pnka.formats.tables import read_metadata
-from pnka.measures.alignment import require_kernel
-from pnka.measures.matrix import Matrix, require_paired
+from pnka.formats.tables import read_table
+from pnka.measures.matrix import Matrix
 from pnka.measures.memory import require_memory
 
 
 @dataclass(frozen=True)
-class Reading:
-    """Settles what a file leaves open. `key_b` is B's array if it is not named as A's is."""
+class _Points:
+    """The points that every file has, in A's order."""
 
-    key: str | None = None
-    key_b: str | None = None
-    id_column: str | None = None
-    header: bool | None = None
-
-
-def require_folder(path: Path) -> None:
-    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
-    require(nearest.is_dir(), f"Cannot write to {path}: {nearest} is a file, not a folder")
+    matrices: list[Matrix]
+    ids: list[str]
+    annotations: dict[str, list[str]]
+    compared: dict[str, str]
 
 
 def compare_files(
@@ -54,31 +52,24 @@ def compare_files(
     aligned_cosine: bool = False,
 ) -> Comparison:
     """What `pnka compare` does. The points are those that every file has, in A's order."""
-    require_kernel(kernel, bandwidth)
-    require_rate(false_alarm_rate)
-    reading, paths = reading or Reading(), [a, b, *baselines]
-    _require_room(paths)
-    keys = [reading.key, reading.key_b or reading.key, *[reading.key] * len(baselines)]
-    files = [read_features(path, key, reading.id_column, reading.header) for path, key in zip(paths, keys, strict=True)]
-    notes = read_metadata(metadata, reading.id_column) if metadata else None
-    matrices = [Matrix.of(file.values, str(path)) for file, path in zip(files, paths, strict=True)]
+    require_settings(kernel=kernel, bandwidth=bandwidth, false_alarm_rate=false_alarm_rate, neighbors=neighbors)
+    paths = [a, b, *baselines]
+    inputs = [*paths, metadata] if metadata else paths
+    _require_room(inputs)
+    with warnings.catch_warnings(record=True, action="always", category=PnkaWarning) as caught:
+        points = _read_points(paths, metadata, reading or Reading())
+    # What was assumed about the files belongs with the results, and not only in the terminal.
+    cautions = list(dict.fromkeys(str(warning.message) for warning in caught if warning.category is PnkaWarning))
+    for caution in cautions:
+        warnings.warn(caution, PnkaWarning, stacklevel=2)
 
-    all_ids = _ids_of_a(files, matrices, notes)
-    rows = _shared_rows(all_ids, files, matrices)
-    ids = [all_ids[row] for row in rows[0]]
-    first, second, *seeds = (
-        matrix if np.array_equal(chosen, np.arange(len(matrix))) else matrix.select(chosen)
-        for matrix, chosen in zip(matrices, rows, strict=True)
-    )
-    annotations = {name: [column[row] for row in rows[0]] for name, column in files[0].annotations.items()}
-    if notes and metadata:
-        annotations |= _metadata_columns(notes, metadata, all_ids, rows[0])
-    return compare(
+    first, second, *seeds = points.matrices
+    result = compare(
         first,
         second,
         seeds,
-        ids,
-        annotations,
+        points.ids,
+        points.annotations,
         kernel=kernel,
         bandwidth=bandwidth,
         false_alarm_rate=false_alarm_rate,
@@ -86,84 +77,60 @@ def compare_files(
         standardize=standardize,
         neighbors=neighbors,
         aligned_cosine=aligned_cosine,
-        thumbnails=from_folder(images, ids) if images else None,
+        thumbnails=from_folder(images, points.ids) if images else None,
+        compared=points.compared,
+        inputs=inputs,
     )
+    return replace(result, cautions=[*cautions, *result.cautions])
+
+
+def _read_points(paths: list[Path], metadata: Path | None, reading: Reading) -> _Points:
+    for_b = replace(reading, key=reading.key_b or reading.key, column=reading.column_b or reading.column)
+    files = [read_features(path, **vars(for_b if number == 1 else reading)) for number, path in enumerate(paths)]
+    table = read_table(metadata, header=True, as_text=True) if metadata and reading.id_column else []
+    _require_names([*(file.names for file in files), [column.name for column in table]], reading)
+    matrices = [Matrix.of(file.values, str(path)) for file, path in zip(files, paths, strict=True)]
+    pairing = pair_rows(files, paths, reading.id_column)
+
+    kept = pairing.rows[0].tolist()
+    ids = [pairing.ids[0][row] for row in kept]
+    others = [column for column in files[0].labels if column is not pairing.keys[0]]
+    annotations = {name: [cells[row] for row in kept] for name, cells in text_by_name(others).items()}
+    compared = {f"features of {side}": file.source for side, file in zip("AB", files, strict=False) if file.source}
+    compared["rows"] = str(pairing)
+    if metadata:
+        keys = _metadata_keys(pairing, others)
+        notes = align_metadata(metadata, keys, reading.id_column, kept)
+        annotations |= notes.text
+        compared["metadata"] = f"{metadata}, {notes.pairing}"
+        if notes.id_name and keys[0].is_index and keys[0].is_counter:
+            ids = annotations.pop(notes.id_name)
+    aligned = [
+        matrix if np.array_equal(rows, np.arange(len(matrix))) else matrix.select(rows)
+        for matrix, rows in zip(matrices, pairing.rows, strict=True)
+    ]
+    return _Points(aligned, ids, annotations, compared)
+
+
+def _metadata_keys(pairing: Pairing, others: list[Column]) -> list[Column]:
+    """What names A's rows: the ids first, and then any other column of distinct values."""
+    ids = pairing.present[0] if pairing.present else Column("", np.arange(pairing.lengths[0]), is_index=True)
+    return [ids, *(column for column in others if column.could_be_ids and column.distinct_share == 1)]
+
+
+def _require_names(names: list[list[str]], reading: Reading) -> None:
+    """A column that the user names need not be in every file, but a name that is in none is a slip."""
+    known = list(dict.fromkeys(name for columns in names for name in columns))
+    single = (reading.column, reading.column_b, reading.id_column)
+    missing = [name for name in single if name not in (None, NO_ID) and name not in known]
+    patterns = (*reading.features, *reading.exclude)
+    missing += [pattern for pattern in patterns if not any(matching(columns, pattern) for columns in names)]
+    if missing:
+        present = f"Their first columns are: {', '.join(map(repr, known[:8]))}" if known else "They are plain arrays."
+        raise InputError(f"The files have no column {missing[0]!r}. {present}")
 
 
 def _require_room(paths: list[Path]) -> None:
-    loaded = [path for path in paths if not first_bytes(path).startswith(b"\x93NUMPY")]
+    loaded = [path for path in paths if path.is_dir() or not first_bytes(path).startswith(b"\x93NUMPY")]
     needed = 2 * sum(path.stat().st_size for path in loaded)
-    way_out = "Save the features as .npy files, which are streamed."
-    require_memory(needed, torch.device("cpu"), f"Reading {', '.join(map(str, loaded))}", way_out)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, PnkaWarning, stacklevel=4)
-
-
-def _index(ids: list[str], name: str) -> dict[str, int]:
-    index = {value: row for row, value in enumerate(ids)}
-    if len(index) < len(ids):
-        repeated, count = Counter(ids).most_common(1)[0]
-        raise InputError(
-            f"{name} has the id {repeated!r} {count} times. Make the ids unique, or name a table's id column with "
-            "--id-column (none pairs rows by position)."
-        )
-    return index
-
-
-def _ids_of_a(files: list[NamedRows], matrices: list[Matrix], notes: NamedRows | None) -> list[str]:
-    """A's own ids; failing that, those of a file with the same rows; failing that, row numbers."""
-    numbers = [str(row) for row in range(len(matrices[0]))]
-    named = [(file.ids, matrix) for file, matrix in zip(files, matrices, strict=True) if file.ids]
-    if named:
-        require_paired(matrices[0], named[0][1])
-        return named[0][0]
-    # Metadata whose ids are row numbers is joined by them; other ids can only be in A's order.
-    return (
-        notes.ids
-        if notes and notes.ids and len(notes.ids) == len(numbers) and set(notes.ids) != set(numbers)
-        else numbers
-    )
-
-
-def _shared_rows(ids: list[str], files: list[NamedRows], matrices: list[Matrix]) -> list[np.ndarray]:
-    """For each file, its rows for the points that all have."""
-    if not any(file.ids for file in files):
-        for matrix in matrices:
-            require_paired(matrices[0], matrix)
-        return [np.arange(len(ids))] * len(files)
-    for file, matrix in zip(files, matrices, strict=True):
-        if file.ids is None:
-            require_paired(matrices[0], matrix)
-            _warn(f"{matrix.name} has no ids, so its rows are paired by position")
-    indices = [_index(file.ids or ids, matrix.name) for file, matrix in zip(files, matrices, strict=True)]
-    shared = [value for value in ids if all(value in index for index in indices)]
-    examples = "; ".join(
-        f"{matrix.name} starts with {next(iter(index))!r}" for matrix, index in zip(matrices, indices, strict=True)
-    )
-    require(len(shared) >= 3, f"The files have {len(shared)} ids in common, and at least 3 are needed ({examples})")
-    kept = set(shared)
-    for matrix, index in zip(matrices, indices, strict=True):
-        if len(index) > len(shared):
-            example = next(value for value in index if value not in kept)
-            _warn(
-                f"{len(index) - len(shared):,} ids of {matrix.name} are not in every file and are left out, "
-                f"such as {example!r}"
-            )
-    return [np.array([index[value] for value in shared]) for index in indices]
-
-
-def _metadata_columns(notes: NamedRows, path: Path, ids: list[str], rows: np.ndarray) -> dict[str, list[str]]:
-    if notes.ids is None:
-        require(
-            len(notes.values) == len(ids),
-            f"{path} has no id column and {len(notes.values)} rows, but there are {len(ids)} points",
-        )
-        notes = replace(notes, ids=ids)
-    index = _index(notes.ids or [], str(path))
-    found = [index.get(ids[row]) for row in rows]
-    require(found.count(None) < len(found), f"{path} has none of the points' ids, such as {ids[rows[0]]!r}")
-    if None in found:
-        _warn(f"{found.count(None):,} points have no row in {path}")
-    return {name: ["" if row is None else column[row] for row in found] for name, column in notes.annotations.items()}
+    require_memory(needed, torch.device("cpu"), f"Reading {', '.join(map(str, loaded))}", USE_NPY)

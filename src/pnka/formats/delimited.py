@@ -1,103 +1,127 @@
-"""Finds the table in a CSV or TSV file as people and spreadsheets save them."""
+"""Reads the columns of a CSV or TSV file, or of numbers separated by spaces."""
 
 import csv
 import io
 import re
-import statistics
-from dataclasses import dataclass
+import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from pnka.errors import InputError, require
-from pnka.formats.streams import read_text
+from pnka.formats.cells import is_number
+from pnka.formats.columns import ID_NAMES, Column, named_column
+from pnka.formats.header import has_header, titles_above_header
+from pnka.formats.layout import first_table_row, is_padded, quoting_of, sample_of
 
-# The comma comes late because it is also a decimal mark, and the space last because titles are full of them.
-DELIMITERS = "\t;|, "
-_SAMPLE_LINES = 200
-_BLANK_LINE = re.compile(r'[\s,;|"]*')
+_LOST_AS_A_NUMBER = re.compile(r"0\d+|\d{16,}")  # leading zeros, or more digits than a float holds
 
 
-@dataclass(frozen=True)
-class Grid:
-    """A table's lines, from its first full row on."""
+def read_delimited(
+    text: str, path: Path, header: bool | None = None, id_column: str | None = None, as_text: bool = False
+) -> list[Column]:
+    """`header` is detected if None. Ids stay exactly as written, and with `as_text` every column does."""
+    sample = sample_of(text, path)
+    start = first_table_row(sample, path)
+    if header is not False and not as_text:
+        start += titles_above_header(sample.rows[start:])
+    rows = sample.rows[start:]
+    above = sample.rows[start - 1] if start else []
+    is_named = has_header(rows, path) if header is None else header
 
-    path: Path
-    delimiter: str
-    lines: list[str]
+    if is_named and not (header and _names_all_but_the_first(above, rows[0]) and not has_header(rows, path)):
+        require(len(rows) > 1, f"{path} has a header but no rows")
+        names, start = _uncommented(rows[0], len(rows[1])), start + 1
+    elif header is not False and _names_all_but_the_first(above, rows[0]):
+        names = ["", *above]
+    else:
+        require(sum(map(_is_fraction, above)) < 2, f"{path}: the row that starts {above[:1]} is cut short")
+        names = [str(position + 1) for position in range(len(rows[0]))]
 
-    def sample(self) -> list[list[str]]:
-        return _split(self.lines[:_SAMPLE_LINES], self.delimiter)
+    body = sample.rows[start:]
+    kept = {position for position, name in enumerate(names) if as_text or name == id_column or ID_NAMES.fullmatch(name)}
+    kept |= {position for row in body for position, cell in enumerate(row) if _LOST_AS_A_NUMBER.fullmatch(cell)}
+    decimal = "." if as_text else _decimal_mark(body, path)
+    cells = _parse(text[sample.starts[start] :], path, sample.delimiter, decimal, len(names), kept | {0})
+    return [
+        named_column(name, column, is_index=position == 0 and not name, decimal=decimal)
+        for position, (name, column) in enumerate(zip(names, cells, strict=True))
+    ]
 
-    def parse(self, has_header: bool, text_columns: list[int] | None = None, decimal: str = ".") -> pd.DataFrame:
-        """Columns are numbered. Those in `text_columns` (by default all) are kept exactly as written."""
-        width = len(self.sample()[0])
-        require(len(self.lines) > has_header, f"{self.path} has a header but no rows")
-        try:
+
+def _names_all_but_the_first(above: list[str], first: list[str]) -> bool:
+    """R's write.table leaves the row names out of the header."""
+    is_names = all(cell and not is_number(cell) for cell in above) and len(set(above)) == len(above)
+    return len(above) == len(first) - 1 > 1 and is_names and not above[0].startswith("#")
+
+
+def _uncommented(names: list[str], width: int) -> list[str]:
+    """numpy.savetxt starts its header with '# '."""
+    if names[0] == "#" and len(names) > width:
+        return names[1:]
+    return [names[0].removeprefix("# "), *names[1:]]
+
+
+def _is_fraction(cell: str) -> bool:
+    return is_number(cell) and ("." in cell or "," in cell)
+
+
+def _decimal_mark(body: list[list[str]], path: Path) -> str:
+    fractions = [cell for row in body[:20] for cell in row if _is_fraction(cell)]
+    fractions = fractions or [cell for row in body for cell in row if _is_fraction(cell)]
+    with_comma = [cell for cell in fractions if "," in cell]
+    if 2 * len(with_comma) <= len(fractions):
+        return "."
+    require(
+        not all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma),
+        f"{path}: the comma in {with_comma[0]!r} could mark decimals or thousands. Save plain numbers.",
+    )
+    return ","
+
+
+def _parse(body: str, path: Path, delimiter: str, decimal: str, width: int, as_text: set[int]) -> list[np.ndarray]:
+    quoting, padded = quoting_of(body, delimiter), is_padded(body, delimiter)
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
-                io.StringIO("\n".join(self.lines)),
-                sep=self.delimiter,
+                io.BytesIO(body.encode()),
+                sep=r"\s+" if delimiter == " " else delimiter,
+                quoting=quoting,
+                skipinitialspace=padded,
+                decimal="." if delimiter == "," else decimal,
                 header=None,
                 names=range(width + 1),  # one to spare, or pandas would make a long row's first cell an index
-                skiprows=int(has_header),
-                dtype=str if text_columns is None else dict.fromkeys([*text_columns, width], str),
-                decimal="." if self.delimiter == "," else decimal,
-                na_filter=False,
-                skipinitialspace=True,
-                low_memory=False,
+                dtype=dict.fromkeys([*as_text, width], object),
+                keep_default_na=False,
+                na_values=[""],
             )
-        except pd.errors.ParserError:
-            frame = None
-        if frame is None or not isinstance(frame.index, pd.RangeIndex) or (frame[width].str.strip() != "").any():
-            long = next((row for row in _split(self.lines, self.delimiter) if any(row[width:])), None)
-            cause = (
-                f"the row that starts {long[0]!r} has {len(long)} cells, not {width}"
-                if long
-                else "a quote is left open"
-            )
-            raise InputError(f"{self.path}: {cause}")
-        return frame.drop(columns=width)
+        *columns, spare = (column.to_numpy() for _, column in frame.items())
+        if isinstance(frame.index, pd.RangeIndex) and _is_blank(spare).all():
+            return _without_blank_rows(columns)
+    except pd.errors.ParserError as error:
+        if "out of memory" in str(error):
+            raise MemoryError from None
+    rows = csv.reader(io.StringIO(body, newline=""), delimiter=delimiter, quoting=quoting, skipinitialspace=padded)  # type: ignore[arg-type]
+    for row in rows:
+        require(len(row) <= width + 1 and not "".join(row[width:]).strip(), _too_long(row, width, path))
+    raise InputError(f"{path}: a quote is left open")
 
 
-def find_grid(path: Path) -> Grid:
-    lines = [line for line in read_text(path).split("\n") if not _BLANK_LINE.fullmatch(line)]
-    require(lines, f"{path} is empty")
-    if re.fullmatch(r'"?sep=."?', lines[0]):  # Excel's hint
-        lines = lines[1:]
-    delimiter = find_delimiter(lines[:_SAMPLE_LINES], DELIMITERS[:-1] if path.suffix == ".csv" else DELIMITERS) or ","
-    if delimiter == " ":
-        lines = [line.strip() for line in lines]
-    rows = _split(lines[:_SAMPLE_LINES], delimiter)
-    require(rows, f"{path} is empty")
-    width = _usual_width(rows)
-    filled = _usual_width([[cell for cell in row if cell] for row in rows])
-    # Titles are short, or padded with empty cells. An unnamed index leaves only a header's first cell empty.
-    is_full = [abs(len(row) - width) <= 1 and _is_full(row, filled) for row in rows]
-    require(any(is_full), f"{path} holds no table: its rows have no common number of cells")
-    start = is_full.index(True)
-    return Grid(path, delimiter, lines[start:])
+def _too_long(row: list[str], width: int, path: Path) -> str:
+    return f"{path}: the row that starts {''.join(row[:1])[:40]!r} has {len(row)} cells, not {width}"
 
 
-def _is_full(row: list[str], filled: int) -> bool:
-    count = sum(map(bool, row)) + (not row[0])
-    return count >= filled or (len(row) >= filled and 2 * count > filled and not row[0].startswith("#"))
+def _is_blank(cells: np.ndarray) -> np.ndarray:
+    if cells.dtype.kind != "O":
+        return pd.isna(cells)
+    return pd.isna(cells) | np.array([isinstance(cell, str) and not cell.strip() for cell in cells], dtype=bool)
 
 
-def find_delimiter(lines: list[str], candidates: str = DELIMITERS) -> str | None:
-    """The first candidate that splits most lines into the same number of cells."""
-    for delimiter in candidates:
-        rows = _split([line.strip(" ") for line in lines], delimiter)
-        width = _usual_width(rows)
-        if width > 1 and 2 * sum(len(row) == width for row in rows) >= len(rows):
-            return delimiter
-    return None
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    return max(statistics.multimode(map(len, rows)), default=0)
-
-
-def _split(lines: list[str], delimiter: str) -> list[list[str]]:
-    csv.field_size_limit(1 << 30)  # under the wrong delimiter, a whole wide row is one cell
-    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in reader if row]
+def _without_blank_rows(columns: list[np.ndarray]) -> list[np.ndarray]:
+    blank = np.arange(len(columns[0]))
+    for cells in columns:
+        blank = blank[_is_blank(cells[blank])]
+        if not blank.size:
+            return columns
+    return [np.delete(cells, blank) for cells in columns]

@@ -11,6 +11,9 @@ import pooch
 from pnka.errors import InputError, require
 from pnka.formats.streams import is_web_page
 
+DRIVE_HOST = "drive.google.com"
+TIMEOUT_SECONDS = 30  # of silence, not for the whole download
+
 
 def download(url: str, path: Path, checksum: str | None, by_hand: str | None = None) -> None:
     """Fetch `url` to `path`. `checksum` reads "sha256:..." or "md5:..."; `by_hand` tells the user another way."""
@@ -24,11 +27,11 @@ def download(url: str, path: Path, checksum: str | None, by_hand: str | None = N
 
 
 def _fetch(url: str, output: str, owner: Any) -> None:
-    if urlparse(url).hostname == "drive.google.com":  # Drive puts a confirmation page before large files
+    if urlparse(url).hostname == DRIVE_HOST:  # Drive puts a confirmation page before large files
         with Path(output).open("wb") as stream:
-            gdown.download(url, stream, use_cookies=False)
+            gdown.download(url, stream, use_cookies=False, timeout=TIMEOUT_SECONDS)
     else:
-        pooch.HTTPDownloader(progressbar=True, timeout=30, chunk_size=1 << 16)(url, output, owner)
+        pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS, chunk_size=1 << 16)(url, output, owner)
     with Path(output).open("rb") as written:
         head = written.read(512)
     require(head, "the server sent an empty file")
@@ -41,6 +44,8 @@ def _cause(error: Exception) -> str:
         return "its checksum is not the published one"
     if "IncompleteRead" in text:
         return "the connection broke before the end"
+    if "timed out" in text:
+        return f"the server was silent for {TIMEOUT_SECONDS:g} seconds"
     if "Max retries exceeded" in text:
         return "the server could not be reached"
     return text[:200].rstrip(".")

@@ -11,15 +11,18 @@ from pathlib import Path
 import numpy as np
 
 from pnka.errors import InputError, require
+from pnka.formats.columns import Column
+from pnka.formats.limits import require_shape
 from pnka.formats.rows import NamedRows
-from pnka.formats.streams import open_decompressed
+from pnka.formats.streams import open_decompressed, require_within_limits
 
-HEADER = re.compile(rb"(\xef\xbb\xbf)?(\d+) (\d+) *\r?\n")
+HEADER = re.compile(rb"(\xef\xbb\xbf)?(\d{1,40}) (\d{1,40}) *\r?\n")
 _LINES_AT_ONCE = 8192
 
 
 def read_embedding(path: Path) -> NamedRows:
     """Return the words and their float32 vectors, in the file's order."""
+    require_within_limits(path)
     with open_decompressed(path) as stream:
         first_line = stream.readline()
         header = HEADER.fullmatch(first_line)
@@ -27,6 +30,7 @@ def read_embedding(path: Path) -> NamedRows:
             words, vectors = _read_text(itertools.chain([first_line.removeprefix(codecs.BOM_UTF8)], stream), None, path)
         else:
             count, width = int(header[2]), int(header[3])
+            require_shape(path, count, width)
             require(count and width, f"{path} holds no word vectors")
             if _is_text(stream.peek(1 << 16), width):
                 words, vectors = _read_text(stream, width, path)
@@ -38,10 +42,10 @@ def read_embedding(path: Path) -> NamedRows:
     broken = np.flatnonzero(~np.isfinite(vectors.sum(axis=1, dtype=np.float64)))
     if broken.size:
         raise InputError(f"{path}: the vector of {words[broken[0]]!r} is not finite")
-    return NamedRows(vectors, words)
+    return NamedRows(vectors, id_column=Column.of_text("word", words), names=["word"])
 
 
-def is_number(field: bytes | str) -> bool:
+def _is_number(field: bytes) -> bool:
     try:
         float(field)
     except ValueError:
@@ -50,11 +54,11 @@ def is_number(field: bytes | str) -> bool:
 
 
 def _trailing_numbers(line: bytes) -> int:
-    return sum(1 for _ in itertools.takewhile(is_number, reversed(line.rstrip(b"\r\n ").split(b" ")[1:])))
+    return sum(1 for _ in itertools.takewhile(_is_number, reversed(line.rstrip(b"\r\n ").split(b" ")[1:])))
 
 
 def _is_text(head: bytes, width: int) -> bool:
-    line = head.lstrip(b"\r\n").split(b"\n", 1)[0]
+    line = head.lstrip(b"\r\n").split(b"\n", 1)[0].replace(b"\t", b" ")
     return _trailing_numbers(line) >= min(width, 2)
 
 
@@ -63,13 +67,15 @@ def _decode(word: bytes) -> str:
 
 
 def _read_text(lines: Iterable[bytes], width: int | None, path: Path) -> tuple[list[str], np.ndarray]:
-    # Only the ASCII space separates fields: words may hold any other kind.
-    stripped = enumerate((line.rstrip(b"\r\n ") for line in lines), start=1 if width is None else 2)
+    # Only the ASCII space and the tab separate fields: words may hold any other kind.
+    spaced = (line.replace(b"\t", b" ").rstrip(b"\r\n ") for line in lines)
+    stripped = enumerate(spaced, start=1 if width is None else 2)
     numbered = ((number, line) for number, line in stripped if line)
     words: list[str] = []
     blocks = []
     while block := list(itertools.islice(numbered, _LINES_AT_ONCE)):
         if width is None:
+            require_shape(path, columns=max(line.count(b" ") for _, line in block[:100]))
             width = max(statistics.multimode(_trailing_numbers(line) for _, line in block[:100]))
             require(width, f"{path} is not a word embedding: its lines are not a word followed by numbers")
         new_words, numbers = zip(*(_split(number, line, width, path) for number, line in block), strict=True)
@@ -87,7 +93,7 @@ def _split(number: int, line: bytes, width: int, path: Path) -> tuple[str, bytes
     spaces_in_word = line.count(b" ") - width
     *pieces, numbers = line.split(b" ", max(0, spaces_in_word) + 1)
     # A word may hold spaces, but a decimal after one means a longer vector, or lines that have run together.
-    if spaces_in_word < 0 or (spaces_in_word and any(b"." in piece and is_number(piece) for piece in pieces[1:])):
+    if spaces_in_word < 0 or (spaces_in_word and any(b"." in piece and _is_number(piece) for piece in pieces[1:])):
         require(b"\r" not in line, f"{path} ends its lines with CR alone. Convert them to LF or CRLF.")
         raise InputError(f"{path} is truncated or damaged: line {number} has {line.count(b' ')} numbers, not {width}")
     return _decode(b" ".join(pieces)), numbers

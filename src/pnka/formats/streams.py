@@ -1,7 +1,6 @@
 """Opens a file whatever it is compressed with, and turns the ways that can fail into one clear error."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -10,10 +9,11 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from pnka.errors import InputError, require
+from pnka.formats.limits import require_expansion, require_shape, require_text_size
 
 ZIP_MAGIC = b"PK\x03\x04"
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -24,12 +24,15 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _WEB_PAGE = re.compile(
     rb"(\xef\xbb\xbf)?\s*<(!doctype\s+html|\?xml\s|html(\s+[a-z]|>\s*(<|\n))|head>\s*<)", re.IGNORECASE
 )
+_ARCHIVE_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.|readme|licen[sc]e)|/$", re.IGNORECASE)
+_BLOCK_BYTES = 1 << 20
 
 
 def first_bytes(path: Path, count: int = 512) -> bytes:
     """The start of a file that exists, is not empty, and is not an error page."""
     require(path.exists(), f"{path} does not exist")
     require(not path.is_dir(), f"{path} is a folder, not a file")
+    require(path.is_file(), f"{path} is a pipe or a device, which cannot be read twice. Save its content to a file.")
     with path.open("rb") as stream:
         head = stream.read(count)
     require(head, f"{path} is empty")
@@ -50,43 +53,47 @@ def open_decompressed(path: Path) -> Iterator[io.BufferedReader]:
             stream: Any = stack.enter_context(path.open("rb"))
             if head.startswith(ZIP_MAGIC):
                 archive = stack.enter_context(zipfile.ZipFile(stream))
-                stream = stack.enter_context(archive.open(_only_member(archive, path)))
+                stream = stack.enter_context(archive.open(_data_member(archive, path)))
             for magic, decompressor in _DECOMPRESSORS.items():
                 if re.match(magic, head):
                     stream = stack.enter_context(decompressor(stream))
-            yield io.BufferedReader(stream, 1 << 20)
+            yield io.BufferedReader(stream, _BLOCK_BYTES)
     except (EOFError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{path} is truncated or damaged ({error}). Fetch it again.") from None
 
 
-def _only_member(archive: zipfile.ZipFile, path: Path) -> str:
-    clutter = re.compile(r"(^|/)(__MACOSX/|\.|readme|licen[sc]e)|/$", re.IGNORECASE)
-    members = [name for name in archive.namelist() if not clutter.search(name)]
-    require(
-        len(members) == 1, f"{path} must hold one data file, but holds: {', '.join(members)}. Unzip the one you want."
-    )
-    return members[0]
-
-
-def text_encoding(head: bytes) -> str:
-    """The Unicode encoding that a file's first bytes point to."""
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high_bytes.count(0) > 0.9 * len(high_bytes):
-            return encoding
-    return "utf-8-sig"
-
-
-def read_text(path: Path) -> str:
-    """A whole text file, with Unix line ends."""
+def require_within_limits(path: Path) -> None:
+    """Pass over a file of lines without keeping any, so that one past the limits is refused before it fills memory."""
+    size = lines = unfinished = 0
     with open_decompressed(path) as stream:
-        content = stream.read()
+        require_text_size(path, path.stat().st_size)
+        while block := stream.read(_BLOCK_BYTES):
+            ending = b"\n" if b"\n" in block else b"\r"
+            size, lines = size + len(block), lines + block.count(ending)
+            unfinished = len(block) - block.rfind(ending) if ending in block else unfinished + len(block)
+            require_expansion(path, size)
+            require_text_size(path, size, unfinished)
+            require_shape(path, rows=lines)
+
+
+def zip_members(path: Path) -> list[str]:
+    """Empty for a file that is no zip archive."""
+    if not first_bytes(path).startswith(ZIP_MAGIC):
+        return []
     try:
-        text = content.decode(text_encoding(content[:512]))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")  # what spreadsheets on Windows save
-    require("\0" not in text, f"{path} is not a text file, or is truncated")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+        with zipfile.ZipFile(path) as archive:
+            return archive.namelist()
+    except zipfile.BadZipFile:
+        raise InputError(f"{path} is truncated or damaged. Save it again.") from None
+
+
+def _data_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
+    names = [name for name in archive.namelist() if not _ARCHIVE_CLUTTER.search(name)]
+    # Embeddings are often published as text and as binary side by side.
+    as_text = {PurePosixPath(name).stem for name in names if name.endswith((".txt", ".vec"))}
+    names = [name for name in names if not (name.endswith(".bin") and PurePosixPath(name).stem in as_text)]
+    require(len(names) == 1, f"{path} must hold one data file, but holds {names}. Unzip the one you want.")
+    member = archive.getinfo(names[0])
+    require(not member.flag_bits & 1, f"{path} is protected by a password. Unzip it first.")
+    require(member.compress_type in (0, 8, 12, 14), f"{path} uses a compression that Python lacks. Unzip it first.")
+    return member

@@ -1,6 +1,5 @@
 """Word co-occurrence counts from a text file, which is read twice and never held whole."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Set
@@ -12,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pnka.errors import require
-from pnka.formats.streams import open_decompressed, text_encoding
+from pnka.formats.text import open_text
 from pnka.words.settings import Counting
 
 CHUNK_CHARACTERS = 1 << 23  # about 1.4 million words
@@ -59,8 +58,7 @@ def count_cooccurrences(corpus: Path, settings: Counting, listed: Set[str]) -> C
 
 
 def _token_chunks(corpus: Path) -> Iterator[list[str]]:
-    with open_decompressed(corpus) as stream:
-        text = io.TextIOWrapper(stream, text_encoding(stream.peek(512)[:512]), errors="replace")
+    with open_text(corpus) as text:
         unfinished = ""
         # By characters, not lines: text8 is a single line of 100 MB.
         while chunk := text.read(CHUNK_CHARACTERS):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pnka.errors import require
-from pnka.formats.streams import read_text
+from pnka.formats.text import read_text
 
 Pair = tuple[str, str]  # male, female
 LINE_GROUPS = ("definition", "neutral", "neutral", "stereotype")

@@ -1,0 +1,49 @@
+"""What a cell of text holds: a number, a whole vector, or neither."""
+
+import re
+
+import numpy as np
+
+MINUS = "\N{MINUS SIGN}"
+_NUMBER = rf"[+{MINUS}-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+{MINUS}-]?\d+)?|nan|inf(?:inity)?)"
+_PLAIN_NUMBER = re.compile(_NUMBER, re.IGNORECASE | re.ASCII)
+_DRESSED_NUMBER = re.compile(rf"\W?[+{MINUS}-]?\d+(?:[\s.,']\d{{3}})*(?:[.,]\d+)?(?:[eE][+-]?\d+)?\W*")
+# How Python, NumPy, torch and R print a list: tensor([...], device='cuda:0'), [np.float32(0.5), ...], c(...).
+_PRINTED_AROUND_NUMBERS = re.compile(r",\s*[a-z_]+=.*|[a-z][\w.]*\(", re.DOTALL)
+_PUNCTUATION = str.maketrans(dict.fromkeys("[](){},;|", " ") | {MINUS: "-"})
+_NUMBERS = re.compile(rf"\s*(?:(?:{_NUMBER}|\.\.\.)(?:\s+|\Z))++", re.IGNORECASE | re.ASCII)
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return _PLAIN_NUMBER.fullmatch(cell.replace(",", ".")) is not None
+
+
+def looks_numeric(cell: str) -> bool:
+    """Also true of numbers that cannot be used as they stand, such as 5% and 1.234,5."""
+    return is_number(cell) or _DRESSED_NUMBER.fullmatch(cell) is not None
+
+
+def is_vector(cell: str) -> bool:
+    if cell.startswith("[") and cell.endswith("]") and is_number(cell[1:-1]):
+        return True
+    numbers = _bare(cell)
+    return not looks_numeric(cell) and _NUMBERS.fullmatch(numbers) is not None and len(numbers.split()) > 1
+
+
+def to_vector(cell: object) -> np.ndarray | None:
+    """The numbers of a cell that holds a list, or the text of one. None if it holds anything else."""
+    if isinstance(cell, str):
+        cell = _bare(cell).split()
+    elif not isinstance(cell, list | np.ndarray):
+        return None
+    elif isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf":
+        return cell.ravel()
+    try:
+        return np.array(list(cell), dtype=np.float64).ravel()
+    except (TypeError, ValueError):
+        return None
+
+
+def _bare(cell: str) -> str:
+    return (_PRINTED_AROUND_NUMBERS.sub(" ", cell) if "(" in cell else cell).translate(_PUNCTUATION)

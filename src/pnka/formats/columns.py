@@ -1,0 +1,182 @@
+"""A table's column, whichever format it came from: what it holds, and what its name suggests."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pnka.formats.cells import MINUS, is_number, is_vector, looks_numeric, to_vector
+
+ID_NAMES = re.compile(
+    r"ids?|.*[_ .-]id|(?-i:.*[a-z]I[dD])|words?|token|name|key|file(_?name)?|path|index|idx", re.IGNORECASE
+)
+LABEL_NAMES = re.compile(r"labels?|class|target|pred(iction)?|group|split", re.IGNORECASE)
+# What pandas and R call a column of row names that had no name.
+UNNAMED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)*|__index_level_\d+__|\.\.\.1")
+_TRUTH = {"true": "1", "false": "0"}
+_SAMPLE = 50
+
+
+class Kind(Enum):
+    EMPTY = auto()
+    TEXT = auto()
+    WHOLE = auto()
+    FRACTION = auto()
+    DRESSED = auto()  # numbers that cannot be used as they stand, such as 5%
+    VECTOR = auto()
+
+
+@dataclass(eq=False)
+class Column:
+    """
+    Attributes:
+        cells: (N,) numbers, or objects: text, lists, and None or NaN for what is missing.
+        is_index: It holds the row names that pandas or R saved.
+        is_implied: The file has no such column, but says that its rows are numbered from 0.
+        decimal: The decimal mark of numbers that are still text.
+    """
+
+    name: str
+    cells: np.ndarray
+    is_index: bool = False
+    is_implied: bool = False
+    decimal: str = "."
+
+    @classmethod
+    def of_text(cls, name: str, text: Sequence[str]) -> "Column":
+        """A column whose text is kept exactly."""
+        column = cls(name, np.array(text, dtype=object))
+        column.text = list(text)
+        return column
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self.cells.dtype.kind == "O":
+            sample = self._sample
+            if not sample:
+                return Kind.TEXT if any(self.text) else Kind.EMPTY
+            if 2 * sum(map(_holds_vector, sample)) > len(sample):
+                return Kind.VECTOR
+            words = [_as_text(cell).strip() for cell in sample]
+            if 2 * sum(looks_numeric(word) or word.lower() in _TRUTH for word in words) < len(words):
+                return Kind.TEXT
+        finite = self.numbers[np.isfinite(self.numbers)]
+        if not finite.size:
+            return Kind.DRESSED if any(self.text) else Kind.EMPTY
+        return Kind.WHOLE if finite.dtype.kind != "f" or (finite == np.floor(finite)).all() else Kind.FRACTION
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """(N,), with NaN for a cell that is not a number."""
+        if self.cells.dtype.kind != "O":
+            return self.cells
+        return np.array([self._number(cell) for cell in self.cells], dtype=np.float64)
+
+    @cached_property
+    def text(self) -> list[str]:
+        """Spaces around a cell are dropped, unless they tell cells apart, as they do a tokenizer's tokens."""
+        if self.cells.dtype.kind == "f" and self.cells.itemsize < 8:
+            written = [_as_text(float(str(cell))) for cell in self.cells]  # 0.1, not 0.10000000149
+        else:
+            written = [_as_text(cell) for cell in self.cells.tolist()]
+        stripped = [cell.strip() for cell in written]
+        return written if len(set(stripped)) < len(set(written)) == len(written) else stripped
+
+    @cached_property
+    def sample_vectors(self) -> list[np.ndarray]:
+        return [vector for vector in map(to_vector, self._sample) if vector is not None]
+
+    @property
+    def has_fractional_vectors(self) -> bool:
+        """Also true if none can be read, which then deserves a message of its own."""
+        return not self.sample_vectors or any((vector != np.floor(vector)).any() for vector in self.sample_vectors)
+
+    @cached_property
+    def distinct_share(self) -> float:
+        return len(set(self.text)) / len(self)
+
+    @property
+    def could_be_ids(self) -> bool:
+        """Ids may be repeated by mistake, but labels repeat far more."""
+        return self.kind in (Kind.TEXT, Kind.WHOLE, Kind.DRESSED) and self.distinct_share > 0.25
+
+    @cached_property
+    def is_counter(self) -> bool:
+        """It counts the rows from 0 or 1, and so says no more than their order."""
+        return self.kind is Kind.WHOLE and self.numbers[0] in (0, 1) and bool((np.diff(self.numbers) == 1).all())
+
+    @property
+    def is_constant(self) -> bool:
+        return bool((self.numbers == self.numbers[0]).all())
+
+    @property
+    def is_named_as_id(self) -> bool:
+        return ID_NAMES.fullmatch(self.name) is not None
+
+    @property
+    def is_named_as_label(self) -> bool:
+        return LABEL_NAMES.fullmatch(self.name) is not None
+
+    @property
+    def title(self) -> str:
+        """How a message refers to it."""
+        return f"column {self.name!r}" if self.name or not self.is_index else "the unnamed index"
+
+    @cached_property
+    def _sample(self) -> list[object]:
+        """Filled cells from all over the column."""
+        filled = self.cells[pd.notna(self.cells)]
+        return [cell for cell in filled[:: len(filled) // _SAMPLE + 1] if not isinstance(cell, str) or cell.strip()]
+
+    def _number(self, cell: object) -> float:
+        if not isinstance(cell, str):
+            return float(cell) if isinstance(cell, int | float | np.number) else np.nan
+        cell = cell.strip()
+        cell = _TRUTH.get(cell.lower(), cell)
+        if not is_number(cell) or ("," if self.decimal == "." else ".") in cell:
+            return np.nan
+        return float(cell.replace(",", ".").replace(MINUS, "-"))
+
+
+def named_column(name: str, cells: np.ndarray, is_index: bool = False, decimal: str = ".") -> Column:
+    """A column under the name that a file gives it, which may stand for having none."""
+    if UNNAMED_INDEX.fullmatch(name):
+        return Column("", cells, is_index=True, decimal=decimal)
+    return Column(name, cells, is_index=is_index, decimal=decimal)
+
+
+def text_by_name(columns: Sequence[Column]) -> dict[str, list[str]]:
+    """A repeated name gets a number, so that no column is lost. Row names that have no name are left out."""
+    named: dict[str, list[str]] = {}
+    for column in columns:
+        if column.name or not (column.is_index or column.kind is Kind.EMPTY):
+            name, copies = column.name or "unnamed", 1
+            while name in named:
+                copies += 1
+                name = f"{column.name or 'unnamed'} ({copies})"
+            named[name] = column.text
+    return named
+
+
+def listed(columns: Sequence[Column], most: int = 6) -> str:
+    names = [repr(column.name) for column in columns]
+    return ", ".join(names if len(names) <= most else [*names[: most - 2], "...", *names[-2:]])
+
+
+def _holds_vector(cell: object) -> bool:
+    return is_vector(cell.strip()) if isinstance(cell, str) else to_vector(cell) is not None
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return "" if np.isnan(cell) else str(cell).removesuffix(".0")
+    if isinstance(cell, np.ndarray):
+        return str(cell.tolist())
+    return "" if cell is None else str(cell)

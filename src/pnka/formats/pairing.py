@@ -1,0 +1,221 @@
+"""Finds which rows of several files are the same point. Position is used only if no column can join them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pnka.errors import InputError, require, warn
+from pnka.formats.columns import Column, Kind
+from pnka.formats.reading import NO_ID
+from pnka.formats.rows import NamedRows
+
+MIN_SHARED = 3
+
+
+class Evidence(IntEnum):
+    """How surely equal values in some columns mean the same point."""
+
+    POSITION = 0
+    NUMBERS = 1  # distinct whole numbers, under a name that does not say what they are
+    INDEX = 2
+    TEXT = 3
+    ID = 4
+
+
+def evidence_of(keys: Sequence[Column]) -> Evidence:
+    if len(keys) < 2 or all(key.is_counter for key in keys):
+        return Evidence.POSITION
+    if all(key.kind is not Kind.WHOLE for key in keys):
+        return Evidence.ID if any(key.is_named_as_id for key in keys) else Evidence.TEXT
+    if any(key.is_index or key.name.lower() in ("index", "idx") for key in keys):
+        return Evidence.INDEX
+    return Evidence.ID if any(key.is_named_as_id for key in keys) else Evidence.NUMBERS
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """One way to pair the rows.
+
+    Attributes:
+        keys: For each file, the column whose values name its rows; None if its rows are taken in order.
+        lengths: The number of rows in each file.
+    """
+
+    keys: list[Column | None]
+    lengths: list[int]
+
+    @property
+    def present(self) -> list[Column]:
+        return [key for key in self.keys if key is not None]
+
+    @property
+    def evidence(self) -> Evidence:
+        return evidence_of(self.present)
+
+    @cached_property
+    def ids(self) -> list[list[str]]:
+        """Each file's ids. A file without any takes those of the first that has them."""
+        borrowed = self.present[0].text if self.present else [str(row) for row in range(self.lengths[0])]
+        # R counts rows from 1 and pandas from 0.
+        in_order = self.evidence is Evidence.POSITION and len(set(self.lengths)) == 1
+        return [borrowed if key is None or in_order else key.text for key in self.keys]
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """(files, points): where each file has the points that all have, in the first file's order."""
+        indices = [dict(zip(ids, range(len(ids)), strict=True)) for ids in self.ids]
+        rows = np.array([[index.get(value, -1) for value in self.ids[0]] for index in indices])
+        return rows[:, (rows >= 0).all(axis=0)]
+
+    def agrees_with(self, other: "Pairing") -> bool:
+        """Whether every pair of `other` is one of ours."""
+        ours = np.full((len(self.keys), self.lengths[0]), -1)
+        ours[:, self.rows[0]] = self.rows
+        return np.array_equal(ours[:, other.rows[0]], other.rows)
+
+    def __str__(self) -> str:
+        if self.evidence is Evidence.POSITION:
+            return "by position"
+        titles = " and ".join(dict.fromkeys(key.title for key in self.present))
+        return f"joined by {titles}" + (", and by position where a file has no ids" if None in self.keys else "")
+
+
+def pair_rows(files: list[NamedRows], paths: list[Path], id_column: str | None = None) -> Pairing:
+    """Join the files by their own ids, unless a column that is better evidence contradicts those.
+
+    `id_column` is the user's choice, which is never overruled.
+    """
+    own = Pairing([file.id_column for file in files], [len(file.values) for file in files])
+    for key, path in zip(own.keys, paths, strict=True):
+        if key is not None and not key.is_index:
+            require_distinct(key, path)
+    is_named = [key is not None and key.name == id_column for key in own.keys]
+    rivals = [] if id_column == NO_ID else _rivals(files, is_named)
+    rival = max(rivals, key=lambda pairing: (pairing.evidence, pairing.rows.shape[1]), default=None)
+    pairing = rival if rival and _overrules(rival, own) else own
+
+    _require_usable(pairing, paths)
+    _warn_of_unpaired(pairing, paths)
+    if id_column is None and pairing.evidence < Evidence.TEXT:
+        if pairing is not own and pairing.evidence is Evidence.NUMBERS:
+            warn(
+                f"The rows are {pairing}, which holds the same distinct numbers in another order. "
+                f"If those are not ids, name the right column with --id-column ({NO_ID} pairs rows by position)."
+            )
+        for number in range(1, len(files)):
+            _warn_of_disagreement(pairing, files, paths, number)
+    return pairing
+
+
+def require_distinct(key: Column, path: Path) -> None:
+    if key.distinct_share < 1:
+        repeated, count = Counter(key.text).most_common(1)[0]
+        raise InputError(
+            f"{path} has the id {repeated[:60]!r} {count} times in {key.title}. Make the ids unique, or name another "
+            f"column with --id-column ({NO_ID} pairs rows by position)."
+        )
+
+
+def _rivals(files: list[NamedRows], is_named: list[bool]) -> list[Pairing]:
+    """Every way to join the files by columns that hold the same values."""
+    candidates = [
+        file.labels[:1] if named else [key for key in file.labels if _could_join(key)]
+        for file, named in zip(files, is_named, strict=True)
+    ]
+    anchor = next((keys for keys in candidates if keys), [])
+    lengths = [len(file.values) for file in files]
+    rivals = []
+    for key in anchor:
+        keys = [key if others is anchor else _partner(key, others) for others in candidates]
+        # A file that has ids of its own is never reduced to its order.
+        unjoined = [file for file, partner in zip(files, keys, strict=True) if partner is None]
+        if all(len(file.values) == len(key) and (not file.id_column or file.id_column.is_counter) for file in unjoined):
+            rivals.append(Pairing(keys, lengths))
+    return [rival for rival in rivals if rival.evidence > Evidence.POSITION and rival.rows.shape[1] >= MIN_SHARED]
+
+
+def _could_join(key: Column) -> bool:
+    return key.could_be_ids and key.distinct_share == 1 and not (key.is_named_as_label and key.kind is Kind.WHOLE)
+
+
+def _partner(key: Column, others: list[Column]) -> Column | None:
+    """The column of another file that holds the values of `key`."""
+    values = set(key.text)
+    for other in sorted(others, key=lambda other: other.name != key.name):
+        share = len(values.intersection(other.text)) / min(len(key), len(other))
+        # Small whole numbers coincide by chance.
+        if key.kind is not Kind.WHOLE or all(column.is_named_as_id or column.is_index for column in (key, other)):
+            fits = share >= 0.5
+        else:
+            fits = share == 1 and (other.name == key.name or not (key.is_counter or other.is_counter))
+        if fits:
+            return other
+    return None
+
+
+def _overrules(rival: Pairing, own: Pairing) -> bool:
+    if any(key.distinct_share < 1 for key in own.present) or not _lengths_fit(own) or own.rows.shape[1] < MIN_SHARED:
+        return True
+    are_one_column = len({key.name for key in own.present}) == 1
+    is_better = rival.evidence > own.evidence or (rival.evidence == own.evidence and not are_one_column)
+    return is_better and (None in own.keys or not own.agrees_with(rival))
+
+
+def _lengths_fit(pairing: Pairing) -> bool:
+    return all(len(ids) == length for ids, length in zip(pairing.ids, pairing.lengths, strict=True))
+
+
+def _require_usable(pairing: Pairing, paths: list[Path]) -> None:
+    lender = next((number for number, key in enumerate(pairing.keys) if key), 0)
+    for number, (key, path) in enumerate(zip(pairing.keys, paths, strict=True)):
+        if key is not None:
+            require_distinct(key, path)
+        first, second = sorted((lender, number))
+        require(
+            key is not None or pairing.lengths[first] == pairing.lengths[second],
+            f"{paths[first]} has {pairing.lengths[first]} rows and {paths[second]} has {pairing.lengths[second]}. "
+            "Without ids to join them by, both need one row for each point, in the same order.",
+        )
+    for length, path in zip(pairing.lengths, paths, strict=True):
+        require(length >= MIN_SHARED, f"{path} has {length} rows, and at least {MIN_SHARED} are needed")
+    starts = "; ".join(f"{path} starts with {ids[0][:60]!r}" for path, ids in zip(paths, pairing.ids, strict=True))
+    require(
+        pairing.rows.shape[1] >= MIN_SHARED,
+        f"The files have {pairing.rows.shape[1]} ids in common, and at least {MIN_SHARED} are needed ({starts}). "
+        f"Name the column to join by with --id-column ({NO_ID} pairs rows by position).",
+    )
+
+
+def _warn_of_unpaired(pairing: Pairing, paths: list[Path]) -> None:
+    has_real_ids = any(not key.is_counter for key in pairing.present)
+    for key, ids, rows, path in zip(pairing.keys, pairing.ids, pairing.rows, paths, strict=True):
+        if key is None and has_real_ids:
+            warn(f"{path} has no ids, so its rows are paired by position")
+        if len(ids) > len(rows):
+            example = ids[np.setdiff1d(np.arange(len(ids)), rows)[0]][:60]
+            warn(f"{len(ids) - len(rows):,} ids of {path} are not in every file and are left out, such as {example!r}")
+
+
+def _warn_of_disagreement(pairing: Pairing, files: list[NamedRows], paths: list[Path], number: int) -> None:
+    """A column that cannot join the rows, such as a label, can still show that they are paired wrongly."""
+    theirs = {column.name: column for column in files[number].others if column.name}
+    for column in files[0].others:
+        other = theirs.get(column.name)
+        if other is None or column.kind not in (Kind.TEXT, Kind.WHOLE) or column.name.lower().startswith("pred"):
+            continue
+        left, right = [column.text[row] for row in pairing.rows[0]], [other.text[row] for row in pairing.rows[number]]
+        differing = sum(map(str.__ne__, left, right))
+        describes_points = column.is_named_as_label or (column.kind is Kind.TEXT and column.could_be_ids)
+        is_reordered = Counter(left) == Counter(right) and not (column.is_counter and other.is_counter)
+        if differing and (is_reordered or (describes_points and 4 * differing > len(left))):
+            warn(
+                f"The rows are paired {str(pairing).removeprefix('joined ')}, but then {column.title} differs between "
+                f"{paths[0]} and {paths[number]} for {differing:,} points. If the files are not in the same order, "
+                "give them a column of distinct ids."
+            )
+            return
