@@ -1,140 +1,123 @@
-"""Compare two torch modules on a loader."""
+"""Compare two models on a loader: at chosen layers, or every layer against every layer."""
 
-from collections.abc import Iterable, Sequence, Sized
-from contextlib import ExitStack, suppress
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
 
-import torch
 from torch import nn
-from tqdm.auto import tqdm
 
-from pnka.compare import thumbnails as pictures
-from pnka.compare.comparison import Comparison, LayerComparisons, compare
-from pnka.compare.noise import FALSE_ALARM_RATE, require_rate
-from pnka.errors import require, require_choice
-from pnka.measures.alignment import require_kernel
-from pnka.measures.matrix import Matrix
-from pnka.measures.rbf import require_affordable
-from pnka.models.capture.batches import Batch
-from pnka.models.capture.layers import POOLINGS, Layer, Pooling, first_tensor
-from pnka.models.capture.recorder import Forward, Recorder, evaluating, require_room
+from pnka.compare.comparison import Comparison, LayerComparisons, compare, require_settings
+from pnka.compare.noise import FALSE_ALARM_RATE
+from pnka.compare.passes import run_pass
+from pnka.compare.sides import side_by_side, sides
+from pnka.errors import require
+from pnka.models.capture.layers import Layers, as_layers
+from pnka.models.capture.names import is_pattern
+from pnka.models.capture.pooling import Pooling
+from pnka.models.capture.recorder import Forward, Recorder
 
-Layers = str | Layer | Sequence[str | Layer] | None
+Model: TypeAlias = nn.Module | Callable[[Any], Any]
 
 
 def compare_models(
-    model_a: nn.Module,
-    model_b: nn.Module,
+    model_a: Model,
+    model_b: Model,
     loader: Iterable[Any],
     *,
     layer: Layers = None,
     layer_b: Layers = None,
     pooling: Pooling = "mean",
-    baselines: Sequence[nn.Module] = (),
+    pooling_b: Pooling | None = None,
+    forward: Forward | None = None,
+    forward_b: Forward | None = None,
+    names: Sequence[str] | None = None,
+    tokenizer: Any = None,
+    baselines: Sequence[Model] = (),
     false_alarm_rate: float = FALSE_ALARM_RATE,
     kernel: str = "linear",
     bandwidth: float = 1.0,
-    forward: Forward | None = None,
+    standardize: bool = False,
+    neighbors: int | None = None,
+    aligned_cosine: bool = False,
     thumbnails: bool = True,
     progress: bool = True,
-) -> Any:
+) -> Comparison | LayerComparisons:
     """Score how similarly two models represent each example that `loader` yields.
 
-    One pass feeds every model, so shuffling and random transforms do no harm. The models run in eval mode on their
-    own devices, and are left as they were found.
+    One pass feeds every model, so shuffling and random transforms do no harm. Modules run in eval mode on their own
+    devices, and are left as they were found.
 
     Args:
-        loader: Yields inputs, (inputs, labels), or dicts, which may hold `labels`, `id` and `attention_mask`.
-        layer: A name, a `Layer`, or a list of them. By default, the input of the last linear layer to run.
+        model_a: A module, or a function from a whole batch of B examples to (B, d) features.
+        model_b: The same. Its width may differ.
+        loader: Yields inputs, (inputs, labels), or dicts. Their `id`, `label` and `text` entries describe the points.
+        layer: A name, a pattern such as "h.*", a `Layer`, or a list of them. By default, the input of the last linear
+            layer to run. A function has only its result.
         layer_b: The same for `model_b`, if its layers are named differently.
-        pooling: For feature maps and token sequences: "mean", "max", "first", "last", "flatten", or a function from
-            an activation to (B, ...). The named ones skip what the attention mask marks as padding.
+        pooling: For feature maps and token sequences: "mean", "max", "first", "last" or "flatten", which skip padding;
+            "tokens" for a point for each real token; or a function from a (B, ...) activation to (B, d).
+        pooling_b: The same for `model_b`, if it differs.
+        forward: `forward(model, batch)`, for batches that need more than `model(inputs)`.
+        forward_b: The same for `model_b`, if it differs.
+        names: What the results call the two models.
+        tokenizer: With pooling="tokens", anything whose `decode(ids)` turns token ids into text.
         baselines: Other seeds of `model_a`. Points that changed by more than they do are flagged.
         false_alarm_rate: The share of points that would be flagged if `model_b` were just another seed.
-        forward: `forward(model, batch)`, for batches that need more than `model(inputs)`.
+        kernel: "linear" or "rbf".
+        bandwidth: For "rbf", as a multiple of the median distance.
+        standardize: Give each feature unit variance first.
+        neighbors: Also report the share of each point's so many nearest neighbors that both models have.
+        aligned_cosine: Also report each point's cosine once B is rotated onto A.
         thumbnails: Keep small copies of image inputs for the page.
+        progress: Show a progress bar in terminals and notebooks.
 
     Returns:
-        A `Comparison`; for a list of layers, a `LayerComparisons`, which is a dict of them.
+        A `Comparison`; for a list or a pattern of layers, a `LayerComparisons`, which is a dict of them by A's layer.
     """
-    require_kernel(kernel, bandwidth)
-    require_rate(false_alarm_rate)
-    if not callable(pooling):
-        require_choice("pooling", pooling, POOLINGS)
-    require(not isinstance(loader, torch.Tensor), "loader is a tensor. Pass its batches, as in inputs.split(64).")
-    require(not isinstance(baselines, nn.Module), "baselines must be a list of models")
-    layers_a, layers_b = _as_layers(layer), _as_layers(layer if layer_b is None else layer_b)
-    require(len(layers_a or [0]) == len(layers_b or [0]), "layer and layer_b must name equally many layers")
-    recorders = [
-        Recorder(model_a, "model_a", layers_a, pooling, forward),
-        Recorder(model_b, "model_b", layers_b, pooling, forward),
-    ]
-    recorders += [Recorder(seed, f"baselines[{i}]", layers_a, pooling, forward) for i, seed in enumerate(baselines)]
-
-    labels: list[list[Any] | None] = []
-    ids, images = [], []
-    with ExitStack() as stack:
-        for recorder in recorders:
-            stack.enter_context(evaluating(recorder.model))
-        for batch in map(Batch.of, stack.enter_context(tqdm(loader, "comparing", disable=None if progress else True))):
-            for recorder in recorders:
-                recorder.record(batch)
-            if not labels:
-                _refuse_early(loader, batch, recorders, kernel)
-            labels.append(batch.labels)
-            ids.append(batch.ids)
-            images.append(pictures.shrink(first_tensor(batch.inputs)) if thumbnails else None)
-    require(labels, "The loader gave no batches")
-
-    annotations = _annotations(_joined(labels), *recorders[:2])
-    pixels = None if any(batch is None for batch in images) else torch.cat(images)  # type: ignore[arg-type]
-    results = LayerComparisons()
-    for index, name in enumerate(map(str, recorders[0].layers)):
-        a, b, *seeds = (Matrix.of(r.features(index), f"{r.title}, {r.layers[index]}") for r in recorders)
-        results[name] = compare(
-            a,
-            b,
-            seeds,
-            [str(name) for name in _joined(ids) or range(len(a))],
-            annotations,
-            kernel=kernel,
-            bandwidth=bandwidth,
-            false_alarm_rate=false_alarm_rate,
-            thumbnails=None if pixels is None else pictures.from_pixels(pixels),
-        )
-    only: Comparison = next(iter(results.values()))
-    return results if isinstance(layer, list | tuple) else only
-
-
-def _as_layers(layers: Layers) -> list[Layer] | None:
-    if layers is None:
-        return None
-    listed = layers if isinstance(layers, list | tuple) else [layers]
-    require(
-        listed and all(isinstance(item, str | Layer) for item in listed),
-        "layer must be a name, a Layer, or a list of them",
+    settings: dict[str, Any] = {"kernel": kernel, "bandwidth": bandwidth, "false_alarm_rate": false_alarm_rate}
+    require_settings(**settings, neighbors=neighbors, names=names)
+    require(not callable(baselines), "baselines must be a list of models")
+    first, second = sides(model_a, model_b, (layer, layer_b), (pooling, pooling_b), (forward, forward_b), names)
+    a, b = first.recorder(model_a), second.recorder(model_b)
+    seeds = [first.recorder(seed, f"baselines[{index}]") for index, seed in enumerate(baselines)]
+    pairs = _pairs(a, b, seeds)
+    done = run_pass(
+        [a, b, *seeds], loader, kernel=kernel, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
     )
-    return [item if isinstance(item, Layer) else Layer(str(item)) for item in listed]
+
+    is_unique = len({a.labels[i] for i, _ in pairs}) == len(pairs)
+    results = LayerComparisons()
+    for i, j in pairs:
+        result = compare(
+            done.features[0][i],
+            done.features[1][j],
+            [features[i] for features in done.features[2:]],
+            done.ids,
+            done.annotations,
+            **settings,
+            thumbnails=done.thumbnails,
+            standardize=standardize,
+            neighbors=neighbors,
+            aligned_cosine=aligned_cosine,
+            names=names,
+            compared=side_by_side(a.compared(i), b.compared(j)) | done.compared,
+        )
+        result.cautions[:0] = done.cautions
+        results[a.labels[i] if is_unique else f"{a.labels[i]} vs {b.labels[j]}"] = result
+    return results if _are_several(layer) or len(results) > 1 else result
 
 
-def _refuse_early(loader: Iterable[Any], first: Batch, recorders: list[Recorder], kernel: str) -> None:
-    batches = 1
-    with suppress(TypeError):  # a DataLoader over a stream has a __len__ that raises
-        batches = len(loader) if isinstance(loader, Sized) else 1
-    require_room(recorders, batches)
-    if kernel == "rbf":
-        at_least = (batches - 1) * first.size + 1
-        require_affordable(at_least, at_least)
+def _are_several(layers: Layers) -> bool:
+    return isinstance(layers, list | tuple) or any(is_pattern(layer.name) for layer in as_layers(layers) or ())
 
 
-def _joined(batches: list[list[Any] | None]) -> list[Any] | None:
-    return None if None in batches else [value for batch in batches for value in batch or ()]
-
-
-def _annotations(labels: list[Any] | None, first: Recorder, second: Recorder) -> dict[str, list[Any]]:
-    columns = {} if labels is None else {"label": labels}
-    a, b = first.logits(), second.logits()
-    if a is not None and b is not None:
-        a, b = a.argmax(dim=1), b.argmax(dim=1)
-        columns |= {"same_prediction": (a == b).tolist(), "prediction_a": a.tolist(), "prediction_b": b.tolist()}
-    return columns
+def _pairs(a: Recorder, b: Recorder, seeds: Sequence[Recorder]) -> list[tuple[int, int]]:
+    """Which of A's layers goes with which of B's. A function's result goes with every layer."""
+    count = len((b if a.is_function else a).layers) or 1
+    for recorder in (b, *seeds):
+        found = len(recorder.layers) or 1
+        require(
+            found == (len(a.layers) or 1) or (recorder is b and (a.is_function or b.is_function)),
+            f"The models need equally many layers, but {a.title} has {len(a.layers) or 1} and {recorder.title} has "
+            f"{found}. compare_layers scores every layer against every layer.",
+        )
+    return [(0 if a.is_function else index, 0 if b.is_function else index) for index in range(count)]

@@ -2,6 +2,6 @@
 
 from pnka.models.capture.extraction import Extracted, extract
 from pnka.models.capture.layers import Layer
-from pnka.models.capture.recorder import evaluating
+from pnka.models.capture.modes import evaluating
 
 __all__ = ["Extracted", "Layer", "evaluating", "extract"]

@@ -1,15 +1,19 @@
 """One model's features over a whole loader."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from pnka.errors import require
 from pnka.models.capture.batches import Batch
-from pnka.models.capture.layers import Layer, Pooling
-from pnka.models.capture.recorder import Recorder, evaluating
+from pnka.models.capture.layers import Layer, Layers, as_layers
+from pnka.models.capture.modes import evaluating
+from pnka.models.capture.pooling import Pooling
+from pnka.models.capture.recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Extracted:
 def extract(
     model: nn.Module,
     batches: Iterable[Any],
-    layers: Sequence[str | Layer] | None = None,
+    layers: Layers = None,
     pooling: Pooling = "mean",
     title: str = "the model",
 ) -> Extracted:
@@ -40,18 +44,20 @@ def extract(
 
     Args:
         batches: What a loader yields: inputs, (inputs, labels), or dicts.
-        layers: Names or `Layer`s. By default, the input of the last linear layer to run.
+        layers: Names, patterns or `Layer`s. By default, the input of the last linear layer to run.
         pooling: How feature maps and token sequences become one row for each example.
         title: What messages call the model.
     """
-    chosen = None if layers is None else [Layer(layer) if isinstance(layer, str) else layer for layer in layers]
-    recorder = Recorder(model, title, chosen, pooling, None)
-    count = 0
-    with evaluating(model):
-        for batch in batches:
-            recorder.record(Batch.of(batch))
-            count += 1
-    require(count, "The loader gave no batches")
-    features = [recorder.features(index).float() for index in range(len(recorder.layers))]
-    compared = {"layer": ", ".join(map(str, recorder.layers)), "pooling": str(pooling)}
-    return Extracted(recorder.layers, features, recorder.logits(), compared)
+    recorder = Recorder(model, title, as_layers(layers), pooling)
+    with evaluating(recorder.model):
+        recorded = [recorder.record(Batch.of(batch)) for batch in batches]
+    require(recorded, "The loader gave no batches")
+    indices = range(len(recorder.layers))
+    features = [torch.cat([batch.rows[index].features for batch in recorded]).float() for index in indices]
+    logits = [batch.logits for batch in recorded if batch.logits is not None]
+    records = [recorder.compared(index) for index in indices]
+    compared = {
+        key: "; ".join(dict.fromkeys(record[key] for record in records if key in record))
+        for key in dict.fromkeys(chain(*records))
+    }
+    return Extracted(recorder.layers, features, torch.cat(logits) if len(logits) == len(recorded) else None, compared)

@@ -1,17 +1,15 @@
-"""Which activation to take from a model, and how to make it one row for each example."""
+"""Which tensor to take from a model."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass
 from typing import Any, TypeAlias
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence
 
 from pnka.errors import InputError, require
 
-POOLINGS = ("mean", "max", "first", "last", "flatten")
-Pooling: TypeAlias = str | Callable[[Tensor], Tensor]
-_CHANNELS_FIRST_1D = (nn.Conv1d, nn.BatchNorm1d, nn.MaxPool1d, nn.AvgPool1d, nn.AdaptiveAvgPool1d, nn.AdaptiveMaxPool1d)
+Keys: TypeAlias = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -19,12 +17,13 @@ class Layer:
     """A layer, for the cases that its name alone does not settle.
 
     Attributes:
-        name: As in `model.named_modules()`; "" is the whole model.
+        name: As in `model.named_modules()`; "" is the whole model. `*` stands for any part of a name between dots.
         call: Which call, from 0 (or from -1 backwards), if a forward pass calls the module more than once.
-        select: An index or key, or a tuple of them, into a tuple or dict result. By default, its first tensor.
+        select: An index or key, or a tuple of them, into a tuple or dict result. By default, its
+            `sentence_embedding`, or else the first tensor of floats that the layer computed, other than a loss.
         input: Take what the module is given instead of what it returns.
-        batch_axis: By default 0, or 1 for modules with `batch_first=False` and for a recurrent layer's states.
-        feature_axis: The axis that pooling keeps. By default the last for tokens, and 1 for convolutional maps.
+        batch_axis: The axis that has an entry for each example. By default it is found from the model.
+        feature_axis: The axis that pooling keeps, counted with the batch first. By default it is found from the model.
     """
 
     name: str
@@ -35,71 +34,76 @@ class Layer:
     feature_axis: int | None = None
 
     def __str__(self) -> str:
-        name = self.name or "output"
-        name += "".join(f"[{key!r}]" for key in self._path()) + (
-            "" if self.call in (None, -1) else f", call {self.call}"
-        )
+        name = (self.name or "output") + subscript(self.keys)
+        if self.call not in (None, -1):
+            name += f", call {self.call}"
         return f"input of {name}" if self.input else name
 
-    def _path(self) -> tuple[int | str, ...]:
-        return () if self.select is None else self.select if isinstance(self.select, tuple) else (self.select,)
+    @property
+    def keys(self) -> Keys:
+        if self.select is None:
+            return ()
+        return self.select if isinstance(self.select, tuple) else (self.select,)
 
-    def pick(self, value: Any) -> Tensor:
-        for key in self._path():
+    def pick(self, value: Any, given: Sequence[Any] = ()) -> tuple[Keys, Tensor | PackedSequence]:
+        """The selected tensor of a layer's result, and the keys that lead to it from `select`."""
+        for key in self.keys:
             try:
-                value = value[key] if not isinstance(value, Tensor) else None
+                value = None if isinstance(value, Tensor) else (vars(value) if _is_record(value) else value)[key]
             except (KeyError, IndexError, TypeError):
                 offered = f"the keys {list(value)}" if isinstance(value, Mapping) else f"a {type(value).__name__}"
                 raise InputError(f"Layer {self}: nothing to select by {key!r} in {offered}") from None
-        tensor = first_tensor(value)
-        if tensor is None:
+        found = main_tensor(value, given)
+        if found is None:
             raise InputError(f"Layer {self} gives no tensor. Check the name and `select`.")
-        return tensor
+        return found
 
-    def rows(self, values: Tensor, module: nn.Module, size: int, pooling: Pooling, mask: Tensor | None) -> Tensor:
-        """(size, d) features from one batch's activation."""
-        values = values.movedim(self._batch_axis(values, module), 0) if values.ndim > 1 else values
-        require(
-            values.shape[:1] == (size,),
-            f"Layer {self} has shape {tuple(values.shape)} for a batch of {size}. Say where the batch is, as in "
-            f"Layer({self.name!r}, batch_axis=1).",
-        )
-        if callable(pooling):
-            return pooling(values).reshape(size, -1)
-        if values.ndim < 3:
-            return values.reshape(size, -1)
-        tokens = values.ndim == 3 and not isinstance(module, _CHANNELS_FIRST_1D)
-        usual = -1 if tokens or (isinstance(module, nn.Linear | nn.LayerNorm)) else 1
-        positions = values.movedim(usual if self.feature_axis is None else self.feature_axis, -1).flatten(1, -2)
-        fits = mask is not None and mask.shape == positions.shape[:2]
-        return _pool(positions, mask.to(values.device, torch.bool) if mask is not None and fits else None, pooling)
 
-    def _batch_axis(self, values: Tensor, module: nn.Module) -> int:
-        if self.batch_axis is not None:
-            return self.batch_axis
-        second_result = not self.input and self._path()[:1] not in ((), (0,))
-        if isinstance(module, nn.RNNBase) and second_result:
-            return 1
-        batch_first = getattr(getattr(module, "self_attn", module), "batch_first", True)
-        return int(values.ndim == 3 and not batch_first and not second_result)
+Layers: TypeAlias = str | Layer | Sequence[str | Layer] | None
+
+
+def as_layers(layers: Layers) -> list[Layer] | None:
+    if layers is None:
+        return None
+    listed = layers if isinstance(layers, list | tuple) else [layers]
+    require(
+        listed and all(isinstance(item, str | Layer) for item in listed),
+        "A layer must be a name, a Layer, or a list of them",
+    )
+    return [item if isinstance(item, Layer) else Layer(str(item)) for item in listed]
+
+
+def subscript(keys: Keys) -> str:
+    return "".join(f"[{key!r}]" for key in keys)
+
+
+def _is_record(value: Any) -> bool:
+    return is_dataclass(value) and not isinstance(value, Mapping | type) and hasattr(value, "__dict__")
+
+
+def tensors_in(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Tensor | PackedSequence]]:
+    """Every tensor in nested tuples, lists, dicts and dataclasses, with the keys that lead to it."""
+    if isinstance(value, Tensor | PackedSequence):
+        yield keys, value
+    elif _is_record(value):
+        yield from tensors_in(vars(value), keys)
+    elif isinstance(value, Mapping | tuple | list):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from tensors_in(item, (*keys, key))
 
 
 def first_tensor(value: Any) -> Tensor | None:
-    if isinstance(value, Tensor):
-        return value
-    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, tuple | list) else ()
-    return next((tensor for tensor in map(first_tensor, items) if tensor is not None), None)
+    return next((tensor for _, tensor in tensors_in(value) if isinstance(tensor, Tensor)), None)
 
 
-def _pool(positions: Tensor, mask: Tensor | None, pooling: str) -> Tensor:
-    """(B, T, d) to one row an example, over the positions that `mask` keeps."""
-    if mask is None:
-        mask = torch.ones(positions.shape[:2], dtype=torch.bool, device=positions.device)
-    require(mask.any(dim=1).all(), "An example's attention mask is all zeros, so it has no tokens to pool")
-    if pooling in ("first", "last"):  # padding may be on either side
-        index = mask.int().argmax(dim=1) if pooling == "first" else mask.cumsum(dim=1).argmax(dim=1)
-        return positions[torch.arange(len(positions), device=positions.device), index]
-    if pooling == "max":
-        return positions.masked_fill(~mask.unsqueeze(2), -torch.inf).amax(dim=1)
-    kept = positions.masked_fill(~mask.unsqueeze(2), 0)
-    return kept.flatten(1) if pooling == "flatten" else kept.sum(dim=1) / mask.sum(dim=1, keepdim=True)
+def main_tensor(value: Any, given: Sequence[Any] = ()) -> tuple[Keys, Tensor | PackedSequence] | None:
+    """The tensor that a result is about: not a loss, not token ids, and not an entry passed through from `given`."""
+
+    def demerits(found: tuple[Keys, Tensor | PackedSequence]) -> tuple[bool, ...]:
+        keys, tensor = found
+        values = tensor.data if isinstance(tensor, PackedSequence) else tensor
+        passed_through = bool(keys) and isinstance(keys[-1], str) and any(tensor is item for item in given)
+        whole_numbers = not (values.is_floating_point() or values.is_quantized)
+        return values.ndim == 0, whole_numbers, passed_through, "sentence_embedding" not in keys
+
+    return min(tensors_in(value), key=demerits, default=None)

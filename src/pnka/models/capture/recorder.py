@@ -1,143 +1,174 @@
-"""Records a model's activations, and leaves the model as it was."""
+"""Takes the chosen layers' features from one model, batch by batch."""
 
-import difflib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from functools import partial
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pnka.errors import InputError, require
-from pnka.measures.memory import require_memory
+from pnka.errors import InputError, PnkaWarning, require
+from pnka.models.capture import outputs
 from pnka.models.capture.batches import Batch, copied_for
-from pnka.models.capture.layers import Layer, Pooling, first_tensor
+from pnka.models.capture.feeding import OWN_FORWARD, Feed, feeds
+from pnka.models.capture.functions import Function, as_module, as_tensors
+from pnka.models.capture.layers import Layer, first_tensor
+from pnka.models.capture.names import is_sealed, linear_layers, resolve
+from pnka.models.capture.pooling import Pooling, require_pooling
+from pnka.models.capture.reading import Reader, Rows
+from pnka.models.capture.tracing import Trace, Tracer
 
-Forward = Callable[[nn.Module, Any], Any]
+Forward = Callable[[Any, Any], Any]
 
 
-@contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    modes = [(module, module.training) for module in model.modules()]
-    # Quantisation observers update their statistics even in eval mode.
-    buffers = [(buffer, buffer.clone()) for buffer in model.buffers() if not nn.parameter.is_lazy(buffer)]
-    try:
-        model.eval()
-        with torch.no_grad():
-            yield
-    finally:
-        for module, training in modes:
-            module.training = training
-        for buffer, before in buffers:
-            if not buffer.equal(before):
-                buffer.data = before
+@dataclass(frozen=True)
+class Recorded:
+    """One model's answer to one batch of `size` examples: rows for each layer, and (size, classes) logits, if any."""
+
+    size: int
+    rows: list[Rows]
+    logits: Tensor | None
 
 
 class Recorder:
-    """One model's features over a loader. With `layers` None, it takes the input of the last linear layer to run."""
+    """Use within `evaluating(recorder.model)`. With `layers` None, it takes the input of the last linear layer to run.
+
+    Attributes:
+        layers: Under their full names in the model.
+        labels: The same layers as the caller named them, without the prefixes of wrappers.
+        cautions: The warnings given so far, one of each kind.
+    """
 
     def __init__(
-        self, model: nn.Module, title: str, layers: list[Layer] | None, pooling: Pooling, forward: Forward | None
+        self, model: Any, title: str, layers: list[Layer] | None, pooling: Pooling, forward: Forward | None = None
     ) -> None:
-        require(isinstance(model, nn.Module), f"{title} must be a torch.nn.Module, not a {type(model).__name__}")
-        self.model, self.layers = model, layers or []
-        self.title, self._pooling, self._forward = title, pooling, forward
-        self._modules = dict(model.named_modules(remove_duplicate=False))
-        for layer in self.layers:
-            self._require_module(layer.name)
-        # By name, to include the quantised kinds, which are not subclasses.
-        self._linear = [
-            name
-            for name, m in self._modules.items()
-            if isinstance(m, nn.Linear) or type(m).__name__ in ("Linear", "LinearReLU")
-        ]
-        require(
-            layers or self._linear,
-            f'{title} has no linear layer to default to. Name one with layer=; "" is its output.',
-        )
-        self._features: list[list[Tensor]] = []
-        self._logits: list[Tensor | None] = []
+        require_pooling(pooling)
+        self.model, self.title, self._pooling = as_module(model, title, forward), title, pooling
+        self.forward = forward
+        self.is_function = isinstance(self.model, Function)
+        if self.is_function:
+            layers, self.forward = layers or [Layer("")], nn.Module.__call__
+            require(
+                not any(layer.name or layer.input for layer in layers),
+                f'{title} is a function, so it has no layers. Use "", its result.',
+            )
+        self._tracer = Tracer(self.model)
+        resolved = resolve(layers or [], self._tracer.modules, title)
+        self.labels, self.layers = [label for label, _ in resolved], [layer for _, layer in resolved]
+        self._heads = [] if layers else linear_layers(self._tracer.modules, title)
+        self._feed: Feed | None = None
+        self._readers: list[Reader] = []
+        self._batch_record = ""
+        self.cautions: dict[str, str] = {}
 
-    def _require_module(self, name: str) -> None:
-        if name not in self._modules:
-            nearest = difflib.get_close_matches(name, [known for known in self._modules if known], n=5, cutoff=0)
-            is_weight = name in dict(self.model.named_parameters())
-            hint = f" That is a weight of the layer {name.rpartition('.')[0]!r}." * is_weight
+    def record(self, batch: Batch) -> Recorded:
+        trace = self._trace(batch, self.layers) if self._readers else self._first_trace(batch)
+        size = batch.size or outputs.examples_in(trace)
+        if not self._readers:
+            self._settle(batch, trace, size)
+        if self.forward and any(layer.name for layer in self.layers):
+            require(
+                not outputs.is_reordered(trace),
+                f"forward= gives {self.title} the examples in another order than the batch's, as `encode` does, so its "
+                "layers' rows would belong to the wrong points. Tokenize in forward= and call the model on the result.",
+            )
+        is_classifier = not self.is_function and "default layer" not in self.cautions
+        logits = outputs.logits_in(trace.result, size) if is_classifier else None
+        return Recorded(size, [reader.rows(trace, size) for reader in self._readers], logits)
+
+    def fed(self, batch: Batch) -> list[Any]:
+        """The parts of `batch` that the model is known to read."""
+        return self._feed.keys(batch) if self._feed else []
+
+    def compared(self, index: int) -> dict[str, str]:
+        """In words, how the features of `layers[index]` were taken."""
+        return self._readers[index].compared | ({"call": self._batch_record} if self._batch_record else {})
+
+    def _caution(self, kind: str, message: str) -> None:
+        if kind not in self.cautions:
+            self.cautions[kind] = message
+            warnings.warn(message, PnkaWarning, stacklevel=2)
+
+    def _call(self, batch: Batch) -> Any:
+        if self._feed:
+            return self._feed(self.model, batch)
+        assert self.forward
+        return as_tensors(self.forward(self.model, copied_for(self.model, batch.whole)), batch.size, self.title)
+
+    def _trace(self, batch: Batch, layers: list[Layer], **options: bool) -> Trace:
+        return self._tracer.trace(self._call, batch, layers, **options)
+
+    def _first_trace(self, batch: Batch) -> Trace:
+        layers = self.layers or [Layer(name, call=-1, input=True) for name in self._heads]
+        run = partial(self._trace, batch, layers, survey=True, last_only=not self.layers)
+        ways: list[Any] = [None] if self.forward else feeds(self.model, batch, self.title)
+        errors, state = [], self._training_state()
+        for self._feed in ways:
+            try:
+                trace = run()
+            except InputError:
+                raise
+            except Exception as error:
+                error.add_note(self._how_it_was_called(batch))
+                errors.append(error)
+                continue
+            if state != self._training_state():
+                self._caution(
+                    "training mode",
+                    f"{self.title} draws random numbers or updates its statistics, as a model that was traced or "
+                    "exported in train mode does. Call eval() before tracing or exporting it.",
+                )
+            return trace
+        if self._feed and first_tensor(batch.inputs) is None and hasattr(self.model, "encode"):
             raise InputError(
-                f"{self.title} has no layer {name!r}.{hint} The nearest names are: {', '.join(map(repr, nearest))}"
-            )
+                f"{self.title} takes tokens, not text. Pass its encode method as the model, or tokenize the batches."
+            ) from errors[0]
+        raise errors[0]
 
-    def record(self, batch: Batch) -> None:
-        watched = self.layers or [Layer(name, call=-1, input=True) for name in self._linear]
-        calls: dict[Layer, list[Tensor]] = {}
+    def _training_state(self) -> list[Any]:
+        """What a pass in train mode changes, for graphs, whose mode was fixed when they were made."""
+        if not is_sealed(self.model):
+            return []
+        counters = [buffer for name, buffer in self.model.named_buffers() if name.endswith("num_batches_tracked")]
+        return [tensor.tolist() for tensor in (torch.get_rng_state(), *counters)]
 
-        def keep(layer: Layer, module: nn.Module, arguments: Any, keywords: Any, output: Any = None) -> None:
-            if not self.layers:  # still looking for the last linear layer
-                calls.clear()
-            values = layer.pick((*arguments, *keywords.values()) if layer.input else output)
-            values = values.dequantize() if values.is_quantized else values
-            # A copy, or an in-place ReLU further on would erase the negatives.
-            calls.setdefault(layer, []).append(values.to(torch.promote_types(values.dtype, torch.float32), copy=True))
+    def _how_it_was_called(self, batch: Batch) -> str:
+        if self._feed:
+            return f"{self.title} was called as {self._feed}. {OWN_FORWARD}"
+        receiver = self.title if self.is_function else "forward="
+        return f"{receiver} is given the whole batch, here a {type(batch.whole).__name__}."
 
-        with ExitStack() as hooks:
-            for layer in dict.fromkeys(watched):
-                module = self._modules[layer.name]
-                if layer.name or layer.input:
-                    require(
-                        not isinstance(module, torch.jit.ScriptModule),
-                        f'{self.title} is TorchScript, which hides its layers. Use layer="".',
-                    )
-                    register = module.register_forward_pre_hook if layer.input else module.register_forward_hook
-                    hooks.enter_context(register(partial(keep, layer), with_kwargs=True))
-            output = (
-                self._forward(self.model, copied_for(self.model, batch.whole))
-                if self._forward
-                else batch.feed(self.model)
-            )
-        for layer in dict.fromkeys(watched):
-            if not (layer.name or layer.input):
-                keep(layer, self.model, (), {}, output)
-        self.layers = self.layers or list(calls)
-        require(self.layers, f"No linear layer of {self.title} ran. Name a layer with layer=.")
-        self._features.append([self._rows(layer, calls.get(layer, []), batch) for layer in self.layers])
-        self._logits.append(_logits_in(output, batch.size))
+    def _settle(self, batch: Batch, trace: Trace, size: int) -> None:
+        """Learn from the first batch what holds for all."""
+        if not self.layers:
+            self.labels, self.layers = [str(layer) for layer in trace.calls], list(trace.calls)
+            require(self.layers, f"No linear layer of {self.title} ran. Name a layer with layer=.")
+            if not outputs.ends_in_head(trace):
+                self._caution(
+                    "default layer",
+                    f"{self.title} does not end in a linear head, so the default layer, the {self.layers[0]}, may not "
+                    'be the representation that you mean. Name one with layer=; "" is the output.',
+                )
+        if self._feed:
+            self._account_for_parts(self._feed, batch, size)
+        one_more = cache(partial(self._trace_one_more, batch))
+        self._readers = [Reader(layer, self.title, self._pooling, self._caution) for layer in self.layers]
+        for reader in self._readers:
+            reader.learn(trace, size, self._tracer.modules, one_more)
 
-    def _rows(self, layer: Layer, calls: list[Tensor], batch: Batch) -> Tensor:
-        where = f"Layer {layer.name!r} of {self.title} was called {len(calls)} times in a forward pass"
-        require(calls, f"{where}. Name a layer that runs.")
-        require(
-            len(calls) == 1 if layer.call is None else -len(calls) <= layer.call < len(calls),
-            f"{where}. Pick a call from 0 to {len(calls) - 1}, as in Layer({layer.name!r}, call=0).",
-        )
-        rows = layer.rows(calls[layer.call or 0], self._modules[layer.name], batch.size, self._pooling, batch.mask)
-        width = self._features[0][self.layers.index(layer)].shape[1] if self._features else rows.shape[1]
-        require(
-            rows.shape[1] == width,
-            f'Layer {layer} has {width} features in one batch and {rows.shape[1]} in another. Use pooling="mean".',
-        )
-        return rows.cpu()
+    def _account_for_parts(self, feed: Feed, batch: Batch, size: int) -> None:
+        unused = ", ".join(feed.unused(batch, size))
+        if unused or len(batch.parts) > 2 or len(feed.keys(batch)) > 1:
+            self._batch_record = f"{feed}, without {unused}" if unused else str(feed)
+        if unused and feed.leaves_room(self.model):
+            self._caution("unused", f"{self.title} is called as {feed}, without the batch's {unused}. {OWN_FORWARD}")
 
-    def bytes_a_batch(self) -> int:
-        return sum(rows.nbytes for rows in self._features[0])
-
-    def features(self, index: int) -> Tensor:
-        return torch.cat([batch[index] for batch in self._features])
-
-    def logits(self) -> Tensor | None:
-        known = [batch for batch in self._logits if batch is not None]
-        return torch.cat(known) if len(known) == len(self._logits) else None
-
-
-def require_room(recorders: list[Recorder], batches: int) -> None:
-    """Called after the first batch, so that a pass that cannot end is not begun."""
-    needed = 2 * batches * sum(recorder.bytes_a_batch() for recorder in recorders)
-    way_out = "Pool the features, use fewer examples, or save them as .npy files for `pnka compare`, which streams."
-    require_memory(needed, torch.device("cpu"), "Keeping these features", way_out)
-
-
-def _logits_in(output: Any, size: int) -> Tensor | None:
-    logits = first_tensor(output.get("logits") if isinstance(output, Mapping) else output)
-    if logits is None or logits.ndim != 2 or len(logits) != size or logits.shape[1] < 2:
-        return None
-    return (logits.dequantize() if logits.is_quantized else logits).to("cpu", torch.float32, copy=True)
+    def _trace_one_more(self, batch: Batch) -> Trace | None:
+        if batch.size is None:
+            return None
+        try:
+            return self._trace(batch.with_one_more(), self.layers)
+        except Exception:  # a model may take one batch size only, and a batch may be of a kind that cannot grow
+            return None

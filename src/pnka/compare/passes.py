@@ -1,0 +1,167 @@
+"""One pass over a loader that feeds every model, so that all see the very same inputs."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Sized
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from pnka.compare import thumbnails as pictures
+from pnka.compare.loaders import is_shuffled, with_ids
+from pnka.compare.tokens import require_same_tokens, token_points
+from pnka.errors import PnkaWarning, require
+from pnka.measures.matrix import Matrix
+from pnka.measures.memory import require_memory
+from pnka.measures.rbf import require_affordable
+from pnka.models.capture.batches import Batch
+from pnka.models.capture.layers import first_tensor
+from pnka.models.capture.modes import evaluating
+from pnka.models.capture.reading import Rows
+from pnka.models.capture.recorder import Recorded, Recorder
+
+_ARRIVAL = "the order of arrival"
+
+
+@dataclass(frozen=True)
+class Pass:
+    """The points of a pass, and `features[model][layer]`, each with a row for each point."""
+
+    features: list[list[Matrix]]
+    ids: list[str]
+    annotations: dict[str, list[Any]]
+    thumbnails: pictures.Thumbnails | None
+    compared: dict[str, str]
+    cautions: list[str]
+
+
+def run_pass(
+    recorders: Sequence[Recorder],
+    loader: Iterable[Any],
+    *,
+    kernel: str,
+    tokenizer: Any,
+    thumbnails: bool,
+    progress: bool,
+) -> Pass:
+    """Feed `loader` to A, B and any baselines, in that order."""
+    require(
+        isinstance(loader, Iterable) or hasattr(loader, "__getitem__"),
+        f"loader must yield batches, and a {type(loader).__name__} does not",
+    )
+    require(
+        not isinstance(loader, Tensor | np.ndarray), "loader is one array. Pass its batches, as in inputs.split(64)."
+    )
+    cautions = _shared_adapter(*recorders[:2])
+    batches, sources = with_ids(loader)
+    rows: list[list[list[Rows]]] = []  # by batch, model and layer
+    columns: dict[str, list[Any]] = defaultdict(list)
+    sizes, images = [], []
+    with ExitStack() as stack:
+        for recorder in recorders:
+            stack.enter_context(evaluating(recorder.model))
+        for whole in stack.enter_context(tqdm(batches, "comparing", disable=None if progress else True)):
+            batch = Batch.of(whole)
+            answers = [recorder.record(batch) for recorder in recorders]
+            _require_paired(recorders, answers)
+            if not rows:
+                _refuse_early(loader, answers, kernel)
+            rows.append([answer.rows for answer in answers])
+            sizes.append(answers[0].size)
+            for name, values in (
+                batch.columns(sizes[-1], recorders[0].fed(batch)) | _predictions(*answers[:2])
+            ).items():
+                columns[name] += values
+            images.append(pictures.shrink(first_tensor(batch.inputs)) if thumbnails else None)
+    require(rows, "The loader gave no batches")
+
+    annotations = {name: values for name, values in columns.items() if len(values) == sum(sizes)}
+    ids, origin = _ids(annotations.pop("id", None), sources, sizes)
+    if origin == _ARRIVAL and is_shuffled(loader):
+        cautions += _warn("The loader shuffles, and ids are only the order of arrival. Yield dicts with an `id` entry.")
+    shown = [pixels for pixels, size in zip(images, sizes, strict=True) if pixels is not None and len(pixels) == size]
+    picture = pictures.from_pixels(torch.cat(shown)) if len(shown) == len(images) else None
+    if rows[0][0][0].counts is not None:
+        ids, annotations = token_points([batch[0][0] for batch in rows], ids, annotations, tokenizer)
+        picture = None
+    cautions += [caution for recorder in recorders for caution in recorder.cautions.values()]
+    compared = {} if origin == _ARRIVAL else {"ids": origin}
+    return Pass(_joined(recorders, rows), ids, annotations, picture, compared, cautions)
+
+
+def _warn(caution: str) -> list[str]:
+    warnings.warn(caution, PnkaWarning, stacklevel=4)
+    return [caution]
+
+
+def _shared_adapter(a: Recorder, b: Recorder) -> list[str]:
+    """PEFT puts its layers into the model that it is given, which then is no longer the base model."""
+    for inner, outer in ((a, b), (b, a)):
+        is_inside = inner.model is not outer.model and any(inner.model is module for module in outer.model.modules())
+        is_adapted = is_inside and any(hasattr(module, "base_layer") for module in inner.model.modules())
+        if is_adapted and inner.forward is outer.forward:  # a forward of its own may switch the adapter off
+            return _warn(
+                f"{inner.title} is the very model that {outer.title} adapts, and PEFT has put the adapter into it, so "
+                "both compute the same. Load the base model again, or deepcopy it before adapting it."
+            )
+    return []
+
+
+def _require_paired(recorders: Sequence[Recorder], answers: Sequence[Recorded]) -> None:
+    for recorder, answer in zip(recorders, answers, strict=True):
+        require(
+            answer.size == answers[0].size,
+            f"For one batch, {recorders[0].title} gave {answers[0].size} rows and {recorder.title} gave {answer.size}",
+        )
+    if answers[0].rows[0].counts is not None:
+        require_same_tokens(
+            {
+                f"{label} of {recorder.title}": rows
+                for recorder, answer in zip(recorders, answers, strict=True)
+                for label, rows in zip(recorder.labels, answer.rows, strict=True)
+            }
+        )
+
+
+def _refuse_early(loader: Iterable[Any], first: Sequence[Recorded], kernel: str) -> None:
+    """After the first batch, so that a pass that cannot end is not begun."""
+    batches = 1
+    with suppress(TypeError):  # a DataLoader over a stream has a __len__ that raises
+        batches = len(loader) if isinstance(loader, Sized) else 1
+    needed = 2 * batches * sum(rows.features.nbytes for answer in first for rows in answer.rows)
+    way_out = "Pool the features, use fewer examples, or save them as .npy files for `pnka compare`, which streams."
+    require_memory(needed, torch.device("cpu"), "Keeping these features", way_out)
+    if kernel == "rbf":
+        at_least = (batches - 1) * len(first[0].rows[0].features) + 1
+        require_affordable(at_least, at_least)
+
+
+def _predictions(first: Recorded, second: Recorded) -> dict[str, list[Any]]:
+    if first.logits is None or second.logits is None:
+        return {}
+    a, b = first.logits.argmax(dim=1), second.logits.argmax(dim=1)
+    return {"same_prediction": (a == b).tolist(), "prediction_a": a.tolist(), "prediction_b": b.tolist()}
+
+
+def _ids(given: list[Any] | None, sources: list[list[str]] | None, sizes: list[int]) -> tuple[list[str], str]:
+    """The examples' ids, and where they are from."""
+    if given is not None:
+        return [str(name) for name in given], "from the batches"
+    if sources is not None and [len(batch) for batch in sources] == sizes:  # a collate function may drop examples
+        return [name for batch in sources for name in batch], "files or indices in the data set"
+    return [str(position) for position in range(sum(sizes))], _ARRIVAL
+
+
+def _joined(recorders: Sequence[Recorder], rows: list[list[list[Rows]]]) -> list[list[Matrix]]:
+    return [
+        [
+            Matrix.of(torch.cat([batch[model][index].features for batch in rows]), f"{recorder.title}, {label}")
+            for index, label in enumerate(recorder.labels)
+        ]
+        for model, recorder in enumerate(recorders)
+    ]

@@ -1,0 +1,131 @@
+"""Which part of a batch goes to which argument of a model's `forward`."""
+
+import inspect
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor, jit, nn
+
+from pnka.errors import require
+from pnka.models.capture.batches import ID_KEYS, LABEL_KEYS, Batch, copied_for, part_name
+from pnka.models.capture.layers import tensors_in
+from pnka.models.capture.masks import is_mask_name, mask_part
+
+OWN_FORWARD = "To feed the model yourself, pass forward=lambda model, batch: ..."
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The arguments of a module's `forward`, in order."""
+
+    names: tuple[str, ...]
+    required: tuple[str, ...] = ()
+    takes_any_keyword: bool = False
+
+    @classmethod
+    def of(cls, module: nn.Module) -> "Signature":
+        if isinstance(module, jit.ScriptModule):
+            arguments = module.forward.schema.arguments[1:]  # type: ignore[attr-defined]
+            return cls(tuple(a.name for a in arguments), tuple(a.name for a in arguments if not a.has_default_value()))
+        try:
+            parameters = inspect.signature(module.forward).parameters.values()
+        except ValueError:  # a built-in function
+            return cls(())
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        required = tuple(p.name for p in named if p.default is p.empty)
+        return cls(tuple(p.name for p in named), required, any(p.kind is p.VAR_KEYWORD for p in parameters))
+
+
+@dataclass(frozen=True)
+class Feed:
+    """One way to call a model on a batch.
+
+    Attributes:
+        positional: The keys of the parts that go first.
+        named: The key of the part for each keyword.
+        whole: Give the batch's dict as the only argument.
+    """
+
+    positional: tuple[Any, ...] = ()
+    named: dict[str, Any] = field(default_factory=dict)
+    whole: bool = False
+
+    def __call__(self, model: nn.Module, batch: Batch) -> Any:
+        if self.whole:
+            return model(copied_for(model, batch.inputs))
+        lacking = [part_name(key) for key in self.keys(batch) if key not in batch.parts]
+        require(not lacking, f"A batch lacks {', '.join(lacking)}, which the first batch had")
+        arguments = [copied_for(model, batch.parts[key]) for key in self.positional]
+        return model(*arguments, **{name: copied_for(model, batch.parts[key]) for name, key in self.named.items()})
+
+    def __str__(self) -> str:
+        named = [name if name == key else f"{name}={part_name(key)}" for name, key in self.named.items()]
+        return f"model({'dict' if self.whole else ', '.join([*map(part_name, self.positional), *named])})"
+
+    def keys(self, batch: Batch) -> list[Any]:
+        return list(batch.inputs) if self.whole else [*self.positional, *self.named.values()]
+
+    def unused(self, batch: Batch, size: int) -> list[str]:
+        """The tensors that neither reach the model, mask the pooling, nor label the points."""
+        used = [*self.keys(batch), *batch.described(size), *LABEL_KEYS, *ID_KEYS]
+        used += [mask_part(batch.parts), *filter(is_mask_name, batch.parts)]
+        return [part_name(key) for key, value in batch.parts.items() if key not in used and _has_tensors(value)]
+
+    def leaves_room(self, model: nn.Module) -> bool:
+        """Whether the model has an argument that this call does not fill."""
+        return len(signature_inside(model).names) > (1 if self.whole else len(self.positional) + len(self.named))
+
+
+def signature_inside(model: nn.Module) -> Signature:
+    """Compiling and data parallelism hide the model's signature behind (*args, **kwargs)."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return signature_inside(model.module)
+    inner = dict(model.named_children()).get("_orig_mod")
+    return Signature.of(model) if inner is None else signature_inside(inner)
+
+
+def feeds(model: nn.Module, batch: Batch, title: str) -> list[Feed]:
+    """The ways to call `model` that its signature allows, most likely first."""
+    signature = signature_inside(model)
+    return [_by_position(signature, batch, title)] if 0 in batch.parts else _by_name(signature, batch, title)
+
+
+def _by_position(signature: Signature, batch: Batch, title: str) -> Feed:
+    mask = mask_part(batch.parts)
+    # The most specific name first: beside a padding mask, plain `mask` is a causal one.
+    names = sorted(filter(is_mask_name, signature.names[1:]), key=lambda n: (n != "attention_mask", "pad" not in n))
+    if not signature.names and signature.takes_any_keyword:
+        names = ["attention_mask"]
+    named = {names[0]: mask} if mask is not None and names else {}
+    needed = [name for name in signature.required[1:] if name not in named]
+    others = [key for key in batch.parts if key != 0 and key not in named.values()]
+    require(len(needed) <= len(others), f"{title} also needs {', '.join(needed)}, which a batch lacks. {OWN_FORWARD}")
+    return Feed((0,), named | dict(zip(needed, others, strict=False)))
+
+
+def _by_name(signature: Signature, batch: Batch, title: str) -> list[Feed]:
+    def is_input(key: Any, value: Any) -> bool:
+        if key not in LABEL_KEYS + ID_KEYS:
+            return isinstance(key, str)
+        # Labels that are tokens are also what a decoder reads.
+        are_tokens = isinstance(value, Tensor) and value.ndim == 2 and not value.is_floating_point()
+        return key in signature.required or (key in signature.names and are_tokens and value.shape[1] > 1)
+
+    inputs = {key: value for key, value in batch.parts.items() if is_input(key, value)}
+    named = {key: key for key in inputs if key in signature.names}
+    spare = [key for key, value in inputs.items() if key not in named and _has_tensors(value)]
+    lacking = [name for name in signature.required if name not in named]
+    if not lacking and (named or (signature.takes_any_keyword and spare)):
+        return [Feed(named=named | ({key: key for key in spare} if signature.takes_any_keyword else {}))]
+    require(
+        set(lacking) <= set(signature.names[:1]),
+        f"{title} needs {', '.join(lacking)}, but a batch has {', '.join(map(part_name, batch.parts))}. {OWN_FORWARD}",
+    )
+    # One argument is open. Only running the model shows whether that is for the dict or for the tensor in it.
+    unmasked = [key for key in spare if not is_mask_name(key)]
+    alone = [Feed((unmasked[0],), named)] if len(unmasked) == 1 else []
+    return [*alone, Feed(whole=True)] if len(spare) == 1 else [Feed(whole=True), *alone]
+
+
+def _has_tensors(value: Any) -> bool:
+    return any(True for _ in tensors_in(value))

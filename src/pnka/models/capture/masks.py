@@ -1,0 +1,94 @@
+"""Recognizes padding masks, in the forms that models are given them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MASK_NAME = re.compile(r"(?!encoder_|memory_|cross_|global_)(\w+_)?(attention|attn|padding|pad)_masks?|(src_)?masks?")
+_LENGTHS_NAME = re.compile(r"(\w+_)?(lengths|lens)")
+
+
+def is_mask_name(name: Any) -> bool:
+    return isinstance(name, str) and _MASK_NAME.fullmatch(name) is not None
+
+
+def is_lengths_name(name: Any) -> bool:
+    return isinstance(name, str) and _LENGTHS_NAME.fullmatch(name) is not None
+
+
+def real_positions(name: str, mask: Any) -> Tensor | None:
+    """(B, T), True at real tokens, if an argument of this name and value marks padding."""
+    if not isinstance(mask, Tensor) or mask.ndim != 2 or mask.layout != torch.strided:
+        return None
+    if mask.is_floating_point() and (mask.amin() < 0 or not mask.any()):  # it is added to the attention scores
+        return mask == 0
+    marked = mask != 0
+    if name.endswith("attention_mask"):
+        return marked
+    if name.endswith("key_padding_mask"):
+        return ~marked
+    # Under other names both conventions are in use, so the mask itself has to tell.
+    if not _has_padding_pattern(mask) or _is_causal(marked):
+        return None
+    for edge in (marked[:, :1], marked[:, -1:]):
+        real = marked == edge
+        if (edge == edge[0]).all() and real.any(dim=1).all():
+            return real
+    return None
+
+
+def attended_positions(mask: Any) -> Tensor | None:
+    """(B, T), from an attention mask that has been expanded to (B, heads or 1, T or 1, T)."""
+    if not isinstance(mask, Tensor) or mask.ndim not in (3, 4):
+        return None
+    is_added = mask.is_floating_point() and mask.amax() <= 0
+    return (mask == 0 if is_added else mask != 0).flatten(1, -2).any(dim=1)
+
+
+def within_lengths(lengths: Tensor, total: int) -> Tensor:
+    return torch.arange(total, device=lengths.device) < lengths.unsqueeze(1)
+
+
+def mask_part(parts: Mapping[Any, Any]) -> int | None:
+    """The position of the one part of a tuple that is a padding mask for its first part."""
+    shape = getattr(parts.get(0), "shape", ())
+    candidates = [
+        key
+        for key, value in parts.items()
+        if key != 0 and isinstance(value, Tensor) and value.ndim == 2 and value.shape == shape[:2]
+        if _has_padding_pattern(value) and (value.dtype == torch.bool or value.any(dim=1).all())
+    ]
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def marks_filler(mask: Any, inputs: Tensor) -> Tensor | None:
+    """(B, T), True at real tokens, if `mask`, whatever its name, marks row ends where `inputs` are all one value."""
+    if not isinstance(mask, Tensor) or mask.ndim != 2 or mask.shape != inputs.shape[:2] or mask is inputs:
+        return None
+    if mask.layout == inputs.layout == torch.strided and _has_padding_pattern(mask):
+        for real in (mask != 0, mask == 0):
+            filler = inputs[~real.to(inputs.device)]
+            if len(filler) and real.any(dim=1).all() and (filler == filler[0]).all():
+                return real
+    return None
+
+
+def ends_in_padding(tokens: Tensor, pad_token: int) -> bool:
+    """Whether (B, T) ids have runs of the padding token at one end, and that token nowhere else."""
+    is_pad = tokens == pad_token
+    is_pad[:, 0] &= ~is_pad[:, 0].all() | is_pad[:, :2].all(dim=1)  # T5's decoder starts from the padding token
+    return bool(is_pad.sum(dim=1).amax() > 1 and not is_pad.all(dim=1).any() and _has_padding_pattern(is_pad))
+
+
+def _has_padding_pattern(mask: Tensor) -> bool:
+    """Zeros and ones, with at most one change along each row."""
+    changes = (mask[:, 1:] != mask[:, :-1]).sum(dim=1)
+    return bool(((mask == 0) | (mask == 1)).all() and (changes <= 1).all())
+
+
+def _is_causal(marked: Tensor) -> bool:
+    lower = torch.ones_like(marked).tril()
+    return marked.shape[0] == marked.shape[1] and (marked.equal(lower) or marked.equal(~lower))

@@ -1,0 +1,42 @@
+"""Puts a model into the state in which its layers can be read, and back."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import torch
+from torch import nn
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Eval mode without gradients. Afterwards every module's mode and statistics are as they were."""
+    modes = [(module, module.training) for module in model.modules()]
+    # Quantization observers update their statistics even in eval mode.
+    buffers = [
+        (buffer, buffer.clone())
+        for buffer in model.buffers()
+        if not nn.parameter.is_lazy(buffer) and buffer.layout == torch.strided and not buffer.is_meta
+    ]
+    try:
+        with suppress(NotImplementedError):  # an exported model's mode was fixed by the export
+            model.eval()
+        with torch.no_grad():
+            yield
+    finally:
+        for module, training in modes:
+            module.training = training
+        for buffer, before in buffers:
+            if not buffer.equal(before):
+                buffer.data = before
+
+
+@contextmanager
+def layer_by_layer() -> Iterator[None]:
+    """Compiled code and fused attention skip the hooks of the layers inside them."""
+    with ExitStack() as stack:
+        stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+        torch.backends.mha.set_fastpath_enabled(False)
+        if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and importing it takes seconds
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        yield

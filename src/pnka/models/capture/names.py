@@ -1,0 +1,107 @@
+"""From what a user calls a layer to the modules that it means."""
+
+import difflib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NoReturn
+
+from torch import fx, jit, nn
+
+from pnka.errors import InputError, require
+from pnka.models.capture.layers import Layer
+
+# What torch.compile, DataParallel, FSDP and checkpointing put into the names of the modules that they wrap.
+_WRAPPERS = ("_orig_mod", "module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
+_CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
+
+
+def resolve(layers: list[Layer], modules: Mapping[str, nn.Module], title: str) -> list[tuple[str, Layer]]:
+    """For each match of each of `layers`: a label, as short as the name asked for, and the layer by its full name."""
+    resolved = [
+        (str(replace(layer, name=short)), replace(layer, name=full))
+        for layer in layers
+        for full, short in _matches(layer.name, modules, title).items()
+    ]
+    for _, layer in resolved:
+        if layer.name or layer.input:
+            _require_visible(modules[layer.name], modules[""], title)
+        require(
+            not isinstance(modules[layer.name], _CONTAINERS),
+            f"Layer {layer.name!r} of {title} only holds other layers. Name one, or all with '{layer.name}.*'.",
+        )
+    return resolved
+
+
+def _matches(pattern: str, modules: Mapping[str, nn.Module], title: str) -> dict[str, str]:
+    if pattern in modules:
+        return {pattern: pattern}
+    wanted = [part for part in pattern.split(".") if part not in _WRAPPERS]
+    by_prefix: dict[str, dict[str, str]] = {}
+    for name, module in modules.items():
+        parts = [part for part in name.split(".") if part not in _WRAPPERS]
+        prefix, ending = parts[: -len(wanted)], parts[-len(wanted) :]
+        fits = len(ending) == len(wanted) and all(map(fnmatchcase, ending, wanted))
+        is_wrapped = name.rpartition(".")[2] in _WRAPPERS  # its wrapper has matched already
+        if name and fits and not is_wrapped and (ending == wanted or not isinstance(module, _CONTAINERS)):
+            by_prefix.setdefault(".".join(prefix), {})[name] = ".".join(ending)
+    # PEFT's prefix comes before the base model's own names, which then match as they would without it.
+    for known in ("", "base_model.model", "base_model"):
+        if known in by_prefix:
+            return by_prefix[known]
+    if not by_prefix:
+        _refuse_unknown(pattern, modules, title)
+    examples = ", ".join(repr(next(iter(names))) for names in list(by_prefix.values())[:3])
+    require(len(by_prefix) == 1, f"{pattern!r} could mean several layers of {title}, such as {examples}. Say which.")
+    return next(iter(by_prefix.values()))
+
+
+def _refuse_unknown(name: str, modules: Mapping[str, nn.Module], title: str) -> NoReturn:
+    _require_visible(modules[""], modules[""], title)
+    nearest = ", ".join(map(repr, difflib.get_close_matches(name, list(filter(None, modules)), n=5, cutoff=0)))
+    is_weight = name in dict(modules[""].named_parameters())
+    hint = f" That is a weight of the layer {name.rpartition('.')[0]!r}." if is_weight else ""
+    raise InputError(f"{title} has no layer {name!r}.{hint} The nearest names are: {nearest}")
+
+
+def is_sealed(module: nn.Module) -> bool:
+    """Whether it runs as one graph, in which hooks see no layers."""
+    if isinstance(module, fx.GraphModule):
+        return not any(
+            node.op == "call_module" and not str(node.target).startswith("_guards") for node in module.graph.nodes
+        )
+    return isinstance(module, jit.ScriptModule)
+
+
+def _require_visible(module: nn.Module, model: nn.Module, title: str) -> None:
+    if isinstance(module, jit.ScriptModule) or is_sealed(model):
+        kind = "TorchScript" if isinstance(module, jit.ScriptModule) else "an exported graph"
+        raise InputError(f'{title} is {kind}, which hides its layers. Use layer="", its output, or the original model.')
+
+
+def linear_layers(modules: Mapping[str, nn.Module], title: str) -> list[str]:
+    """The candidates for the default layer. The parts of a linear layer, such as LoRA's factors, are not among them."""
+    _require_visible(modules[""], modules[""], title)
+    linear = [name for name, module in modules.items() if is_linear(module)]
+    require(linear, f'{title} has no linear layer to default to. Name one with layer=; "" is its output.')
+    inside = tuple(f"{name}." for name in linear)
+    return [name for name in linear if not name.startswith(inside)]
+
+
+def blocks(model: nn.Module, prefix: str = "") -> list[str]:
+    """The outermost modules that a container repeats, such as a transformer's layers or a ResNet's blocks."""
+    children = {prefix + name: child for name, child in model.named_children()}
+    kinds = Counter(type(child) for child in children.values() if any(child.children()))
+    if isinstance(model, nn.ModuleList | nn.Sequential) and max(kinds.values(), default=0) > 1:
+        return list(children)
+    return [block for name, child in children.items() for block in blocks(child, f"{name}.")]
+
+
+def is_pattern(name: str) -> bool:
+    return any(character in name for character in "*?[")
+
+
+def is_linear(module: nn.Module) -> bool:
+    # Quantized and adapted linear layers are not subclasses.
+    return isinstance(module, nn.Linear) or type(module).__name__ in ("Linear", "LinearReLU")

@@ -1,0 +1,51 @@
+"""From an activation with the batch first to rows of features."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from pnka.errors import require, require_choice
+
+POOLINGS = ("mean", "max", "first", "last", "flatten", "tokens")
+Pooling: TypeAlias = str | Callable[..., Tensor]
+
+
+def require_pooling(pooling: Pooling) -> None:
+    if not callable(pooling):
+        require_choice("pooling", pooling, POOLINGS)
+
+
+def pool(positions: Tensor, real: Tensor | None, pooling: str) -> Tensor:
+    """(B, T, d) to a row for each example, or for each token, over the positions where the (B, T) `real` is True."""
+    if real is None:
+        real = torch.ones(positions.shape[:2], dtype=torch.bool, device=positions.device)
+    if pooling == "tokens":
+        return positions[real]
+    require(real.any(dim=1).all(), "An example's attention mask is all zeros, so it has no tokens to pool")
+    if pooling in ("first", "last"):  # padding may be on either side
+        index = real.int().argmax(dim=1) if pooling == "first" else real.cumsum(dim=1).argmax(dim=1)
+        return positions[torch.arange(len(positions), device=positions.device), index]
+    kept = positions if real.all() else positions.masked_fill(~real.unsqueeze(2), -torch.inf if pooling == "max" else 0)
+    if pooling == "max":
+        return kept.amax(dim=1)
+    return kept.flatten(1) if pooling == "flatten" else kept.sum(dim=1) / real.sum(dim=1, keepdim=True)
+
+
+def takes_mask(function: Callable[..., Any]) -> bool:
+    with suppress(ValueError):  # built-in functions have no signature
+        return "mask" in inspect.signature(function).parameters
+    return False
+
+
+def pool_with(function: Callable[..., Any], values: Tensor, real: Tensor | None) -> Tensor:
+    pooled = torch.as_tensor(function(values, mask=real) if takes_mask(function) else function(values))
+    require(
+        pooled.shape[:1] == values.shape[:1],
+        f"The pooling function gave shape {tuple(pooled.shape)} for {len(values)} examples, and must give a row for "
+        'each. For a point for each token, use pooling="tokens".',
+    )
+    return pooled.reshape(len(values), -1)

@@ -1,0 +1,139 @@
+"""Follows the masks and token ids that a forward pass hands around, to tell which belong to an activation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from pnka.models.capture import masks
+from pnka.models.capture.layers import first_tensor
+
+Side = Literal["source", "target", "image"]
+_MEMORY = ("encoder_hidden_states", "memory")  # what a decoder reads from its encoder
+_TARGETS = ("decoder_", "tgt")
+_NOT_MASKS = ("label", "token_type", "encoder_", "memory_")
+_IGNORED_LABEL = -100
+
+
+class Moment(NamedTuple):
+    """A point in a forward pass: the calls seen so far, and the sequence that the model is working on."""
+
+    calls: int
+    side: Side
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A (B, T) mask, True at real tokens, or (B, T) token ids, with the argument and the call that had it."""
+
+    values: Tensor
+    name: str
+    call: int
+    side: Side
+
+
+def is_telling(argument: str) -> bool:
+    """Whether a module with this argument is worth watching."""
+    named = argument in ("input_ids", "pixel_values", *_MEMORY)
+    return named or masks.is_mask_name(argument) or masks.is_lengths_name(argument)
+
+
+def decoder_names(modules: Mapping[str, nn.Module]) -> set[str]:
+    """The modules called `decoder` that have an `encoder` beside them."""
+    decoders = (name for name in modules if name.rpartition(".")[2] == "decoder")
+    return {name for name in decoders if name.removesuffix("decoder") + "encoder" in modules}
+
+
+def pad_token_of(model: nn.Module) -> int | None:
+    for module in model.modules():
+        declared = getattr(getattr(module, "config", None), "pad_token_id", None)
+        declared = module.padding_idx if isinstance(module, nn.Embedding) else declared
+        if isinstance(declared, int):
+            return declared
+    return None
+
+
+class Sequences:
+    """What one forward pass has been seen to receive."""
+
+    def __init__(self, pad_token: int | None, has_decoder: bool) -> None:
+        self._pad_token, self._has_decoder = pad_token, has_decoder
+        self._masks: list[Sighting] = []
+        self._tokens: list[Sighting] = []
+        self.now = Moment(0, "source")
+
+    def see(self, arguments: Mapping[Any, Any], is_decoder: bool = False) -> None:
+        """Take note of a call's arguments. The entries of a dict among them count as arguments too."""
+        nested = {key: v for value in arguments.values() if isinstance(value, Mapping) for key, v in value.items()}
+        given = {str(name): value for name, value in (nested | dict(arguments)).items() if value is not None}
+        if "key_value_states" in given or given.get("key") is not given.get("query"):
+            return  # cross-attention's mask is for the sequence that it reads, not the one that it computes
+        has_target = any(seen.side == "target" for seen in (*self._masks, *self._tokens))
+        decodes = any(name in given for name in _MEMORY) or (is_decoder and has_target)
+        call = self.now.calls + 1
+        for name, value in given.items():
+            side: Side = "target" if decodes or name.startswith(_TARGETS) else "source"
+            if (real := self._real_positions(name, value, given)) is not None:
+                self._masks.append(Sighting(real, name, call, side))
+            elif _are_ids(value) and name == "labels" and self._has_decoder and "decoder_attention_mask" not in given:
+                real = (value != _IGNORED_LABEL) & (value != self._pad_token)
+                self._masks.append(Sighting(real, name, call, "target"))
+            elif _are_ids(value) and (name.endswith("input_ids") or value is first_tensor(given)):
+                self._tokens.append(Sighting(value.clone(), name, call, side))
+        self.now = Moment(call, self._side_after(call, decodes, given))
+
+    def _real_positions(self, name: str, value: Any, given: Mapping[str, Any]) -> Tensor | None:
+        if masks.is_lengths_name(name) and isinstance(value, Tensor) and value.ndim == 1:
+            padded = first_tensor(given)
+            fits = padded is not None and padded.ndim > 1 and len(padded) == len(value)
+            return masks.within_lengths(value, padded.shape[1]) if padded is not None and fits else None
+        if not masks.is_mask_name(name):
+            inputs = next(iter(given.values()))
+            is_open = not self._masks and isinstance(inputs, Tensor) and not any(map(masks.is_mask_name, given))
+            return masks.marks_filler(value, inputs) if is_open and not name.startswith(_NOT_MASKS) else None
+        real = masks.real_positions(name, value)
+        # Inner layers get the expanded form of a mask that has been seen already.
+        is_first = real is None and name == "attention_mask" and not self._masks
+        return masks.attended_positions(value) if is_first else real
+
+    def _side_after(self, call: int, decodes: bool, given: Mapping[str, Any]) -> Side:
+        if decodes:
+            return "target"
+        if any(seen.call == call and seen.side == "source" for seen in self._masks):
+            return "source"
+        return "image" if "pixel_values" in given else self.now.side
+
+    def masks(self, moment: Moment, shape: tuple[int, ...]) -> list[Sighting]:
+        """The mask for a (B, T) sequence computed at `moment`; or none; or several, if one call had them all."""
+        fitting = _nearest_first(self._masks, moment, shape)
+        if not fitting:
+            return []
+        same = [seen for seen in fitting if seen.values.equal(fitting[0].values)]
+        rivals = [seen for seen in fitting if seen.call == fitting[0].call and seen not in same]
+        return [min(same, key=lambda seen: seen.call), *rivals]  # under the name that the caller knows it by
+
+    def tokens(self, moment: Moment, shape: tuple[int, ...]) -> Tensor | None:
+        return next((seen.values for seen in _nearest_first(self._tokens, moment, shape)), None)
+
+    def padding(self, moment: Moment, shape: tuple[int, ...]) -> str | None:
+        """In words, a sign that a sequence for which no mask fits has padding all the same."""
+        tokens = self.tokens(moment, shape)
+        if tokens is not None and self._pad_token is not None and masks.ends_in_padding(tokens, self._pad_token):
+            return f"its tokens are padded with {self._pad_token}, but the model was given no mask for them"
+        is_other_sequence = moment.side == "image" or (moment.side == "target" and tokens is not None)
+        for seen in self._masks:
+            if (seen.side == moment.side or not is_other_sequence) and not seen.values.all():
+                return f"{seen.name} marks padding, but has shape {tuple(seen.values.shape)}"
+        return None
+
+
+def _are_ids(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.ndim == 2 and value.dtype in (torch.int64, torch.int32)
+
+
+def _nearest_first(sightings: list[Sighting], moment: Moment, shape: tuple[int, ...]) -> list[Sighting]:
+    """The latest before `moment`, and then the later ones: an embedding runs before the layers that get the mask."""
+    fitting = [seen for seen in sightings if seen.side == moment.side and seen.values.shape == shape]
+    return sorted(fitting, key=lambda seen: (seen.call > moment.calls, abs(seen.call - moment.calls)))

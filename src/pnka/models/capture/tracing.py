@@ -1,0 +1,177 @@
+"""Watches one forward pass through hooks, which are gone when it ends."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, count
+from typing import Any
+
+import torch
+from torch import Tensor, jit, nn
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+
+from pnka.models.capture import masks
+from pnka.models.capture.axes import Use, knows_its_features
+from pnka.models.capture.batches import Batch
+from pnka.models.capture.feeding import Signature, signature_inside
+from pnka.models.capture.layers import Keys, Layer, first_tensor, tensors_in
+from pnka.models.capture.modes import layer_by_layer
+from pnka.models.capture.sequences import Moment, Sequences, decoder_names, is_telling, pad_token_of
+
+
+@dataclass(frozen=True)
+class Activation:
+    """What a layer gave in one call.
+
+    Attributes:
+        values: A copy, or an in-place ReLU further on would erase the negatives.
+        original: The tensor itself, by which the modules that made and used it are known.
+        keys: Where it was found within the layer's `select`.
+        real: For a packed sequence, which is unpacked with the batch first, (B, T) True within its lengths.
+        uses: How many of the trace's `uses` came before it.
+    """
+
+    values: Tensor
+    original: Tensor
+    keys: Keys
+    real: Tensor | None
+    moment: Moment
+    uses: int
+
+
+@dataclass
+class Trace:
+    """What one forward pass showed.
+
+    Attributes:
+        result: What the call returned, which with a `forward` function need not be the model's `output`.
+        head_output: While the default layer is sought, what the last linear layer returned.
+    """
+
+    sequences: Sequences
+    calls: dict[Layer, list[Activation]] = field(default_factory=dict)
+    uses: list[Use] = field(default_factory=list)
+    given: dict[str, list[Any]] = field(default_factory=dict)
+    result: Any = None
+    output: Any = None
+    head_output: Any = None
+
+    def note_given(self, name: str, arguments: Any) -> None:
+        """Before the call, since a module may add its results to the dict that it is given."""
+        self.given[name] = [tensor for _, tensor in tensors_in(arguments)]
+
+    def keep(self, layer: Layer, value: Any) -> None:
+        keys, original = layer.pick(value, () if layer.input else self.given.get(layer.name, ()))
+        real = None
+        if isinstance(original, PackedSequence):
+            original, lengths = pad_packed_sequence(original, batch_first=True)
+            real = masks.within_lengths(lengths, original.shape[1])
+        original = original if original.layout == torch.strided else original.to_dense()
+        values = original.dequantize() if original.is_quantized else original
+        values = values.to(torch.promote_types(values.dtype, torch.float32), copy=True)
+        # An encoder's result is handed out only after the decoder has run.
+        is_encoders = any(str(key).startswith("encoder_") for key in (*layer.keys, *keys))
+        moment = self.sequences.now._replace(side="source") if is_encoders else self.sequences.now
+        self.calls.setdefault(layer, []).append(Activation(values, original, keys, real, moment, len(self.uses)))
+
+
+class Tracer:
+    """Runs a model with hooks on the chosen layers, and on the modules that are given masks."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self.modules = dict(model.named_modules(remove_duplicate=False))
+        self._hookable = {name: m for name, m in model.named_modules() if not isinstance(m, jit.ScriptModule)}
+        self._pad_token, self._decoders = pad_token_of(model), decoder_names(self.modules)
+        signatures = {name: Signature.of(m) if name else signature_inside(m) for name, m in self._hookable.items()}
+        self._telling = {
+            name: signature.names
+            for name, signature in signatures.items()
+            if not name
+            or name in self._decoders
+            or signature.takes_any_keyword
+            or any(map(is_telling, signature.names))
+        }
+
+    def trace(
+        self,
+        call: Callable[[Batch], Any],
+        batch: Batch,
+        layers: list[Layer],
+        *,
+        survey: bool = False,
+        last_only: bool = False,
+    ) -> Trace:
+        """Run `call(batch)`.
+
+        Args:
+            survey: Also gather the evidence on axes, which one batch gives for all.
+            last_only: Keep only the last of `layers` to run.
+        """
+        trace = Trace(Sequences(self._pad_token, bool(self._decoders)))
+        trace.sequences.see(_as_arguments(batch))
+        inner = [layer for layer in dict.fromkeys(layers) if layer.name or layer.input]
+        with ExitStack() as hooks:
+            if inner:
+                hooks.enter_context(layer_by_layer())
+            self._watch_arguments(trace, hooks)
+            if survey:
+                self._watch_widths(trace, hooks)
+            for layer in inner:
+                self._watch_layer(trace, hooks, layer, last_only)
+            trace.result = call(batch)
+        for layer in set(layers) - set(inner):
+            trace.keep(layer, trace.result)
+        return trace
+
+    def _watch_layer(self, trace: Trace, hooks: ExitStack, layer: Layer, last_only: bool) -> None:
+        def before(module: nn.Module, arguments: Any, keywords: Any) -> None:
+            if last_only:
+                trace.calls.clear()
+            if layer.input:
+                trace.keep(layer, (*arguments, *keywords.values()))
+            else:
+                trace.note_given(layer.name, (arguments, keywords))
+
+        def after(module: nn.Module, arguments: Any, output: Any) -> None:
+            if last_only:
+                trace.head_output = output
+            if not layer.input:
+                trace.keep(layer, output)
+
+        hooks.enter_context(self.modules[layer.name].register_forward_pre_hook(before, with_kwargs=True))
+        hooks.enter_context(self.modules[layer.name].register_forward_hook(after))
+
+    def _watch_arguments(self, trace: Trace, hooks: ExitStack) -> None:
+        def before(name: str, module: nn.Module, arguments: Any, keywords: Any) -> None:
+            named = dict(zip(chain(self._telling[name], count()), arguments, strict=False)) | keywords
+            trace.sequences.see(named, is_decoder=name in self._decoders)
+            if not name:
+                trace.note_given(name, named)
+
+        def after(model: nn.Module, arguments: Any, output: Any) -> None:
+            trace.output = output
+
+        for name in self._telling:
+            hooks.enter_context(self.modules[name].register_forward_pre_hook(partial(before, name), with_kwargs=True))
+            if not name:
+                hooks.enter_context(self.modules[name].register_forward_hook(after))
+
+    def _watch_widths(self, trace: Trace, hooks: ExitStack) -> None:
+        def note(module: nn.Module, arguments: Any, *output: Any) -> None:
+            tensor = first_tensor(output or arguments)
+            if tensor is not None and tensor.ndim > 2 and tensor.layout == torch.strided and not tensor.is_nested:
+                trace.uses.append(Use.of(module, tensor))
+
+        for module in filter(knows_its_features, self._hookable.values()):
+            hooks.enter_context(module.register_forward_pre_hook(note))
+            hooks.enter_context(module.register_forward_hook(note))
+
+
+def _as_arguments(batch: Batch) -> dict[Any, Any]:
+    """A mask in the batch holds for the pooling even if the model is never given it."""
+    mask = masks.mask_part(batch.parts)
+    if mask is None:
+        return batch.parts
+    name = "mask" if batch.parts[mask].dtype == torch.bool else "attention_mask"
+    return batch.parts | {name: batch.parts[mask]}

@@ -1,0 +1,86 @@
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from networks import Calls, assert_features, seeded
+from torch import nn
+
+from pnka import Layer, PnkaWarning
+from pnka.models.capture import extract
+
+sizes = st.integers(2, 4)
+coincidences = settings(max_examples=25, deadline=None, derandomize=True, database=None)
+
+
+def residual(width):
+    return Calls(lambda m, x: x + m.linear(m.norm(x)), norm=nn.LayerNorm(width), linear=nn.Linear(width, width))
+
+
+@coincidences
+@given(batch=sizes, side=sizes, channels=sizes)
+def test_channels_last_maps_whatever_sizes_coincide(batch, side, channels):
+    model = Calls(
+        lambda m, x: m.norm(m.stage(m.stem(x).relu().permute(0, 2, 3, 1))),
+        stem=nn.Conv2d(3, channels, 1),
+        stage=residual(channels),
+        norm=nn.LayerNorm(channels),
+    )
+    images = torch.randn(batch, 3, side, side)
+    stage = model.stage(model.stem(images).relu().permute(0, 2, 3, 1))
+    compared = assert_features(model, [images], "stage", stage.mean(dim=(1, 2)))
+    assert compared["pooling"] == "mean, of (batch, position, position, features)"
+    assert_features(model, [images], "stem", model.stem(images).mean(dim=(2, 3)))
+
+
+@coincidences
+@given(batch=st.integers(1, 4), tokens=sizes, width=st.sampled_from([2, 4]))
+def test_time_first_sequences_whatever_sizes_coincide(batch, tokens, width):
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(width, 2, 4), 1, enable_nested_tensor=False)
+    model = Calls(lambda m, x: m.own(m.encoder(x.transpose(0, 1))), encoder=encoder, own=residual(width)).eval()
+    inputs = torch.randn(batch + 2, tokens, width)
+    batches = [inputs[:batch], inputs[batch:]]
+    assert_features(model, batches, "encoder", encoder(inputs.transpose(0, 1)).mean(dim=0))
+    assert_features(model, batches, "own", model(inputs).mean(dim=0))
+
+
+@coincidences
+@given(batch=sizes, length=sizes, channels=sizes)
+def test_blocks_of_one_dimensional_convolutions_keep_their_channels(batch, length, channels):
+    model = nn.Sequential(nn.Sequential(nn.Conv1d(2, channels, 1), nn.GELU()))
+    inputs = torch.randn(batch, 2, length)
+    assert_features(model, [inputs], "0", model(inputs).mean(dim=2))
+
+
+def test_the_probe_for_the_batch_axis_runs_once_and_only_when_sizes_coincide():
+    model, passes = nn.Sequential(nn.Linear(3, 7), nn.Linear(7, 7)), []
+    model.register_forward_hook(lambda module, inputs, output: passes.append(len(output)))
+    extract(model, torch.randn(12, 5, 3).split(4), ["0", "1"])
+    extract(model, torch.randn(15, 5, 3).split(5), ["0", "1"])
+    assert passes == [4, 4, 4, 5, 6, 5, 5]
+
+
+def test_a_layout_that_nothing_shows_is_pointed_out_and_can_be_given():
+    model = Calls(lambda m, x: m.stem(x).permute(0, 2, 3, 1), stem=nn.Conv2d(3, 4, 1))
+    images = torch.randn(5, 3, 4, 4)
+    with pytest.warns(PnkaWarning, match=r"read as \(batch, features, position, position\).*feature_axis="):
+        extract(model, [images], "")
+    assert_features(model, [images], Layer("", feature_axis=-1), model(images).mean(dim=(1, 2)))
+
+
+def test_a_batch_axis_that_cannot_be_probed_is_pointed_out():
+    model = Calls(lambda m, x: m.linear(x.view(5, 5, 3)), linear=nn.Linear(3, 4))
+    with pytest.warns(PnkaWarning, match="axis 0 was taken as the batch"):
+        extract(model, [torch.randn(5, 15)], "linear")
+
+
+def test_windows_that_only_happen_to_have_the_batchs_size_are_refused():
+    model = Calls(lambda m, x: m.linear(x.view(-1, 4, 3)), linear=nn.Linear(3, 5))
+    with pytest.raises(ValueError, match="no axis with an entry for each example"):
+        extract(model, [torch.randn(4, 8, 3)], "linear")
+
+
+def test_a_time_first_model_works_on_time_first_batches_and_refuses_others():
+    model, inputs = seeded(nn.TransformerEncoderLayer, 4, 2, 8), torch.randn(5, 7, 4)
+    assert_features(model, [(inputs, torch.arange(7))], "norm2", model(inputs).mean(dim=0))
+    with pytest.raises(ValueError, match=r"batch_first=False.*transpose"):
+        extract(model, [inputs], "")
