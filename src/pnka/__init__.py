@@ -7,6 +7,7 @@ from pnka.errors import InputError, PnkaWarning
 
 if TYPE_CHECKING:
     from pnka.compare.features import compare_features
+    from pnka.compare.layers import compare_layers
     from pnka.compare.models import compare_models
     from pnka.measures import aligned_cosine, chance_level, cka, neighbor_overlap, neuron_ablation, pnka
     from pnka.models.capture.layers import Layer
@@ -20,6 +21,7 @@ __all__ = [
     "chance_level",
     "cka",
     "compare_features",
+    "compare_layers",
     "compare_models",
     "neighbor_overlap",
     "neuron_ablation",
@@ -34,6 +36,7 @@ _ON_DEMAND = {
     "chance_level": "pnka.measures",
     "cka": "pnka.measures",
     "compare_features": "pnka.compare.features",
+    "compare_layers": "pnka.compare.layers",
     "compare_models": "pnka.compare.models",
     "neighbor_overlap": "pnka.measures",
     "neuron_ablation": "pnka.measures",

@@ -17,7 +17,7 @@ from torchvision.transforms import ToTensor
 
 from pnka import PnkaWarning, compare_models
 
-pytestmark = pytest.mark.filterwarnings("ignore:Shuffled rows already score", "ignore:One direction")
+pytestmark = pytest.mark.filterwarnings("ignore:Shuffled rows already score", "ignore:A dominant direction")
 INPUTS = torch.randn(12, 4, generator=torch.Generator().manual_seed(0))
 TEXTS = [" ".join(map(str, tokens[:length].tolist())) for tokens, length in zip(TOKENS, LENGTHS, strict=True)]
 ENCODERS = seeded(Encoder), seeded(Encoder, seed=1)

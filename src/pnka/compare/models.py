@@ -1,13 +1,16 @@
-"""Compare two models on a loader: at chosen layers, or every layer against every layer."""
+"""Compare two models on a loader, at one layer or at several."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
 from typing import Any, TypeAlias
 
 from torch import nn
 
-from pnka.compare.comparison import Comparison, LayerComparisons, compare, require_settings
+from pnka.compare.comparison import compare
 from pnka.compare.noise import FALSE_ALARM_RATE
 from pnka.compare.passes import run_pass
+from pnka.compare.result import Comparison, LayerComparisons
+from pnka.compare.settings import Settings
 from pnka.compare.sides import side_by_side, sides
 from pnka.errors import require
 from pnka.models.capture.layers import Layers, as_layers
@@ -73,16 +76,21 @@ def compare_models(
     Returns:
         A `Comparison`; for a list or a pattern of layers, a `LayerComparisons`, which is a dict of them by A's layer.
     """
-    settings: dict[str, Any] = {"kernel": kernel, "bandwidth": bandwidth, "false_alarm_rate": false_alarm_rate}
-    require_settings(**settings, neighbors=neighbors, names=names)
+    settings = Settings(
+        kernel=kernel,
+        bandwidth=bandwidth,
+        standardize=standardize,
+        neighbors=neighbors,
+        aligned_cosine=aligned_cosine,
+        false_alarm_rate=false_alarm_rate,
+        names=names,
+    )
     require(not callable(baselines), "baselines must be a list of models")
     first, second = sides(model_a, model_b, (layer, layer_b), (pooling, pooling_b), (forward, forward_b), names)
     a, b = first.recorder(model_a), second.recorder(model_b)
     seeds = [first.recorder(seed, f"baselines[{index}]") for index, seed in enumerate(baselines)]
     pairs = _pairs(a, b, seeds)
-    done = run_pass(
-        [a, b, *seeds], loader, kernel=kernel, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
-    )
+    done = run_pass([a, b, *seeds], loader, settings, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress)
 
     is_unique = len({a.labels[i] for i, _ in pairs}) == len(pairs)
     results = LayerComparisons()
@@ -93,15 +101,11 @@ def compare_models(
             [features[i] for features in done.features[2:]],
             done.ids,
             done.annotations,
-            **settings,
+            **asdict(settings),
             thumbnails=done.thumbnails,
-            standardize=standardize,
-            neighbors=neighbors,
-            aligned_cosine=aligned_cosine,
-            names=names,
+            cautions=done.cautions,
             compared=side_by_side(a.compared(i), b.compared(j)) | done.compared,
         )
-        result.cautions[:0] = done.cautions
         results[a.labels[i] if is_unique else f"{a.labels[i]} vs {b.labels[j]}"] = result
     return results if _are_several(layer) or len(results) > 1 else result
 

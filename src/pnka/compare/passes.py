@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from pnka.compare import thumbnails as pictures
 from pnka.compare.loaders import is_shuffled, with_ids
+from pnka.compare.settings import Settings
 from pnka.compare.tokens import require_same_tokens, token_points
 from pnka.errors import PnkaWarning, require
 from pnka.measures.matrix import Matrix
@@ -43,8 +44,8 @@ class Pass:
 def run_pass(
     recorders: Sequence[Recorder],
     loader: Iterable[Any],
+    settings: Settings,
     *,
-    kernel: str,
     tokenizer: Any,
     thumbnails: bool,
     progress: bool,
@@ -70,7 +71,7 @@ def run_pass(
             answers = [recorder.record(batch) for recorder in recorders]
             _require_paired(recorders, answers)
             if not rows:
-                _refuse_early(loader, answers, kernel)
+                _refuse_early(loader, answers, settings)
             rows.append([answer.rows for answer in answers])
             sizes.append(answers[0].size)
             for name, values in (
@@ -128,7 +129,7 @@ def _require_paired(recorders: Sequence[Recorder], answers: Sequence[Recorded]) 
         )
 
 
-def _refuse_early(loader: Iterable[Any], first: Sequence[Recorded], kernel: str) -> None:
+def _refuse_early(loader: Iterable[Any], first: Sequence[Recorded], settings: Settings) -> None:
     """After the first batch, so that a pass that cannot end is not begun."""
     batches = 1
     with suppress(TypeError):  # a DataLoader over a stream has a __len__ that raises
@@ -136,7 +137,7 @@ def _refuse_early(loader: Iterable[Any], first: Sequence[Recorded], kernel: str)
     needed = 2 * batches * sum(rows.features.nbytes for answer in first for rows in answer.rows)
     way_out = "Pool the features, use fewer examples, or save them as .npy files for `pnka compare`, which streams."
     require_memory(needed, torch.device("cpu"), "Keeping these features", way_out)
-    if kernel == "rbf":
+    if settings.kernel == "rbf":
         at_least = (batches - 1) * len(first[0].rows[0].features) + 1
         require_affordable(at_least, at_least)
 

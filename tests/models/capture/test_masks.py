@@ -127,7 +127,7 @@ def test_a_decoder_reads_the_labels_and_never_takes_the_encoders_mask():
     assert_features(model, [batch], "encoder", masked_mean(model.encoder(model.embed(TOKENS))))
 
 
-@pytest.mark.filterwarnings("ignore:enable_nested_tensor")
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
 def test_each_half_of_torchs_transformer_has_its_own_mask():
     model = seeded(nn.Transformer, 8, 2, 1, 1, 16, batch_first=True)
     source, target = torch.randn(2, 12, 6, 8)

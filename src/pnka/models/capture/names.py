@@ -89,13 +89,26 @@ def linear_layers(modules: Mapping[str, nn.Module], title: str) -> list[str]:
     return [name for name in linear if not name.startswith(inside)]
 
 
-def blocks(model: nn.Module, prefix: str = "") -> list[str]:
+def main_layers(model: nn.Module) -> list[str]:
+    """The model's blocks; without any, its children that have weights; without those, its output."""
+    for name, child in model.named_children():
+        if name in _WRAPPERS:
+            return main_layers(child)
+    weighted = [
+        f"{name}.*" if isinstance(child, _CONTAINERS) else name
+        for name, child in model.named_children()
+        if next(child.parameters(), None) is not None
+    ]
+    return [name.removeprefix("base_model.model.") for name in _blocks(model)] or weighted or [""]
+
+
+def _blocks(model: nn.Module, prefix: str = "") -> list[str]:
     """The outermost modules that a container repeats, such as a transformer's layers or a ResNet's blocks."""
     children = {prefix + name: child for name, child in model.named_children()}
     kinds = Counter(type(child) for child in children.values() if any(child.children()))
     if isinstance(model, nn.ModuleList | nn.Sequential) and max(kinds.values(), default=0) > 1:
         return list(children)
-    return [block for name, child in children.items() for block in blocks(child, f"{name}.")]
+    return [block for name, child in children.items() for block in _blocks(child, f"{name}.")]
 
 
 def is_pattern(name: str) -> bool:
