@@ -64,19 +64,23 @@ def server(monkeypatch):
         http.shutdown()
 
 
-@pytest.fixture
-def page():
-    """A Chromium tab. The test fails if the page logs an error or asks for anything outside itself."""
+@pytest.fixture(scope="module")
+def browser():
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     assert chromium, "these tests need Chromium on PATH"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
-        tab, problems = browser.new_page(viewport={"width": 1200, "height": 900}, offline=True), []
-        tab.on("pageerror", problems.append)
-        tab.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        tab.on("request", lambda r: r.is_navigation_request() or r.url.startswith("data:") or problems.append(r.url))
-        yield tab
-        browser.close()
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """A Chromium tab. The test fails if the page logs an error or asks for anything outside itself."""
+    tab, problems = browser.new_page(viewport={"width": 1200, "height": 900}, offline=True), []
+    tab.on("pageerror", problems.append)
+    tab.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    tab.on("request", lambda r: r.is_navigation_request() or r.url.startswith("data:") or problems.append(r.url))
+    yield tab
+    tab.close()
     assert problems == []

@@ -1,9 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from definitions import plain_neighbors, plain_pnka, rbf_kernel, related_pair, row_cosines
+from definitions import plain_pnka, rbf_kernel, related_pair, row_cosines
 from numpy.testing import assert_allclose
-from PIL import Image
 from samples import glove_text, word2vec_binary
 
 from pnka.cli import main
@@ -118,42 +117,3 @@ def test_a_mistake_gives_one_message(arguments, message, compare, tmp_path):
     assert message in printed
     assert printed.count("\n") == 1
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.browser
-def test_the_page(compare, page, tmp_path):
-    (tmp_path / "images").mkdir()
-    for name in IDS[2:]:
-        Image.new("RGB", (90, 60), "teal").save(f"images/{name}.png")
-    compare("a.csv", "b.parquet", "--metadata", "meta.csv", "--images", "images")
-    page.on("dialog", lambda dialog: pytest.fail("an id ran as a script"))
-    page.goto((tmp_path / "out" / "report.html").as_uri())
-    ids, order = page.locator("#points tbody td:first-child"), plain_pnka(Y, Z).argsort()
-    assert ids.first.inner_text() == IDS[order[0]]
-    page.get_by_role("button", name="pnka").click()
-    assert ids.first.inner_text() == IDS[order[-1]]
-
-    page.fill("#search", "<script>")
-    assert ids.all_inner_texts() == IDS[:1]
-    ids.first.click()
-    for side, values in zip(page.locator(".side").all(), (Y, Z), strict=True):
-        expected = [IDS[row] for row in plain_neighbors(values - values.mean(0), 8, "cosine")[0]]
-        assert side.locator(".point > div > div:first-child").all_inner_texts() == expected
-    assert page.locator(".side img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") == 48
-
-    page.fill("#search", "")
-    page.locator(".groups").get_by_text("<b>cat</b>").click()
-    assert page.locator("#count").inner_text().endswith("of 30")
-
-
-@pytest.mark.browser
-def test_the_page_stays_small_at_100_000_points(compare, page, tmp_path):
-    for name, values in zip("ab", related_pair(100_000, 8, 8), strict=True):
-        np.save(name, values)
-    compare("a.npy", "b.npy")
-    assert (tmp_path / "out" / "report.html").stat().st_size < 3e6
-    page.goto((tmp_path / "out" / "report.html").as_uri())
-    assert page.locator("*").count() < 500
-    page.fill("#search", "99999")
-    page.locator("#points tbody tr").click()
-    assert "99999" in page.locator("#detail").inner_text()

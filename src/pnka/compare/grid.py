@@ -10,6 +10,7 @@ import pandas as pd
 from pnka.compare import notebook
 from pnka.compare.cautions import chance_caution, dominance_caution, what_dominates
 from pnka.compare.comparison import Points, assemble, warn
+from pnka.compare.page import layers_page
 from pnka.compare.result import FLOAT_FORMAT, Comparison
 from pnka.compare.settings import Settings
 from pnka.compare.summary import json_text, plain
@@ -127,7 +128,7 @@ class LayerGrid(Mapping[tuple[str, str], Comparison]):
         }
         require_replaceable(folder, [*tables, "summary.json", "report.html"], self._first.inputs)
         files = {name: csv_text(table, FLOAT_FORMAT) for name, table in tables.items()}
-        files |= {"summary.json": json_text(self.summary())}
+        files |= {"summary.json": json_text(self.summary()), "report.html": layers_page(self)}
         write_together(folder, files, self._first.inputs)
 
     def __repr__(self) -> str:

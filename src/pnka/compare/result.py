@@ -13,7 +13,7 @@ from pnka.compare import notebook
 from pnka.compare.clusters import changed_clusters
 from pnka.compare.gate import Verdict, judge
 from pnka.compare.groups import group_names, leading_groups, ranked_groups
-from pnka.compare.page import comparison_page
+from pnka.compare.page import comparison_page, layers_page
 from pnka.compare.summary import json_text, summarize
 from pnka.compare.terminal import printable, summary, what_was_compared
 from pnka.compare.thumbnails import Thumbnails
@@ -21,6 +21,7 @@ from pnka.errors import require
 from pnka.formats.files import require_replaceable, write_together
 from pnka.measures import nearest_neighbors
 from pnka.measures.matrix import Matrix
+from pnka.report.explorer import forwarding_page
 from pnka.report.spreadsheets import csv_text
 
 if TYPE_CHECKING:
@@ -202,10 +203,12 @@ class Comparison:
 
     def files(self, gate: Verdict | None = None) -> dict[str, str]:
         """What `save` writes, by file name."""
+        return self._tables(gate) | {"report.html": comparison_page(self)}
+
+    def _tables(self, gate: Verdict | None = None) -> dict[str, str]:
         return {
             "scores.csv": csv_text(self.to_frame(), FLOAT_FORMAT),
             "summary.json": json_text(self.summary() | ({} if gate is None else {"gate": asdict(gate)})),
-            "report.html": comparison_page(self),
         }
 
     def __str__(self) -> str:
@@ -233,11 +236,13 @@ class LayerComparisons(dict[str, Comparison]):
         return {name: result.summary() for name, result in self.items()}
 
     def save(self, folder: str | Path) -> None:
-        """Write scores.csv and summary.json for all layers, and a numbered folder for each, all of them or none."""
+        """Write all or none of scores.csv, summary.json, report.html and a numbered folder for each layer."""
         inputs = [path for result in self.values() for path in result.inputs]
-        require_replaceable(folder, ("scores.csv", "summary.json"), inputs)
+        require_replaceable(folder, ("scores.csv", "summary.json", "report.html"), inputs)
         files = {"scores.csv": csv_text(self.to_frame(), FLOAT_FORMAT), "summary.json": json_text(self.summary())}
+        files["report.html"] = layers_page({(name, name): result for name, result in self.items()})
         for number, (name, result) in enumerate(self.items(), start=1):
             place = f"{number}_{''.join(c if c.isalnum() or c == '.' else '_' for c in name)}"
-            files |= {f"{place}/{file}": content for file, content in result.files().items()}
+            own = result._tables() | {"report.html": forwarding_page(number - 1)}
+            files |= {f"{place}/{file}": content for file, content in own.items()}
         write_together(folder, files, inputs)

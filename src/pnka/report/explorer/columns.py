@@ -1,0 +1,71 @@
+"""Arrays and table columns as JSON that a browser decodes quickly. columns.js reads them."""
+
+import base64
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MAX_TEXT = 2000  # characters of one cell
+_DIGITS = re.compile(r"\d+")
+
+
+def packed(values: np.ndarray, dtype: Any) -> dict[str, str]:
+    """The makings of a typed array."""
+    kind = np.dtype(dtype)
+    return {"type": kind.name, "base64": base64.b64encode(values.astype(kind.newbyteorder("<")).tobytes()).decode()}
+
+
+def packed_indices(indices: np.ndarray) -> dict[str, str]:
+    return packed(indices, np.min_scalar_type(indices.max(initial=0)))
+
+
+def as_text(values: pd.Series) -> list[str]:
+    return ["" if missing else str(value) for value, missing in zip(values.tolist(), values.isna(), strict=True)]
+
+
+class Columns:
+    """The columns of all views. One that is the same in every layer is stored once."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.encoded: list[dict[str, Any]] = []
+        self.cut: list[str] = []  # the names of those with a cell longer than MAX_TEXT
+        self._rows = rows
+        self._latest: dict[tuple[str, bool], tuple[pd.Series, int]] = {}
+
+    def add(self, name: str, values: pd.Series, as_groups: bool = False) -> int:
+        """Return the column's place in `encoded`."""
+        known = self._latest.get((name, as_groups))
+        if known is None or not known[0].equals(values):
+            known = self._latest[name, as_groups] = values, len(self.encoded)
+            listed = values.iloc[self._rows]
+            is_float = listed.dtype.kind == "f" and not as_groups
+            fields = _floats(listed) if is_float else self._levels(name, listed, whole=as_groups or name == "id")
+            self.encoded.append({"name": name, **fields})
+        return known[1]
+
+    def _levels(self, name: str, values: pd.Series, whole: bool) -> dict[str, Any]:
+        """The distinct values in sorted order, so that the page sorts by their codes and never compares texts."""
+        cells, integers = as_text(values), values.dtype.kind in "iu" and not values.hasnans
+        distinct = dict.fromkeys(cells)
+        levels = sorted(distinct, key=int) if integers else sorted(distinct, key=_in_natural_order)
+        codes = {level: code for code, level in enumerate(levels)}
+        if not whole and max(map(len, levels)) > MAX_TEXT:
+            self.cut.append(name)
+            levels = [level[:MAX_TEXT] + "…" if len(level) > MAX_TEXT else level for level in levels]
+        return {
+            "levels": levels,
+            "codes": packed_indices(np.array([codes[cell] for cell in cells])),
+            "integers": integers,
+        }
+
+
+def _floats(values: pd.Series) -> dict[str, Any]:
+    dtype = np.float64 if values.dtype.itemsize > 4 else np.float32
+    return {"numbers": packed(values.to_numpy(dtype, na_value=np.nan), dtype)}
+
+
+def _in_natural_order(text: str) -> str:
+    """img2 before img10."""
+    return _DIGITS.sub(lambda number: number[0].zfill(20), text[:100].casefold())

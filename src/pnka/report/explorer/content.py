@@ -1,0 +1,71 @@
+"""What the page shows. Rows always count all N points, whether or not the page lists them all."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pnka.report.explorer.axis import ScoreAxis
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """One layer of one model."""
+
+    positions: np.ndarray  # (N, 2), on a map that is aligned with the other spaces'
+    neighbors: np.ndarray  # (detailed, k) rows, nearest first
+    cosines: np.ndarray  # (detailed, k)
+
+
+@dataclass(frozen=True, eq=False)
+class Breakdown:
+    """One way to split the points into groups."""
+
+    name: str
+    members: pd.Series  # (N,) each point's group, or missing
+    groups: pd.DataFrame  # group, points, mean, low, high; perhaps beyond_noise, and typical (a row)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One comparison. The page shows one at a time."""
+
+    names: tuple[str, str]
+    layers: tuple[str, str]
+    spaces: tuple[Space, Space]
+    points: pd.DataFrame  # id, pnka, then any other columns
+    cka: float
+    chance: float
+    unchanged: bool
+    compared: Mapping[str, str]
+    cautions: Sequence[str]
+    breakdowns: Sequence[Breakdown]
+
+    @cached_property
+    def axis(self) -> ScoreAxis:
+        return ScoreAxis.fitting(self.points["pnka"].dropna().to_numpy(np.float64), self.chance)
+
+
+@dataclass(frozen=True, eq=False)
+class Content:
+    views: Sequence[View]
+    cautions: Sequence[str]  # about the layers together
+    listed: np.ndarray  # the rows on the page, ascending
+    detailed: np.ndarray  # the rows with neighbors, ascending
+    pictures: Mapping[int, str | None]  # data URLs, for the rows whose picture was looked for
+    kernel: str
+    standardized: bool
+    centered_neighbors: bool
+    overlap_neighbors: int | None  # the k of the column neighbor_overlap
+    false_alarm_rate: float | None  # None without baselines
+    can_flag: bool
+
+    @property
+    def total(self) -> int:
+        return len(self.views[0].points)
+
+    @property
+    def spaces(self) -> list[Space]:
+        return list(dict.fromkeys(space for view in self.views for space in view.spaces))

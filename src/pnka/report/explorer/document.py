@@ -1,0 +1,58 @@
+"""Puts the page's markup, data and scripts into one file. docs/page.md says why the charts are Bokeh's."""
+
+import base64
+from importlib.resources import files
+
+from pnka.report.explorer.columns import MAX_TEXT, Columns
+from pnka.report.explorer.content import Content
+from pnka.report.explorer.payload import payload
+from pnka.report.html import TEMPLATES
+
+
+def render(content: Content) -> str:
+    columns = Columns(content.listed)
+    data = payload(content, columns)
+    return TEMPLATES.get_template("explorer/page.html").render(
+        content=content, data=data, omissions=_omissions(content, columns.cut), bokeh=_bokeh(), modules=_modules()
+    )
+
+
+def forwarding_page(view: int) -> str:
+    """A page for a subfolder, which opens one view of the report.html above it."""
+    return TEMPLATES.get_template("explorer/forward.html").render(view=view)
+
+
+def _omissions(content: Content, cut_columns: list[str]) -> list[str]:
+    total, notes = content.total, []
+    if len(content.listed) < total:
+        notes.append(
+            f"The list, the maps and the filters hold {len(content.listed):,} of the {total:,} points: the lowest "
+            "scores, and the points shown as neighbors. The histogram and the groups count all."
+        )
+    if len(content.detailed) < total:
+        notes.append(
+            f"Only {len(content.detailed):,} of the {total:,} points have their neighbors here: the lowest scores, "
+            "and an even spread of the rest. The list shows their ids in blue."
+        )
+    if 0 < len(content.pictures) < total:
+        notes.append(f"Only these points and their neighbors have pictures, {len(content.pictures):,} in all.")
+    if lacking := sum(url is None for url in content.pictures.values()):
+        notes.append(f"No readable picture was found for {lacking:,} of the points.")
+    if cut_columns:
+        notes.append(f"Cells of {', '.join(dict.fromkeys(cut_columns))} are cut at {MAX_TEXT:,} characters.")
+    return notes
+
+
+def _bokeh() -> list[str]:
+    folder = files("bokeh") / "server" / "static" / "js"
+    return [(folder / name).read_text(encoding="utf-8") for name in ("bokeh.min.js", "bokeh-api.min.js")]
+
+
+def _modules() -> dict[str, str]:
+    """An import map, which lets the scripts import each other from inside a single file."""
+    folder = files("pnka.report") / "templates" / "explorer"
+    return {
+        script.name: "data:text/javascript;base64," + base64.b64encode(script.read_bytes()).decode()
+        for script in folder.iterdir()
+        if script.name.endswith(".js")
+    }

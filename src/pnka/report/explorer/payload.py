@@ -1,0 +1,99 @@
+"""The page's data as JSON, which data.js reads. Here rows are renumbered, since not all may be listed."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pnka.report.explorer import layers
+from pnka.report.explorer.columns import Columns, as_text, packed, packed_indices
+from pnka.report.explorer.content import Breakdown, Content, Space, View
+
+MAX_GROUPS, MIN_POINTS = 200, 5
+PERCENTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
+MAP_SIDE = 65_535
+COSINE_UNIT = 10_000
+_SAMPLE = 200
+
+
+def payload(content: Content, columns: Columns) -> dict[str, Any]:
+    spaces, listed = content.spaces, content.listed
+    corner = np.min([space.positions.min(axis=0) for space in spaces], axis=0)
+    extent = np.max([space.positions.max(axis=0) for space in spaces], axis=0) - corner
+    side = extent.max() or 1
+
+    def encoded(space: Space) -> dict[str, Any]:
+        x, y = (MAP_SIDE * (0.5 + (space.positions[listed] - corner - extent / 2) / side)).round().T
+        return {
+            "x": packed(x, np.uint16),
+            "y": packed(y, np.uint16),
+            "neighbors": packed_indices(listed.searchsorted(space.neighbors)),
+            "cosines": packed((COSINE_UNIT * space.cosines).round(), np.int16),
+        }
+
+    views = [_view(view, content, columns) for view in content.views]
+    layout = layers.layout([view.layers for view in content.views])
+    return {
+        "views": views,
+        "columns": columns.encoded,
+        "spaces": [encoded(space) for space in spaces],
+        "units": {"map": MAP_SIDE, "cosine": COSINE_UNIT},
+        "detailed": packed_indices(listed.searchsorted(content.detailed)),
+        "pictures": [content.pictures.get(row) for row in listed.tolist()] if content.pictures else [],
+        "text": _text_column(content.views[0].points),
+        "layers": layout,
+        # A grid opens at both models' last layers, and a curve where most changed.
+        "opening": len(views) - 1 if layout and "cells" in layout else int(np.argmin([view["mean"] for view in views])),
+    }
+
+
+def _view(view: View, content: Content, columns: Columns) -> dict[str, Any]:
+    scores, spaces = view.points["pnka"].astype(np.float64), content.spaces
+    return {
+        "names": view.names,
+        "layers": view.layers,
+        "spaces": [spaces.index(space) for space in view.spaces],
+        "columns": [columns.add(str(name), values) for name, values in view.points.items()],
+        "mean": scores.mean(),
+        "cka": view.cka,
+        "chance": view.chance,
+        "unchanged": bool(view.unchanged),
+        "cautioned": bool(view.cautions),
+        "axis": asdict(view.axis),
+        "counts": view.axis.counts(scores.dropna().to_numpy()),
+        "colorLimits": scores.quantile([0.005, 0.995]).tolist(),
+        "breakdowns": [_breakdown(breakdown, scores, content.listed, columns) for breakdown in view.breakdowns],
+    }
+
+
+def _breakdown(breakdown: Breakdown, scores: pd.Series, listed: np.ndarray, columns: Columns) -> dict[str, Any]:
+    groups = breakdown.groups
+    if len(groups) > MAX_GROUPS:  # the tiny ones, whose means stray furthest, would crowd out the rest
+        groups = groups.sort_values("points", key=lambda points: points < MIN_POINTS, kind="stable").head(MAX_GROUPS)
+    names = as_text(groups["group"])
+    boxes = scores.groupby(np.array(as_text(breakdown.members), dtype=object)).quantile(PERCENTILES).unstack()
+    table = groups.filter(["points", "mean", "low", "high", "beyond_noise"]).round(8)
+    table = table.assign(box=boxes.loc[names].round(8).to_numpy().tolist())
+    if "typical" in groups:
+        table["typical"] = np.where(groups["typical"].isin(listed), listed.searchsorted(groups["typical"]), None)
+    records = table.astype(object).where(table.notna(), None).to_dict("records")
+    return {
+        "column": columns.add(breakdown.name, breakdown.members, as_groups=True),
+        "groups": [{"name": name, **record} for name, record in zip(names, records, strict=True)],
+        "total": len(breakdown.groups),
+    }
+
+
+def _text_column(points: pd.DataFrame) -> str | None:
+    """`text`, or else the longest of the columns that hold mostly distinct phrases."""
+    if "text" in points:
+        return "text"
+    sample = points.iloc[:: max(1, len(points) // _SAMPLE), 1:]
+    cells = {str(name): as_text(values) for name, values in sample.items() if values.dtype.kind == "O"}
+    lengths = {
+        name: sum(map(len, texts))
+        for name, texts in cells.items()
+        if len({text for text in texts if " " in text or not text.isascii()}) > len(texts) / 2
+    }
+    return max(lengths, key=lengths.__getitem__, default=None)

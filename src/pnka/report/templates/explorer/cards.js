@@ -1,0 +1,43 @@
+// How a point is shown: by its picture, and by its text or else its id.
+import { ids, pictures } from "data.js";
+import { html } from "dom.js";
+
+export const picture = (row) => pictures[row] && html("img", { src: pictures[row], alt: "" });
+
+export const textOf = (view, row) => view.text?.shown(row) || ids.shown(row);
+
+/** The nodes of a point's title. A token is marked among the words around it, with up to `lead` characters before. */
+export function title(view, row, lead = Infinity) {
+  const [text, token] = [textOf(view, row), view.named("token")?.exact(row)];
+  const start = token === undefined ? -1 : text.indexOf(`«${token}»`);
+  if (start < 0) return [text];
+  const before = start > lead ? `…${text.slice(start - lead, start)}` : text.slice(0, start);
+  return [before, html("mark", {}, token), text.slice(start + token.length + 2)];
+}
+
+/** A point in brief. With an `onclick` among the attributes, it is a button. */
+export function card(view, row, attributes = {}, ...extras) {
+  const label = view.named("label") ?? (view.named("token") ? null : view.named(view.breakdowns[0]?.name));
+  const facts = [
+    textOf(view, row) !== ids.shown(row) && fact(ids, row),
+    label && fact(label, row),
+    `PNKA ${view.axis.format(view.scores.values[row])}`,
+  ];
+  return html(attributes.onclick ? "button" : "div", { class: "card", ...attributes },
+    picture(row),
+    html("span", { class: "words" },
+      html("span", { class: "title" }, ...title(view, row, 20)),
+      html("span", { class: "caption" }, facts.filter(Boolean).join(" · ")),
+    ),
+    ...extras,
+  );
+}
+
+/** A bare number or truth value would mean nothing, so it follows its column's name. */
+function fact(column, row) {
+  const value = column.shown(row);
+  return /^(True|False|[-\d.e]+)$/.test(value) ? `${column.name} ${value}` : value;
+}
+
+export const cell = (view, column, row) =>
+  column === view.scores ? view.axis.format(column.values[row]) : column.shown(row, view.axis.digits);

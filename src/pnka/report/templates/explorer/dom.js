@@ -1,0 +1,29 @@
+// Users' text reaches the page only as text nodes and attribute values, never as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+export const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== null) element.setAttribute(name, value);
+  }
+  element.append(...children.filter((child) => child));
+  return element;
+}
+
+export const counted = (number) => number.toLocaleString("en");
+
+/** `work`, but done again only when an argument differs from the last call's. */
+export function memoized(work) {
+  let last, result;
+  return (...values) => {
+    if (!last || values.some((value, place) => value !== last[place])) result = work(...values);
+    last = values;
+    return result;
+  };
+}

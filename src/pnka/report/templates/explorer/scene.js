@@ -1,0 +1,74 @@
+// Everything that follows from the state: which view is shown, which points are selected, and which is chosen.
+import { count, opening, spaces, views } from "data.js";
+import { memoized } from "dom.js";
+import { BEST, relevance } from "search.js";
+
+export const PAGE_SIZE = 15;
+
+export function sceneOf(state) {
+  const view = views[state.layer ?? opening];
+  const sortedBy = view.named(state.sort) ?? (view.unchanged ? null : view.scores);
+  const descending = state.order === "descending";
+  const grades = searched(view, state.search);
+  const selected = selection(view, grades, state.from, state.to, JSON.stringify([state.region, state.group]));
+  const rows = listed(sorted(sortedBy, descending), selected, grades);
+  const page = Math.min(state.page ?? 0, Math.max(0, Math.ceil(rows.length / PAGE_SIZE) - 1));
+  const chosen = state.point ?? rows[page * PAGE_SIZE] ?? null;
+  const breakdownNamed = (name) => view.breakdowns.find((breakdown) => breakdown.name === name);
+  const [breakdown, coloredBy] = [breakdownNamed(state.by) ?? view.breakdowns[0], breakdownNamed(state.color)];
+  return { state, view, sortedBy, descending, selected, rows, page, chosen, breakdown, coloredBy };
+}
+
+const searched = memoized(relevance);
+
+const sorted = memoized(
+  (column, descending) => column?.sorted(descending) ?? new Uint32Array(count).map((_, row) => row),
+);
+
+/** 1 for each row that passes every filter. The region and the groups come as JSON, to be compared by value. */
+const selection = memoized((view, grades, from, to, json) => {
+  const [region, groups] = JSON.parse(json);
+  const scores = view.scores.values;
+  const tests = [
+    grades && ((row) => grades[row] > 0),
+    from !== null && ((row) => scores[row] >= from),
+    to !== null && ((row) => scores[row] <= to),
+    ...view.breakdowns.map((breakdown) => inGroups(breakdown, groups)),
+    region && inRegion(region),
+  ];
+  const selected = new Uint8Array(count).fill(1);
+  for (const test of tests.filter(Boolean)) {
+    for (let row = 0; row < count; row++) selected[row] &&= test(row);
+  }
+  return selected;
+});
+
+/** The selected rows in order, with the best matches of a search first. */
+const listed = memoized((order, selected, grades) => {
+  const byGrade = Array.from({ length: BEST + 1 }, () => []);
+  for (let place = 0; place < count; place++) {
+    const row = order[place];
+    if (selected[row]) byGrade[grades?.[row] ?? 0].push(row);
+  }
+  return [].concat(...byGrade.reverse());
+});
+
+function inGroups({ name, members }, groups) {
+  const wanted = new Set(groups.filter(([column]) => column === name).map(([, group]) => group));
+  const passes = members.levels.map((level) => wanted.has(level));
+  return wanted.size > 0 && ((row) => passes[members.codes[row]]);
+}
+
+/** A point is inside if a ray from it crosses the outline an odd number of times. */
+function inRegion({ space, x: xs, y: ys }) {
+  const { x, y } = spaces[space].positions;
+  return (row) => {
+    let inside = false;
+    for (let end = 0, start = xs.length - 1; end < xs.length; start = end++) {
+      if (ys[start] > y[row] === ys[end] > y[row]) continue;
+      const crossing = xs[start] + ((y[row] - ys[start]) / (ys[end] - ys[start])) * (xs[end] - xs[start]);
+      if (x[row] < crossing) inside = !inside;
+    }
+    return inside;
+  };
+}

@@ -1,0 +1,75 @@
+// The address is the only state, so reload, Back and a shared link need no code of their own.
+import { count, spaces, views } from "data.js";
+
+const text = { read: ([value]) => value ?? "", write: (value) => (value ? [value] : []) };
+
+const number = {
+  read: ([value]) => (Number.isFinite(parseFloat(value)) ? parseFloat(value) : null),
+  write: (value) => (value === null ? [] : [value]),
+};
+
+const indexBelow = (limit) => ({
+  ...number,
+  read: ([value]) => (/^\d+$/.test(value) && value < limit ? Number(value) : null),
+});
+
+/** Read from and written to the address. A field that makes no sense there is read as not set. */
+const FIELDS = {
+  layer: indexBelow(views.length),
+  measure: text,
+  search: text,
+  from: number,
+  to: number,
+  region: {
+    read([value = ""]) {
+      const [space, ...corners] = value.split("_").map(Number);
+      if (!spaces[space] || corners.length < 6 || !corners.every(Number.isFinite)) return null;
+      const [x, y] = [0, 1].map((axis) => corners.filter((_, place) => place % 2 === axis));
+      return x.length === y.length ? { space, x, y } : null;
+    },
+    write: (region) => (region ? [[region.space, ...region.x.flatMap((x, i) => [x, region.y[i]])].join("_")] : []),
+  },
+  // Pairs of a column's name and a group's.
+  group: {
+    read: (values) => values.flatMap((name, place) => (place % 2 ? [[values[place - 1], name]] : [])),
+    write: (pairs) => pairs.flat(),
+  },
+  by: text,
+  color: text,
+  sort: text,
+  order: text,
+  page: indexBelow(count),
+  point: indexBelow(count),
+};
+
+export const NO_FILTERS = { search: "", from: null, to: null, region: null, group: [] };
+
+export function read() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  return Object.fromEntries(Object.entries(FIELDS).map(([name, field]) => [name, field.read(address.getAll(name))]));
+}
+
+let [listener, lastGesture] = [null, null];
+
+export function watch(draw) {
+  listener = draw;
+  addEventListener("popstate", () => {
+    lastGesture = null;
+    draw(read());
+  });
+  draw(read());
+}
+
+/** Changes in a row with the same `gesture`, such as the letters of a search, are one step for Back. */
+export function update(changes, gesture = null) {
+  const entries = Object.entries({ ...read(), ...changes });
+  const parameters = entries.flatMap(([name, value]) => FIELDS[name].write(value).map((part) => [name, part]));
+  const hash = `#${new URLSearchParams(parameters)}`;
+  if (hash === (location.hash || "#")) return;
+  history[gesture && gesture === lastGesture ? "replaceState" : "pushState"](null, "", hash);
+  lastGesture = gesture;
+  listener(read());
+}
+
+/** Change which points are listed, or their order. The first of them becomes the chosen point. */
+export const relist = (changes, gesture) => update({ ...changes, page: null, point: null }, gesture);
