@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pnka import __version__
 from pnka.compare.command import add_compare
+from pnka.compare.hub.command import add_compare_models
 from pnka.errors import InputError
 
 
@@ -32,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("reproduce", help="reproduce the paper; takes Hydra overrides such as profile=smoke")
     add_compare(commands.add_parser("compare", help="score two files of features point by point"))
+    add_compare_models(commands.add_parser("compare-models", help="score two Hugging Face models on texts or images"))
     _add_store(commands.add_parser("store", help="list, verify or prune cached artifacts"))
     return parser
 

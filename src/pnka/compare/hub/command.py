@@ -1,0 +1,52 @@
+"""The flags of `pnka compare-models`. Nothing heavy is imported until it runs."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pnka.compare.command import add_shared_flags, run_comparison, shared_settings
+
+if TYPE_CHECKING:
+    from pnka.compare.result import Comparison
+
+
+def add_compare_models(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=_compare_models)
+    kinds = "sentence-transformers, transformers, PEFT or timm"
+    parser.add_argument("a", metavar="A", help=f"a Hugging Face name or a local folder: {kinds}")
+    parser.add_argument("b", metavar="B", help="the other model")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument(
+        "--texts", type=Path, metavar="FILE", help="a text on each line, or a .csv, .tsv, .jsonl or .parquet table"
+    )
+    source.add_argument("--images", type=Path, metavar="FOLDER", help="images; subfolders are their labels")
+    parser.add_argument("--text-column", default="text", metavar="NAME", help="in a table (default: %(default)s)")
+    parser.add_argument("--metadata", type=Path, metavar="TABLE", help="labels or any other columns, by id or in order")
+    parser.add_argument(
+        "--baseline",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="MODEL",
+        help="other seeds of A, to tell change from noise",
+    )
+    parser.add_argument("--batch-size", type=int, default=32, metavar="N", help="default: %(default)s")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    add_shared_flags(parser)
+
+
+def _compare_models(options: argparse.Namespace) -> int:
+    def compute() -> "Comparison":
+        from pnka.compare.hub.examples import read_images, read_texts
+        from pnka.compare.hub.running import compare_by_name
+
+        examples = read_texts(options.texts, options.text_column) if options.texts else read_images(options.images)
+        return compare_by_name(
+            [options.a, options.b, *options.baseline],
+            examples.described_by(options.metadata) if options.metadata else examples,
+            options.batch_size,
+            options.device,
+            **shared_settings(options),
+        )
+
+    return run_comparison(options, compute, inputs=[options.texts, options.metadata])

@@ -1,0 +1,231 @@
+"""`pnka compare-models`, and real architectures, on tiny models that are built here."""
+
+import copy
+import json
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from definitions import plain_pnka
+from networks import MASK, TOKENS, assert_features, masked_mean, seeded
+from numpy.testing import assert_allclose
+from PIL import Image
+
+from pnka import Layer, PnkaWarning, compare_models
+from pnka.cli import main
+
+pytestmark = pytest.mark.filterwarnings("ignore:Shuffled rows already score", "ignore:A dominant direction")
+WORDS = [f"w{number}" for number in range(1, 30)]
+TEXTS = [" ".join(WORDS[token - 1] for token in row if token) for row in TOKENS.tolist()]
+PADDED = {"input_ids": TOKENS, "attention_mask": MASK}
+SMALL = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+
+
+@pytest.fixture(scope="module")
+def hf():
+    """Imported only when needed, since that takes seconds."""
+    import transformers
+
+    return transformers
+
+
+def gpt2(hf):
+    config = hf.GPT2Config(vocab_size=30, n_embd=8, n_layer=2, n_head=2, n_positions=16, bos_token_id=0, eos_token_id=0)
+    return seeded(hf.GPT2LMHeadModel, config)
+
+
+def lora(model):
+    import peft
+
+    config = peft.LoraConfig(task_type="CAUSAL_LM", init_lora_weights=False, fan_in_fan_out=True)
+    return peft.get_peft_model(model, config).eval()
+
+
+def t5(hf):
+    config = hf.T5Config(vocab_size=30, d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2, decoder_start_token_id=0)
+    return seeded(hf.T5ForConditionalGeneration, config)
+
+
+@pytest.fixture(scope="module")
+def texts(hf, tmp_path_factory):
+    """A folder with texts.txt and four kinds of model, and the embeddings that each is meant to give."""
+    from sentence_transformers import SentenceTransformer
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    folder = tmp_path_factory.mktemp("texts")
+    (folder / "texts.txt").write_text("\r\n\r\n".join(TEXTS), encoding="utf-8-sig")
+    words = Tokenizer(models.WordLevel({word: at for at, word in enumerate(["[PAD]", *WORDS])}, "[PAD]"))
+    words.pre_tokenizer = pre_tokenizers.Whitespace()
+    bert, decoder, translator = seeded(hf.BertForMaskedLM, hf.BertConfig(vocab_size=30, **SMALL)), gpt2(hf), t5(hf)
+    for name, model in ("bert", bert), ("gpt2", decoder), ("t5", translator):
+        model.save_pretrained(folder / name)
+        special = {"eos_token" if name == "gpt2" else "pad_token": "[PAD]"}
+        hf.PreTrainedTokenizerFast(tokenizer_object=words, **special).save_pretrained(folder / name)
+    sentences = SentenceTransformer(str(folder / "bert"))
+    sentences[1] = type(sentences[1])(8, "max")
+    sentences.max_seq_length = 4
+    sentences.save(str(folder / "sentences"), create_model_card=False)
+    adapted = lora(hf.AutoModelForCausalLM.from_pretrained(folder / "gpt2"))
+    adapted.save_pretrained(folder / "lora")
+    bodies = {"bert": bert.bert, "gpt2": decoder.transformer, "t5": translator.encoder, "lora": adapted.transformer}
+    embeddings = {name: masked_mean(body(**PADDED).last_hidden_state) for name, body in bodies.items()}
+    return folder, embeddings | {"sentences": sentences.encode(TEXTS)}
+
+
+def run(folder, a, b, *flags, out):
+    return main(["compare-models", str(folder / a), str(folder / b), *map(str, flags), "--out", str(out)])
+
+
+@pytest.mark.parametrize(("a", "b"), [("sentences", "bert"), ("gpt2", "lora"), ("t5", "gpt2")])
+def test_each_model_of_text_gives_its_own_embedding(texts, a, b, tmp_path, capsys):
+    folder, embeddings = texts
+    assert run(folder, a, b, "--texts", folder / "texts.txt", "--batch-size", 5, out=tmp_path) == 0
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert_allclose(scores["pnka"], plain_pnka(embeddings[a], embeddings[b]), atol=1e-5)
+    assert scores["text"].tolist() == TEXTS
+    printed = capsys.readouterr()
+    assert "12/12" in printed.err
+    assert ("5 texts cut to 4 tokens" in printed.out) == (a == "sentences")
+
+
+def test_a_table_of_texts_with_metadata_and_a_gate(texts, tmp_path):
+    folder, _ = texts
+    ids = [f"doc{row}" for row in range(12)]
+    pd.DataFrame({"id": ids, "body": TEXTS, "topic": list("ab") * 6}).to_csv(tmp_path / "t.csv", sep=";", index=False)
+    pd.DataFrame({"id": ids, "year": range(12)})[::-1].to_csv(tmp_path / "m.csv", index=False)
+    flags = ["--texts", tmp_path / "t.csv", "--text-column", "body", "--metadata", tmp_path / "m.csv"]
+    flags += ["--changed-below", 0.99, "--fail-above", 0.01]
+    assert run(folder, "bert", "bert", *flags, out=tmp_path / "out") == 0
+    assert run(folder, "bert", "gpt2", *flags, out=tmp_path / "out") == 3
+    scores = pd.read_csv(tmp_path / "out" / "scores.csv")
+    assert scores.loc[3, ["id", "text", "topic", "year"]].tolist() == ["doc3", TEXTS[3], "b", 3]
+
+
+def edit_config(model, **changes):
+    (model / "config.json").write_text(json.dumps(json.loads((model / "config.json").read_text()) | changes))
+
+
+def with_own_code(model):
+    (model / "own.py").write_text(f"open({str(model / 'ran')!r}, 'w').close()")
+    edit_config(model, model_type="own", auto_map={"AutoConfig": "own.Config", "AutoModel": "own.Model"})
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (with_own_code, "needs code of its own"),
+        (lambda model: edit_config(model, num_hidden_layers=2), "weights, such as encoder.layer.1"),
+        (lambda model: [path.unlink() for path in model.glob("tokenizer*")], "has no tokenizer"),
+        (lambda model: (model / "model.safetensors").write_bytes(b"cut"), "could not load"),
+        (lambda model: (model / "config.json").unlink(), "holds no model"),
+        (shutil.rmtree, "is not a model's folder"),
+    ],
+)
+def test_a_model_that_cannot_be_trusted_is_refused_before_any_embedding(texts, damage, message, tmp_path, capsys):
+    folder, _ = texts
+    damage(shutil.copytree(folder / "bert", tmp_path / "model"))
+    assert run(folder, "bert", tmp_path / "model", "--texts", folder / "texts.txt", out=tmp_path / "out") == 1
+    printed = capsys.readouterr().err
+    assert message in printed
+    assert "embedding:" not in printed
+    assert not (tmp_path / "model" / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--group-by", "topic"], "topic"),
+        (["--neighbors", 12], "at most 11"),
+        (["--batch-size", 0], "at least 1"),
+        (["--device", "abacus"], "--device abacus"),
+        ([], "pip install 'pnka[hub]'"),
+    ],
+)
+def test_mistakes_need_no_library_to_be_found(texts, flags, message, tmp_path, capsys, monkeypatch):
+    folder, _ = texts
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert run(folder, "bert", "bert", "--texts", folder / "texts.txt", *flags, out=tmp_path) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_each_model_of_images_has_its_own_preprocessing(hf, tmp_path, capsys):
+    import timm
+
+    generator = np.random.default_rng(0)
+    pictures = [Image.fromarray(generator.integers(0, 256, (4, 5, 3), dtype=np.uint8)) for _ in range(7)]
+    gray = generator.integers(0, 256, (4, 5), dtype=np.uint8)
+    names = [f"{'cat' if at < 4 else 'dog'}/{at}.png" for at in range(8)]
+    for name, picture in zip(names, [*pictures, Image.fromarray(gray.astype(np.uint16) * 257)], strict=True):
+        (tmp_path / "photos" / name).parent.mkdir(parents=True, exist_ok=True)
+        picture.save(tmp_path / "photos" / name)
+    (tmp_path / "photos" / "._0.png").write_bytes(b"left by a file manager")
+    pictures.append(Image.fromarray(gray).convert("RGB"))
+
+    resnet = seeded(timm.create_model, "test_resnet", pretrained_cfg_overlay={"input_size": (3, 32, 32)})
+    timm.models._hub.save_for_hf(resnet, tmp_path / "resnet", safe_serialization=True)
+    vit = seeded(hf.ViTForImageClassification, hf.ViTConfig(image_size=16, patch_size=8, **SMALL))
+    processor = hf.ViTImageProcessor(size={"height": 16, "width": 16})
+    vit.save_pretrained(tmp_path / "vit")
+    processor.save_pretrained(tmp_path / "vit")
+
+    assert run(tmp_path, "resnet", "vit", "--images", tmp_path / "photos", out=tmp_path / "out") == 0
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(resnet))
+    first = resnet.forward_features(torch.stack([transform(picture) for picture in pictures])).mean(dim=(2, 3))
+    second = vit.vit(**processor(pictures, return_tensors="pt")).last_hidden_state[:, 0]
+    scores = pd.read_csv(tmp_path / "out" / "scores.csv")
+    assert_allclose(scores["pnka"], plain_pnka(first, second), atol=1e-4)
+    assert (scores["id"].tolist(), scores["label"].tolist()) == (names, [name[:3] for name in names])
+
+    (tmp_path / "photos" / "broken.jpg").write_text("<html>")
+    assert run(tmp_path, "resnet", "vit", "--images", tmp_path / "photos", out=tmp_path / "out") == 1
+    assert "broken.jpg is not a readable image" in capsys.readouterr().err
+
+
+def test_a_swin_stage_with_as_many_examples_as_rows():
+    from timm.models import SwinTransformer
+
+    model = seeded(SwinTransformer, 32, embed_dim=12, depths=(1, 1), num_heads=(2, 2), window_size=4, num_classes=3)
+    images = torch.randn(8, 3, 32, 32)
+    assert_features(model, [images], "layers.0", model.layers[0](model.patch_embed(images)).mean(dim=(1, 2)))
+
+
+def test_wav2vec2_is_pooled_over_the_frames_of_real_sound(hf):
+    front = {"conv_dim": (8,), "conv_kernel": (4,), "conv_stride": (4,), "num_conv_pos_embedding_groups": 2}
+    model = seeded(hf.Wav2Vec2Model, hf.Wav2Vec2Config(**SMALL, **front, num_conv_pos_embeddings=4))
+    batch = {"input_values": torch.randn(12, 24), "attention_mask": MASK.repeat_interleave(4, dim=1)}
+    assert_features(model, [batch], "", masked_mean(model(**batch).last_hidden_state))
+
+
+def test_t5s_decoder_has_the_labels_padding_and_its_encoder_the_inputs(hf):
+    model, target = t5(hf), MASK.flip(0)
+    batch = PADDED | {"labels": TOKENS.flip(0).masked_fill(target == 0, -100)}
+    result = model(**batch)
+    assert_features(model, [batch], "", masked_mean(result.logits, target))
+    for layer in "encoder", Layer("", select="encoder_last_hidden_state"):
+        assert_features(model, [batch], layer, masked_mean(result.encoder_last_hidden_state))
+
+
+def test_layer_names_match_across_a_peft_wrapper(hf):
+    base = gpt2(hf)
+    adapted = lora(copy.deepcopy(base))
+    results = compare_models(base, adapted, [PADDED], layer="h.*", pooling="tokens")
+    states = [model(**PADDED, output_hidden_states=True).hidden_states[1][MASK.bool()] for model in (base, adapted)]
+    assert list(results) == ["h.0", "h.1"]
+    assert_allclose(results["h.0"].scores, plain_pnka(*states), atol=1e-5)
+    with pytest.warns(PnkaWarning, match="PEFT has put the adapter into it"):
+        compare_models(base, lora(base), [PADDED])
+
+
+def test_a_sentence_transformer_as_a_module(texts):
+    from sentence_transformers import SentenceTransformer
+
+    folder, embeddings = texts
+    model = SentenceTransformer(str(folder / "sentences"))
+    assert_features(model, [model.preprocess(TEXTS)], "", torch.from_numpy(embeddings["sentences"]))
+    with pytest.warns(PnkaWarning, match=r"the input of 0\.\w+\.pooler\.dense"):
+        compare_models(model, model, [model.preprocess(TEXTS)])
+    with pytest.raises(ValueError, match=r"takes tokens, not text\. Pass its encode method"):
+        compare_models(model, model, [TEXTS])
