@@ -1,6 +1,7 @@
 import itertools
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,10 +42,11 @@ def test_points_far_outside_the_reference_do_not_overflow():
     assert_allclose(pnka(Y * 1e25, Z, reference=(Y, Z)), plain_pnka(Y * 1e25, Z, (Y, Z)), atol=1e-5)
 
 
-@pytest.mark.parametrize("factor", [1e10, 1e-13, -1, 1e37, 1e-36])
+@pytest.mark.parametrize("factor", [1e10, 1e-13, -1, 1e37, 1e-36, 100, 2e-4])
 def test_rescaling_scores_1(factor):
     Y, _ = related_pair()
     assert_allclose(pnka(Y, Y * np.float32(factor)), 1, atol=1e-5)
+    assert cka(Y, Y * np.float32(factor)) == pytest.approx(1, abs=1e-5)
 
 
 def test_an_offset_scores_1():
@@ -134,6 +136,7 @@ def test_a_few_huge_activations(shape, cells, sign):
     for values in (Y, Z):
         values[cells[0]], values[cells[1]] = 3e4, sign * 3e4
     assert_allclose(pnka(Y, Z), plain_pnka(Y, Z), atol=1e-5, rtol=0)
+    assert cka(Y, Z) == pytest.approx(plain_cka(Y, Z), abs=1e-5)
 
 
 class LargestTensor(TorchDispatchMode):
@@ -215,6 +218,19 @@ def test_work_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "free_memory", lambda device: 1 << 20)
     with pytest.raises(ValueError, match="Pool or project"):
         pnka(*related_pair(1500, 600, 600))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_free_memory_honors_a_cap_on_the_address_space():
+    import resource
+
+    before, used = resource.getrlimit(resource.RLIMIT_AS), int(Path("/proc/self/statm").read_text().split()[0])
+    resource.setrlimit(resource.RLIMIT_AS, (used * resource.getpagesize() + (256 << 20), before[1]))
+    try:
+        free = memory.free_memory(torch.device("cpu"))
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+    assert 200 << 20 < free <= 260 << 20
 
 
 def test_the_kind_of_array_comes_back():

@@ -135,7 +135,7 @@ class LayerGrid(Mapping[tuple[str, str], Comparison]):
         facts = "".join(f"; {name}: {value}" for name, value in self.compared.items())
         sides = [f"{len(layers)} layers of {name}" for layers, name in zip(self.layers, self.names, strict=True)]
         heading = printable(f"LayerGrid({len(self.ids):,} points, {' x '.join(sides)}{facts}). Mean PNKA:")
-        return f"{heading}\n{self.mean.rename(index=printable, columns=printable).round(3)}"
+        return f"{heading}\n{self.mean.rename(index=printable, columns=printable).round(3).to_string()}"
 
     def _repr_html_(self) -> str:
         return notebook.grid_html(self)

@@ -31,7 +31,7 @@ def comparison_html(result: "Comparison") -> str:
         if result.group_by:
             parts.append(_table("Groups that changed most", result.leading_groups(terminal.GROUPS_SHOWN)))
         elif len(clusters := result.clusters()):
-            shown = clusters.drop(columns="rows").head(terminal.CLUSTERS_SHOWN)
+            shown = clusters.drop(columns=["low", "high", "rows"]).head(terminal.CLUSTERS_SHOWN)
             parts.append(_table("Changed points that lie together", shown))
         parts.append(_table("Most changed", terminal.most_changed(result)))
     return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
@@ -63,7 +63,7 @@ def plot_comparison(result: "Comparison") -> "Figure":
     with plt.rc_context(_TEXT_STAYS_TEXT):
         figure = plt.figure(figsize=(10 if len(groups) else 6, 3.8), layout="constrained")
         figure.suptitle(fill(" against ".join(map(terminal.printable, result.names)), 75), fontsize="medium")
-        axes = figure.subplots(1, 2 if len(groups) else 1, squeeze=False)[0]
+        axes = figure.subplots(1, 2 if len(groups) else 1, squeeze=False, gridspec_kw={"wspace": 0.08})[0]
         _histogram(axes[0], result)
         if len(groups):
             _intervals(axes[1], groups, result.mean)

@@ -70,7 +70,7 @@ def _groups(result: "Comparison") -> str:
 def _clusters(result: "Comparison", clusters: "pd.DataFrame") -> str:
     lines = ["Changed points that lie together, with typical members:"]
     for cluster in clusters.head(CLUSTERS_SHOWN).itertuples():
-        lines.append(f"{cluster.points:,} points, mean {cluster.mean:.4f} ({_interval(cluster.low, cluster.high)})")
+        lines.append(f"{cluster.points:,} points, mean PNKA {cluster.mean:.4f}")
         for name, row in zip(cluster.typical, cluster.rows, strict=False):
             text = result.annotations["text"][row] if "text" in result.annotations else ""
             lines.append(f"  {_cell(name, CELL_WIDTH)}  {_cell(text, TEXT_WIDTH)}".rstrip())

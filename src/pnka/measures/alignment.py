@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pnka.errors import require, require_choice
 from pnka.measures.centring import Centred
-from pnka.measures.linear import linear_products
+from pnka.measures.linear import linear_alignment, linear_products
 from pnka.measures.matrix import Matrix, give_back, on_one_device, paired, require_paired
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import rbf_products, require_affordable
@@ -63,8 +63,14 @@ def cka(Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0, stand
     Returns:
         One number in [0, 1]: a 0-dimensional tensor if either input is a tensor, else a numpy float.
     """
-    y, z, products = row_products(Y, Z, kernel, bandwidth, standardize=standardize)
-    return give_back(products.alignment(), y, z)[()]
+    require_kernel(kernel, bandwidth)
+    y, z = paired(Y, Z)
+    if kernel == "linear":
+        with full_precision(y.device):
+            alignment = linear_alignment(_space(y, y, standardize), _space(z, z, standardize))
+    else:
+        alignment = row_products(y, z, kernel, bandwidth, standardize=standardize)[2].alignment()
+    return give_back(alignment, y, z)[()]
 
 
 @torch.no_grad()
@@ -99,7 +105,14 @@ def chance_level(
 
 
 def kernel_row_length(Y: Any) -> Any:
-    """(N,) lengths of the centred linear kernel's rows, over its Frobenius norm: how far out each point lies."""
+    """How far out each point lies.
+
+    Args:
+        Y: (N, ...) features, one row a point.
+
+    Returns:
+        (N,) lengths of the centered linear kernel's rows, over its Frobenius norm.
+    """
     y, _, products = row_products(Y, Y)
     squares: Tensor = products.first.squares.clamp(min=0)
     return give_back((squares / squares.sum()).sqrt(), y, y)

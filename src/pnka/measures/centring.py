@@ -8,6 +8,8 @@ from torch import Tensor
 from pnka.errors import require
 from pnka.measures.matrix import ALL, Matrix
 
+MODERATE = 2.0**10  # values of a size within this factor of 1 are safe in float32 as they are
+
 
 @dataclass(frozen=True, eq=False)
 class Centred:
@@ -20,6 +22,7 @@ class Centred:
     mean: Tensor  # (d,) float64
     spread: Tensor  # (d,) float64: each column's largest minus its smallest value
     scale: Tensor  # (d,) float64
+    scales: bool = True  # False once `checked` has made the scale 1, which saves a pass over every block
 
     @classmethod
     def of(cls, matrix: Matrix) -> "Centred":
@@ -62,6 +65,8 @@ class Centred:
             f"{self.matrix.name} is constant: all its rows are the same, so points have no position to compare. "
             "Check the layer and the inputs.",
         )
+        if not self.matrix.standardize and 1 / MODERATE <= self.scale[0] <= MODERATE:
+            return replace(self, scale=torch.ones_like(self.scale), scales=False)
         return self
 
     def applied_to(self, matrix: Matrix) -> "Centred":
@@ -81,7 +86,7 @@ class Centred:
         block = self.matrix.read(rows, columns).to(dtype) - rounded
         if dtype != torch.float64:
             block -= (mean - rounded).to(dtype)
-        return block.mul_(self.scale[columns].to(dtype))
+        return block.mul_(self.scale[columns].to(dtype)) if self.scales else block
 
     def is_centroid(self, squared_lengths: Tensor, mean_squared_length: Tensor) -> Tensor:
         """Which centred rows of these lengths are 0 but for rounding."""

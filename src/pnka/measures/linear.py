@@ -7,8 +7,9 @@ from torch import Tensor
 
 from pnka.measures.centring import Centred
 from pnka.measures.memory import block_length, require_memory, spans
+from pnka.measures.products import for_column_products, matmul
 from pnka.measures.rows import RowLengths, RowProducts, Space, row_dots
-from pnka.measures.symmetric import Gram, QuadraticForm
+from pnka.measures.symmetric import Gram, QuadraticForm, bilinear
 
 # How far rounding errors may be amplified before float32 (6e-8) no longer promises 1e-5.
 MAX_AMPLIFICATION = 8.0
@@ -22,6 +23,15 @@ def linear_products(y: Space, z: Space) -> RowProducts:
         if not products.fragile.any():
             return products
     return route(y, z, torch.float64)
+
+
+def linear_alignment(y: Space, z: Space) -> Tensor:
+    """CKA. From Gram matrices it is a ratio of sums of squares, so it needs no second pass and nothing can cancel."""
+    if _cheaper_route(y, z) is through_kernel_rows:
+        return linear_products(y, z).alignment()
+    dtype = torch.promote_types(y.points.matrix.dtype, z.points.matrix.dtype)
+    gram_y, gram_z, cross = _gram_matrices(y.points, z.points, dtype)
+    return (cross.square().sum() / gram_y.norm() / gram_z.norm()).clamp(max=1)
 
 
 def _cheaper_route(y: Space, z: Space) -> Callable[[Space, Space, torch.dtype], RowProducts]:
@@ -40,44 +50,48 @@ def _require_room(*sides: Centred) -> None:
     require_memory(16 * sum(widths) ** 2, sides[0].matrix.device, work, "Pool or project the features first.")
 
 
-def _gram_block_length(width: int, device: torch.device) -> int:
+def _gram_blocks(*sides: Centred) -> list[slice]:
+    matrix, width = sides[0].matrix, sum(side.matrix.width for side in sides)
     # The cap keeps float32 sums short; the blocks are then added up in float64.
-    return min(block_length(16 * width, device, at_least=512), 8192)
+    return list(spans(len(matrix), min(block_length(16 * width, matrix.device, at_least=512), 8192)))
 
 
 def through_gram_matrices(y: Space, z: Space, dtype: torch.dtype) -> RowProducts:
     """K_i . L_i = y_i' (Y'Z) z_i: time N d^2, memory d^2."""
-    device, widths = y.points.matrix.device, (y.points.matrix.width, z.points.matrix.width)
-    length = _gram_block_length(sum(widths), device)
+    gram_y, gram_z, cross = _gram_matrices(y.reference, z.reference, dtype)
+    side_y, side_z = _GramSide(y, gram_y, dtype), _GramSide(z, gram_z, dtype)
+    cross = cross.to(dtype)
+    products = RowProducts.empty(len(y.points.matrix), cross.device)
+    for rows in _gram_blocks(y.points, z.points):
+        block_y, block_z = y.points.read(dtype, rows), z.points.read(dtype, rows)
+        products.fill(rows, bilinear(block_y, cross, block_z), side_y.lengths(block_y), side_z.lengths(block_z))
+    return products
+
+
+def _gram_matrices(y: Centred, z: Centred, dtype: torch.dtype) -> tuple[Gram, Gram, Tensor]:
+    """Y'Y, Z'Z and Y'Z."""
+    device, widths = y.matrix.device, (y.matrix.width, z.matrix.width)
     gram_y, gram_z = (Gram(width, device) for width in widths)
     cross = torch.zeros(widths, dtype=torch.float64, device=device)
-    for rows in spans(len(y.reference.matrix), length):
-        block_y, block_z = y.reference.read(dtype, rows), z.reference.read(dtype, rows)
+    for rows in _gram_blocks(y, z):
+        block_y, block_z = for_column_products(y.read(dtype, rows)), for_column_products(z.read(dtype, rows))
         gram_y.add(block_y)
         gram_z.add(block_z)
-        cross += block_y.T @ block_z
-
-    side_y, side_z = _GramSide(y, gram_y.total(), dtype), _GramSide(z, gram_z.total(), dtype)
-    cross = cross.to(dtype)
-    count = len(y.points.matrix)
-    products = RowProducts.empty(count, device)
-    for rows in spans(count, length):
-        block_y, block_z = y.points.read(dtype, rows), z.points.read(dtype, rows)
-        products.fill(rows, row_dots(block_y @ cross, block_z), side_y.lengths(block_y), side_z.lengths(block_z))
-    return products
+        cross += matmul(block_y.T, block_z)
+    return gram_y, gram_z, cross
 
 
 def gram_lengths(side: Centred) -> RowLengths:
     """One model's half of `through_gram_matrices`, to share between several pairs."""
     _require_room(side)
     matrix = side.matrix
-    blocks = list(spans(len(matrix), _gram_block_length(matrix.width, matrix.device)))
+    blocks = _gram_blocks(side)
 
     def lengths_in(dtype: torch.dtype) -> RowLengths:
         gram, lengths = Gram(matrix.width, matrix.device), RowLengths.empty(len(matrix), matrix.device)
         for rows in blocks:
-            gram.add(side.read(dtype, rows))
-        form = _GramSide(Space(side, side), gram.total(), dtype)
+            gram.add(for_column_products(side.read(dtype, rows)))
+        form = _GramSide(Space(side, side), gram, dtype)
         for rows in blocks:
             lengths.fill(rows, form.lengths(side.read(dtype, rows)))
         return lengths
@@ -91,20 +105,20 @@ def gram_products(y: Centred, z: Centred, first: RowLengths, second: RowLengths)
     device, widths = y.matrix.device, (y.matrix.width, z.matrix.width)
     products = RowProducts(torch.empty_like(first.squares), first, second)
     dtype = torch.float64 if products.fragile.any() else torch.promote_types(y.matrix.dtype, z.matrix.dtype)
-    blocks = list(spans(len(y.matrix), _gram_block_length(sum(widths), device)))
+    blocks = _gram_blocks(y, z)
     cross = torch.zeros(widths, dtype=torch.float64, device=device)
     for rows in blocks:
-        cross += y.read(dtype, rows).T @ z.read(dtype, rows)
+        cross += matmul(y.read(dtype, rows).T, z.read(dtype, rows))
     cross = cross.to(dtype)
     for rows in blocks:
-        products.cross[rows] = row_dots(y.read(dtype, rows) @ cross, z.read(dtype, rows))
+        products.cross[rows] = bilinear(y.read(dtype, rows), cross, z.read(dtype, rows))
     return products
 
 
 class _GramSide:
-    def __init__(self, space: Space, gram: Tensor, dtype: torch.dtype) -> None:
+    def __init__(self, space: Space, gram: Gram, dtype: torch.dtype) -> None:
         self._points, self._form = space.points, QuadraticForm(gram, dtype)
-        diagonal = gram.detach().diagonal()
+        diagonal = gram.diagonal()
         self._weights = torch.stack([diagonal, torch.ones_like(diagonal)]).to(dtype)
         self._mean_square = diagonal.sum() / len(space.reference.matrix)
 
@@ -150,7 +164,7 @@ def _kernel_rows(space: Space, rows: slice, dtype: torch.dtype) -> tuple[Tensor,
         own, others = kernel.new_zeros(count), kernel.new_zeros(references)
         for columns in column_spans:
             block, against = points.read(dtype, rows, columns), reference.read(dtype, columns=columns)
-            kernel += block @ against.T
+            kernel += matmul(block, against.T)
             own += block.detach().norm(dim=1).square()
             others += against.detach().norm(dim=1).square()
     squares = row_dots(kernel, kernel)

@@ -17,7 +17,7 @@ def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    return min(_available_on_host(), _container_limit())
+    return min(_available_on_host(), _container_limit(), _address_space_left())
 
 
 def _available_on_host() -> int:
@@ -32,6 +32,16 @@ def _container_limit() -> int:
     try:
         return int(Path("/sys/fs/cgroup/memory.max").read_text())
     except (OSError, ValueError):
+        return 1 << 62
+
+
+def _address_space_left() -> int:
+    """What `ulimit -v` still allows."""
+    try:
+        limits = Path("/proc/self/limits").read_text()
+        limit = int(limits.split("Max address space")[1].split()[0])
+        return max(0, limit - int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE"))
+    except (OSError, ValueError):  # not Linux, or "unlimited"
         return 1 << 62
 
 

@@ -16,6 +16,7 @@ from pnka.measures.centring import Centred
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
+from pnka.measures.products import matmul
 from pnka.measures.rows import warn_of_undefined
 
 METRICS = ("cosine", "l2")
@@ -90,7 +91,7 @@ def nearest_neighbors(Y: Any, rows: np.ndarray, k: int, *, centered: bool = True
         best = torch.empty(len(rows), 0, dtype=torch.int64, device=y.device)
         for span in spans(len(y), block_length(8 * max(len(rows), y.width), y.device)):
             others = torch.arange(span.start, span.stop, device=y.device)
-            distances = 1 - queries @ _unit(centred.read(dtype, span)).T
+            distances = 1 - matmul(queries, _unit(centred.read(dtype, span)).T)
             distances = selection.as_integers(distances.masked_fill_(others == own, torch.inf))
             keys = torch.cat([best, selection.keys(distances, others)], dim=1)
             best = selection.smallest(keys, min(k, keys.shape[1]))
@@ -103,8 +104,8 @@ class Points:
     def __init__(self, centred: Centred, metric: str) -> None:
         matrix = centred.matrix
         self.directionless = torch.zeros(len(matrix), dtype=torch.bool, device=matrix.device)
-        self.values = torch.empty(len(matrix), matrix.width, dtype=matrix.dtype, device=matrix.device)
-        squares = torch.empty(len(matrix), dtype=matrix.dtype, device=matrix.device)
+        # Each row is (1, |x|^2, x), so that one product gives whole squared distances.
+        self.values = torch.ones(len(matrix), 2 + matrix.width, dtype=matrix.dtype, device=matrix.device)
         centre = None
         for rows in matrix.row_spans():
             block = _as_given(centred).read(torch.float64, rows)
@@ -113,16 +114,16 @@ class Points:
                 block = _unit(block)
             # A median, unlike the mean, is not dragged away by a few huge activations.
             centre = block.median(dim=0).values if centre is None else centre
-            self.values[rows].copy_(block - centre)
+            moved = self.values[rows, 2:].copy_(block - centre)
             # A row of zeros has a cosine of 0 with everything: a squared distance of 2, where the origin has 1.
-            squares[rows].copy_(self.values[rows].square().sum(dim=1) + self.directionless[rows])
-        self._squares = squares
+            self.values[rows, 1].copy_(moved.square().sum(dim=1) + self.directionless[rows])
 
     def distances(self, rows: slice, scratch: Tensor) -> Tensor:
         """Squared distances from `rows` to every point, and infinite to themselves."""
-        distances = scratch[: rows.stop - rows.start]
-        torch.add(self._squares[rows].unsqueeze(1), self._squares, out=distances)
-        distances.addmm_(self.values[rows], self.values.T, alpha=-2).diagonal(rows.start).fill_(torch.inf)
+        own = self.values[rows]
+        queries = torch.cat([own[:, :2].flip(1), -2 * own[:, 2:]], dim=1)
+        distances = matmul(queries, self.values.T, scratch[: len(own)])
+        distances.diagonal(rows.start).fill_(torch.inf)
         return distances
 
 

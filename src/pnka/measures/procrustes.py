@@ -69,4 +69,4 @@ def _no_wider_than_long(centred: Centred) -> Centred:
         kernel += block @ block.T
     values, vectors = torch.linalg.eigh(kernel)
     coordinates = Centred.of(Matrix.of(vectors * values.clamp(min=0).sqrt(), matrix.name))
-    return replace(coordinates, scale=torch.ones_like(coordinates.scale))
+    return replace(coordinates, scales=False)
