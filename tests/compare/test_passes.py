@@ -93,6 +93,9 @@ def test_the_second_model_has_its_own_forward_and_pooling():
         ({"model_b": lambda batch: [[0.0] * row for row in range(12)]}, "different lengths"),
         ({"pooling_b": "tokens"}, "both models or for neither"),
         ({"pooling": "tokens"}, "with no tokens"),
+        ({"model_b": lambda batch: batch / 0}, "NaN or infinite values at output, in the batch of examples 0 to 11"),
+        ({"model_a": torch.sin, "loader": list(INPUTS)}, "single vector for a batch.*batch them"),
+        ({"loader": TEXTS}, "gave a str as a batch"),
         ({"names": "ab"}, "two strings"),
         ({"neighbors": 0}, "neighbors must be"),
     ],
@@ -188,4 +191,10 @@ def test_a_tokenizer_gives_tokens_their_text_and_context():
 def test_tokens_that_do_not_correspond_are_refused(change, message):
     models = [Calls(lambda m, x: m.embed(x), embed=nn.Embedding(30, 8)) for _ in range(2)]
     with pytest.raises(ValueError, match=message):
-        compare_models(*models, [TOKENS], layer="embed", pooling="tokens", forward_b=lambda m, x: m(change(x)))
+        compare_models(
+            *models,
+            [torch.arange(72).view(12, 6) % 30],
+            layer="embed",
+            pooling="tokens",
+            forward_b=lambda m, x: m(change(x)),
+        )

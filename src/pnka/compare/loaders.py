@@ -33,7 +33,9 @@ def _id(dataset: Any, index: Any) -> str:
     while isinstance(source, Subset):
         position, source = source.indices[position], source.dataset
     # The attributes of torchvision's ImageFolder and DatasetFolder.
-    if all(hasattr(source, name) for name in ("root", "samples", "class_to_idx")):
+    if all(hasattr(source, name) for name in ("root", "samples", "class_to_idx")) and len(source) == len(
+        source.samples
+    ):
         path = Path(source.samples[position][0])
         return (path.relative_to(source.root) if path.is_relative_to(source.root) else path).as_posix()
     return str(index.item() if hasattr(index, "item") else index)

@@ -70,6 +70,7 @@ def run_pass(
             batch = Batch.of(whole)
             answers = [recorder.record(batch) for recorder in recorders]
             _require_paired(recorders, answers)
+            _require_finite(recorders, answers, sum(sizes))
             if not rows:
                 _refuse_early(loader, answers, settings)
             rows.append([answer.rows for answer in answers])
@@ -83,6 +84,7 @@ def run_pass(
 
     annotations = {name: values for name, values in columns.items() if len(values) == sum(sizes)}
     ids, origin = _ids(annotations.pop("id", None), sources, sizes)
+    compared = {} if ids == [str(position) for position in range(len(ids))] else {"ids": origin}
     if origin == _ARRIVAL and is_shuffled(loader):
         cautions += _warn("The loader shuffles, and ids are only the order of arrival. Yield dicts with an `id` entry.")
     shown = [pixels for pixels, size in zip(images, sizes, strict=True) if pixels is not None and len(pixels) == size]
@@ -91,7 +93,6 @@ def run_pass(
         ids, annotations = token_points([batch[0][0] for batch in rows], ids, annotations, tokenizer)
         picture = None
     cautions += [caution for recorder in recorders for caution in recorder.cautions.values()]
-    compared = {} if origin == _ARRIVAL else {"ids": origin}
     return Pass(_joined(recorders, rows), ids, annotations, picture, compared, cautions)
 
 
@@ -127,6 +128,16 @@ def _require_paired(recorders: Sequence[Recorder], answers: Sequence[Recorded]) 
                 for label, rows in zip(recorder.labels, answer.rows, strict=True)
             }
         )
+
+
+def _require_finite(recorders: Sequence[Recorder], answers: Sequence[Recorded], earlier: int) -> None:
+    for recorder, answer in zip(recorders, answers, strict=True):
+        for label, rows in zip(recorder.labels, answer.rows, strict=True):
+            require(
+                rows.features.isfinite().all(),
+                f"{recorder.title} gave NaN or infinite values at {label}, in the batch of examples {earlier} to "
+                f"{earlier + answer.size - 1}. Check those inputs, and in half precision, try float32.",
+            )
 
 
 def _refuse_early(loader: Iterable[Any], first: Sequence[Recorded], settings: Settings) -> None:

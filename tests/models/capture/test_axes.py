@@ -84,3 +84,14 @@ def test_a_time_first_model_works_on_time_first_batches_and_refuses_others():
     assert_features(model, [(inputs, torch.arange(7))], "norm2", model(inputs).mean(dim=0))
     with pytest.raises(ValueError, match=r"batch_first=False.*transpose"):
         extract(model, [inputs], "")
+
+
+def test_concatenated_features_when_the_tokens_are_as_many_as_each_half():
+    model, inputs = Calls(lambda m, x: m.linear(x).repeat(1, 1, 2), linear=nn.Linear(3, 4)), torch.randn(5, 4, 3)
+    assert_features(model, [inputs], "", model(inputs).mean(dim=1))
+
+
+def test_a_map_that_pooling_has_made_as_high_as_it_is_deep():
+    model = Calls(lambda m, x: nn.functional.max_pool2d(m.conv(x), 2), conv=nn.Conv2d(3, 4, 1))
+    images = torch.randn(5, 3, 8, 8)
+    assert_features(model, [images], "", model(images).mean(dim=(2, 3)))

@@ -67,7 +67,7 @@ def test_entries_that_are_passed_through_and_losses_are_not_the_output():
 
 def test_a_dicts_only_tensor_goes_to_a_model_that_calls_it_otherwise():
     model = seeded(nn.Sequential, nn.Linear(4, 3))
-    assert_features(model, [{"image": INPUTS, "label": CLASSES, "path": ["a"] * 12}], "", model(INPUTS))
+    assert_features(model, [{"image": INPUTS, "label": CLASSES, "age": CLASSES, "path": ["a"] * 12}], "", model(INPUTS))
 
 
 @pytest.mark.parametrize("ending", [nn.Identity(), nn.LogSoftmax(dim=1), nn.Sigmoid()])

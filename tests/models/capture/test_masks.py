@@ -101,7 +101,7 @@ def test_a_lengthened_sequence_takes_its_own_mask_or_warns():
 
 def test_padding_tokens_without_any_mask_are_pointed_out():
     model = nn.Sequential(nn.Embedding(30, 8, padding_idx=0))
-    with pytest.warns(PnkaWarning, match="padded with 0, but the model was given no mask"):
+    with pytest.warns(PnkaWarning, match="padded with 0, but no layer was given a mask"):
         extract(model, [TOKENS], "0")
     with pytest.warns(PnkaWarning, match="padded with 0"):
         extract(model, [nn.functional.pad(TOKENS, (1, 0))], "0")
@@ -170,3 +170,32 @@ def test_a_pooling_function_may_take_the_mask_and_must_give_a_row_for_each_examp
     assert_features(model, PADDED, "mix", masked_mean(model.states()), pooling=masked_mean)
     with pytest.raises(ValueError, match=r'shape \(72, 8\) for 12 examples.*pooling="tokens"'):
         extract(model, PADDED, "mix", pooling=lambda values: values.flatten(0, 1))
+
+
+def test_padding_is_pointed_out_when_the_mask_reaches_no_layer():
+    model = Calls(lambda m, texts: m.embed(TOKENS + (MASK == 0) * 30), embed=nn.Embedding(31, 8))
+    with pytest.warns(PnkaWarning, match="padded with 30"):
+        extract(model, [["a text"] * 12], "embed")
+
+
+def test_lengths_along_the_last_axis():
+    class Sound(nn.Conv1d):
+        def forward(self, x, lengths):
+            return super().forward(x)
+
+    model, inputs = seeded(Sound, 2, 8, 1), torch.randn(12, 2, 6)
+    assert_features(model, [(inputs, LENGTHS, CLASSES)], "", masked_mean(model(inputs, LENGTHS).transpose(1, 2)))
+
+
+def test_a_layer_that_sees_the_examples_sorted_by_length_is_refused():
+    class Sorts(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.rnn = nn.GRU(4, 8)
+
+        def forward(self, x, lengths):
+            lengths, order = lengths.sort(descending=True)
+            return self.rnn(pack_padded_sequence(x[order], lengths, batch_first=True))[1][0, order.argsort()]
+
+    with pytest.raises(ValueError, match="sorts the examples by length before layer 'rnn'"):
+        extract(Sorts(), [(torch.randn(12, 6, 4), LENGTHS)], "rnn")

@@ -24,13 +24,13 @@ _TRANSFORMER_LAYERS = (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)
 _TRANSFORMERS = (*_TRANSFORMER_LAYERS, nn.TransformerEncoder, nn.TransformerDecoder, nn.Transformer)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Use:
     """A tensor that went into or came out of a module that knows how many features it has, and perhaps where."""
 
     tensor: weakref.ref[Tensor]
     shape: tuple[int, ...]
-    strides: tuple[int, ...]
+    order: tuple[int, ...]  # the axes, from the outermost in memory to the innermost
     width: int
     axis: int | None
 
@@ -39,10 +39,22 @@ class Use:
         axis = _declared_feature_axis(module)
         axis = None if axis is None else axis % tensor.ndim
         width = module.get_parameter("weight").numel() if axis is None else tensor.shape[axis]
-        return cls(weakref.ref(tensor), tuple(tensor.shape), tensor.stride(), width, axis)
+        return cls(weakref.ref(tensor), tuple(tensor.shape), _memory_order(tensor), width, axis)
 
     def looks_like(self, tensor: Tensor) -> bool:
-        return (self.shape, self.strides) == (tensor.shape, tensor.stride())
+        """Whether `tensor` is laid out as this one was, with as many features in the same place."""
+        return self.axis is not None and self.order == _memory_order(tensor) and tensor.shape[self.axis] == self.width
+
+    def differs_only_in_width(self, tensor: Tensor) -> bool:
+        """As after a concatenation or a gate."""
+        differing = [
+            axis for axis, pair in enumerate(zip(self.shape, tensor.shape, strict=False)) if pair[0] != pair[1]
+        ]
+        return len(self.shape) == tensor.ndim and differing == [self.axis]
+
+
+def _memory_order(tensor: Tensor) -> tuple[int, ...]:
+    return tuple(sorted(range(tensor.ndim), key=lambda axis: -tensor.stride(axis)))
 
 
 def knows_its_features(module: nn.Module) -> bool:
@@ -66,22 +78,16 @@ def feature_axis(tensor: Tensor, batch_axis: int, before: Sequence[Use], after: 
         if use.tensor() is tensor and use.axis not in (None, batch_axis):
             return use.axis
     neighbors = [*before[-1:], *after[:1]]
+    for use in neighbors:
+        if use.differs_only_in_width(tensor) and use.axis != batch_axis:
+            return use.axis
     axes = [axis for axis in range(tensor.ndim) if axis != batch_axis]
     by_width = [{axis for axis in axes if tensor.shape[axis] == use.width} for use in neighbors]
     possible = set(axes).intersection(*filter(None, by_width))
     if len(possible) > 1:  # as many features as positions, so the neighbors must also have the tensor's layout
-        alike = [use for use in (*before, *after) if use.looks_like(tensor) and use.axis is not None]
-        possible &= {use.axis for use in [use for use in alike if any(use is near for near in neighbors)] or alike}
+        near, far = ({use.axis for use in uses if use.looks_like(tensor)} for uses in (neighbors, [*before, *after]))
+        possible &= near or far
     return possible.pop() if len(possible) == 1 else None
-
-
-def feature_axis_by_weights(shape: Sequence[int], batch_axis: int, model: nn.Module) -> int | None:
-    """For models whose layers cannot be watched: the one axis that is as long as some weight is wide."""
-    axes = [axis for axis, size in enumerate(shape) if axis != batch_axis and size > 1]
-    if len(axes) > 1:
-        widths = {size for weight in model.parameters() for size in weight.shape[:2]}
-        axes = [axis for axis in axes if shape[axis] in widths]
-    return axes[0] if len(axes) == 1 else None
 
 
 def declared_batch_axis(layer: Layer, keys: Keys, modules: Mapping[str, nn.Module]) -> int | None:
@@ -104,6 +110,6 @@ def declared_batch_axis(layer: Layer, keys: Keys, modules: Mapping[str, nn.Modul
 def possible_batch_axes(tensor: Tensor, size: int, uses: Sequence[Use]) -> list[int]:
     """The axes that could be the batch. Unless that is the first alone, only another batch size can tell."""
     axes = [axis for axis, length in enumerate(tensor.shape) if length == size]
-    if axes[:1] == [0] and any(use.axis == 1 and use.looks_like(tensor) for use in uses):
+    if axes[:1] == [0] and any(use.axis == 1 and use.shape == tensor.shape and use.looks_like(tensor) for use in uses):
         return [0]  # convolutions have the batch first
     return [axis for axis in axes if axis != tensor.ndim - 1] or axes

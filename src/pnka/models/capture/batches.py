@@ -11,8 +11,11 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from pnka.errors import require
+
 LABEL_KEYS = ("labels", "label", "target", "y")
 ID_KEYS = ("id", "ids", "idx", "index")
+ONE_AT_A_TIME = "If the loader yields single examples, batch them, as DataLoader(examples, batch_size=32) does."
 _ARRAYS = (Tensor, np.ndarray, PackedSequence)
 _PLAIN = (str, int, float, np.generic, PurePath, type(None))
 
@@ -32,6 +35,7 @@ class Batch:
 
     @classmethod
     def of(cls, whole: Any) -> "Batch":
+        require(not isinstance(whole, _PLAIN), f"The loader gave a {type(whole).__name__} as a batch. {ONE_AT_A_TIME}")
         parts: dict[Any, Any] = {0: whole}
         if isinstance(whole, Mapping):
             parts = dict(whole)

@@ -51,6 +51,8 @@ class Feed:
     whole: bool = False
 
     def __call__(self, model: nn.Module, batch: Batch) -> Any:
+        if isinstance(model, nn.DataParallel):  # it would call each layer once on every device
+            model = model.module
         if self.whole:
             return model(copied_for(model, batch.inputs))
         lacking = [part_name(key) for key in self.keys(batch) if key not in batch.parts]
@@ -122,8 +124,8 @@ def _by_name(signature: Signature, batch: Batch, title: str) -> list[Feed]:
         f"{title} needs {', '.join(lacking)}, but a batch has {', '.join(map(part_name, batch.parts))}. {OWN_FORWARD}",
     )
     # One argument is open. Only running the model shows whether that is for the dict or for the tensor in it.
-    unmasked = [key for key in spare if not is_mask_name(key)]
-    alone = [Feed((unmasked[0],), named)] if len(unmasked) == 1 else []
+    main = [key for key in spare if not is_mask_name(key) and key not in batch.described(batch.size or 0)] or spare
+    alone = [Feed((main[0],), named)] if len(main) == 1 else []
     return [*alone, Feed(whole=True)] if len(spare) == 1 else [Feed(whole=True), *alone]
 
 

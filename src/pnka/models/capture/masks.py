@@ -76,11 +76,18 @@ def marks_filler(mask: Any, inputs: Tensor) -> Tensor | None:
     return None
 
 
-def ends_in_padding(tokens: Tensor, pad_token: int) -> bool:
-    """Whether (B, T) ids have runs of the padding token at one end, and that token nowhere else."""
-    is_pad = tokens == pad_token
-    is_pad[:, 0] &= ~is_pad[:, 0].all() | is_pad[:, :2].all(dim=1)  # T5's decoder starts from the padding token
-    return bool(is_pad.sum(dim=1).amax() > 1 and not is_pad.all(dim=1).any() and _has_padding_pattern(is_pad))
+def padding_token(tokens: Tensor, declared: int | None) -> int | None:
+    """The id of which (B, T) `tokens` have runs at one end of their rows, and that is nowhere else."""
+    for token in (declared, *(int(tokens[:, end].mode().values) for end in (-1, 0))):
+        if token is None:
+            continue
+        is_pad = tokens == token
+        is_pad[:, 0] &= ~is_pad[:, 0].all() | is_pad[:, :2].all(dim=1)  # T5's decoder starts from the padding token
+        # One run of an ordinary token could be chance.
+        has_runs = (is_pad.sum(dim=1) > 1).sum() >= (1 if token == declared else 2)
+        if has_runs and not is_pad.all(dim=1).any() and _has_padding_pattern(is_pad):
+            return token
+    return None
 
 
 def _has_padding_pattern(mask: Tensor) -> bool:

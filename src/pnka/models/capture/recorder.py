@@ -11,10 +11,11 @@ from torch import Tensor, nn
 
 from pnka.errors import InputError, PnkaWarning, require
 from pnka.models.capture import outputs
-from pnka.models.capture.batches import Batch, copied_for
+from pnka.models.capture.batches import ONE_AT_A_TIME, Batch, copied_for
 from pnka.models.capture.feeding import OWN_FORWARD, Feed, feeds
 from pnka.models.capture.functions import Function, as_module, as_tensors
 from pnka.models.capture.layers import Layer, first_tensor
+from pnka.models.capture.layouts import Survey
 from pnka.models.capture.names import is_sealed, linear_layers, resolve
 from pnka.models.capture.pooling import Pooling, require_pooling
 from pnka.models.capture.reading import Reader, Rows
@@ -54,7 +55,7 @@ class Recorder:
                 not any(layer.name or layer.input for layer in layers),
                 f'{title} is a function, so it has no layers. Use "", its result.',
             )
-        self._tracer = Tracer(self.model)
+        self._tracer = Tracer(self.model, title)
         resolved = resolve(layers or [], self._tracer.modules, title)
         self.labels, self.layers = [label for label, _ in resolved], [layer for _, layer in resolved]
         self._heads = [] if layers else linear_layers(self._tracer.modules, title)
@@ -153,10 +154,13 @@ class Recorder:
                 )
         if self._feed:
             self._account_for_parts(self._feed, batch, size)
-        one_more = cache(partial(self._trace_one_more, batch))
-        self._readers = [Reader(layer, self.title, self._pooling, self._caution) for layer in self.layers]
-        for reader in self._readers:
-            reader.learn(trace, size, self._tracer.modules, one_more)
+        survey = Survey(trace, size, self._tracer.modules, cache(partial(self._trace_one_more, batch)))
+        self._readers = [Reader(layer, self.title, self._pooling, survey, self._caution) for layer in self.layers]
+        are_vectors = all(trace.activation(layer).values.ndim == 1 for layer in self.layers)
+        require(
+            not (are_vectors and (batch.size is None or getattr(batch.inputs, "ndim", None) == 1)),
+            f"{self.title} gave a single vector for a batch. {ONE_AT_A_TIME}",
+        )
 
     def _account_for_parts(self, feed: Feed, batch: Batch, size: int) -> None:
         unused = ", ".join(feed.unused(batch, size))

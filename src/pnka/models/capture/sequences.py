@@ -12,7 +12,7 @@ from pnka.models.capture.layers import first_tensor
 
 Side = Literal["source", "target", "image"]
 _MEMORY = ("encoder_hidden_states", "memory")  # what a decoder reads from its encoder
-_TARGETS = ("decoder_", "tgt")
+_TARGETS = ("decoder_", "tgt", "target_", "label_")
 _NOT_MASKS = ("label", "token_type", "encoder_", "memory_")
 _IGNORED_LABEL = -100
 
@@ -84,18 +84,21 @@ class Sequences:
                 self._tokens.append(Sighting(value.clone(), name, call, side))
         self.now = Moment(call, self._side_after(call, decodes, given))
 
+    def see_lookup(self, embedding: nn.Module, arguments: tuple[Any, ...]) -> None:
+        """The ids of a model that is called through another method, or that tokenizes by itself."""
+        if not self._tokens and arguments and _are_ids(arguments[0]):
+            self._tokens.append(Sighting(arguments[0].clone(), "tokens", *self.now))
+
     def _real_positions(self, name: str, value: Any, given: Mapping[str, Any]) -> Tensor | None:
-        if masks.is_lengths_name(name) and isinstance(value, Tensor) and value.ndim == 1:
-            padded = first_tensor(given)
-            fits = padded is not None and padded.ndim > 1 and len(padded) == len(value)
-            return masks.within_lengths(value, padded.shape[1]) if padded is not None and fits else None
+        if masks.is_lengths_name(name) and isinstance(value, Tensor) and value.ndim == 1 and len(value):
+            return masks.within_lengths(value, _padded_length(first_tensor(given), value))
         if not masks.is_mask_name(name):
             inputs = next(iter(given.values()))
             is_open = not self._masks and isinstance(inputs, Tensor) and not any(map(masks.is_mask_name, given))
             return masks.marks_filler(value, inputs) if is_open and not name.startswith(_NOT_MASKS) else None
         real = masks.real_positions(name, value)
         # Inner layers get the expanded form of a mask that has been seen already.
-        is_first = real is None and name == "attention_mask" and not self._masks
+        is_first = real is None and name == "attention_mask" and not self._masks and self.now.calls <= 1
         return masks.attended_positions(value) if is_first else real
 
     def _side_after(self, call: int, decodes: bool, given: Mapping[str, Any]) -> Side:
@@ -117,16 +120,28 @@ class Sequences:
     def tokens(self, moment: Moment, shape: tuple[int, ...]) -> Tensor | None:
         return next((seen.values for seen in _nearest_first(self._tokens, moment, shape)), None)
 
+    def has_unsorted_lengths(self) -> bool:
+        """Whether the batch's own order is not the longest first."""
+        return any((seen.values.sum(dim=1).diff() > 0).any() for seen in self._masks[:1])
+
     def padding(self, moment: Moment, shape: tuple[int, ...]) -> str | None:
         """In words, a sign that a sequence for which no mask fits has padding all the same."""
         tokens = self.tokens(moment, shape)
-        if tokens is not None and self._pad_token is not None and masks.ends_in_padding(tokens, self._pad_token):
-            return f"its tokens are padded with {self._pad_token}, but the model was given no mask for them"
+        if tokens is not None and (pad_token := masks.padding_token(tokens, self._pad_token)) is not None:
+            return f"its tokens are padded with {pad_token}, but no layer was given a mask for them"
         is_other_sequence = moment.side == "image" or (moment.side == "target" and tokens is not None)
         for seen in self._masks:
             if (seen.side == moment.side or not is_other_sequence) and not seen.values.all():
                 return f"{seen.name} marks padding, but has shape {tuple(seen.values.shape)}"
         return None
+
+
+def _padded_length(padded: Tensor | None, lengths: Tensor) -> int:
+    """The length of the first axis of `padded`, other than the batch, that is long enough."""
+    sizes, longest = [] if padded is None else list(padded.shape), int(lengths.max())
+    if len(lengths) in sizes:
+        sizes.remove(len(lengths))
+    return next((size for size in sizes if size >= longest), longest)
 
 
 def _are_ids(value: Any) -> bool:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, jit, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
+from pnka.errors import require
 from pnka.models.capture import masks
 from pnka.models.capture.axes import Use, knows_its_features
 from pnka.models.capture.batches import Batch
@@ -26,7 +27,7 @@ class Activation:
 
     Attributes:
         values: A copy, or an in-place ReLU further on would erase the negatives.
-        original: The tensor itself, by which the modules that made and used it are known.
+        original: In a survey, the tensor itself, by which the modules that made and used it are known.
         keys: Where it was found within the layer's `select`.
         real: For a packed sequence, which is unpacked with the batch first, (B, T) True within its lengths.
         uses: How many of the trace's `uses` came before it.
@@ -49,13 +50,25 @@ class Trace:
         head_output: While the default layer is sought, what the last linear layer returned.
     """
 
+    title: str
     sequences: Sequences
+    is_survey: bool
     calls: dict[Layer, list[Activation]] = field(default_factory=dict)
     uses: list[Use] = field(default_factory=list)
     given: dict[str, list[Any]] = field(default_factory=dict)
     result: Any = None
     output: Any = None
     head_output: Any = None
+
+    def activation(self, layer: Layer) -> Activation:
+        calls = self.calls.get(layer, [])
+        called = f"Layer {layer.name!r} of {self.title} was called {len(calls)} times in a forward pass"
+        require(calls, f"{called}. Name a layer that runs.")
+        require(
+            len(calls) == 1 if layer.call is None else -len(calls) <= layer.call < len(calls),
+            f"{called}. Pick a call from 0 to {len(calls) - 1}, as in Layer({layer.name!r}, call=0).",
+        )
+        return calls[layer.call or 0]
 
     def note_given(self, name: str, arguments: Any) -> None:
         """Before the call, since a module may add its results to the dict that it is given."""
@@ -73,16 +86,20 @@ class Trace:
         # An encoder's result is handed out only after the decoder has run.
         is_encoders = any(str(key).startswith("encoder_") for key in (*layer.keys, *keys))
         moment = self.sequences.now._replace(side="source") if is_encoders else self.sequences.now
+        original = original if self.is_survey else values  # so that its memory is freed
         self.calls.setdefault(layer, []).append(Activation(values, original, keys, real, moment, len(self.uses)))
 
 
 class Tracer:
     """Runs a model with hooks on the chosen layers, and on the modules that are given masks."""
 
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, title: str) -> None:
+        self._title = title
         self.modules = dict(model.named_modules(remove_duplicate=False))
         self._hookable = {name: m for name, m in model.named_modules() if not isinstance(m, jit.ScriptModule)}
         self._pad_token, self._decoders = pad_token_of(model), decoder_names(self.modules)
+        embeddings = [module for module in self._hookable.values() if isinstance(module, nn.Embedding)]
+        self._vocabulary = embeddings[0] if embeddings else None
         signatures = {name: Signature.of(m) if name else signature_inside(m) for name, m in self._hookable.items()}
         self._telling = {
             name: signature.names
@@ -108,13 +125,15 @@ class Tracer:
             survey: Also gather the evidence on axes, which one batch gives for all.
             last_only: Keep only the last of `layers` to run.
         """
-        trace = Trace(Sequences(self._pad_token, bool(self._decoders)))
+        trace = Trace(self._title, Sequences(self._pad_token, bool(self._decoders)), survey)
         trace.sequences.see(_as_arguments(batch))
         inner = [layer for layer in dict.fromkeys(layers) if layer.name or layer.input]
         with ExitStack() as hooks:
             if inner:
                 hooks.enter_context(layer_by_layer())
             self._watch_arguments(trace, hooks)
+            if self._vocabulary is not None:
+                hooks.enter_context(self._vocabulary.register_forward_pre_hook(trace.sequences.see_lookup))
             if survey:
                 self._watch_widths(trace, hooks)
             for layer in inner:
@@ -126,6 +145,11 @@ class Tracer:
 
     def _watch_layer(self, trace: Trace, hooks: ExitStack, layer: Layer, last_only: bool) -> None:
         def before(module: nn.Module, arguments: Any, keywords: Any) -> None:
+            require(
+                not (_is_packed_as_sorted(arguments) and trace.sequences.has_unsorted_lengths()),
+                f"{self._title} sorts the examples by length before layer {layer.name!r}, whose rows would then belong "
+                "to the wrong points. Name a later layer, or pack with enforce_sorted=False.",
+            )
             if last_only:
                 trace.calls.clear()
             if layer.input:
@@ -166,6 +190,10 @@ class Tracer:
         for module in filter(knows_its_features, self._hookable.values()):
             hooks.enter_context(module.register_forward_pre_hook(note))
             hooks.enter_context(module.register_forward_hook(note))
+
+
+def _is_packed_as_sorted(arguments: Any) -> bool:
+    return any(isinstance(value, PackedSequence) and value.sorted_indices is None for value in arguments)
 
 
 def _as_arguments(batch: Batch) -> dict[Any, Any]:
