@@ -62,7 +62,8 @@ def run_pass(
     batches, sources = with_ids(loader)
     rows: list[list[list[Rows]]] = []  # by batch, model and layer
     columns: dict[str, list[Any]] = defaultdict(list)
-    sizes, images = [], []
+    sizes: list[int] = []
+    images = []
     with ExitStack() as stack:
         for recorder in recorders:
             stack.enter_context(evaluating(recorder.model))

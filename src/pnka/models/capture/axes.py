@@ -54,7 +54,7 @@ class Use:
 
 
 def _memory_order(tensor: Tensor) -> tuple[int, ...]:
-    return tuple(sorted(range(tensor.ndim), key=lambda axis: -tensor.stride(axis)))
+    return tuple(sorted(range(tensor.ndim), key=lambda axis: -tensor.stride()[axis]))
 
 
 def knows_its_features(module: nn.Module) -> bool:
