@@ -12,7 +12,9 @@ from scipy import stats
 
 from pnka import InputError, compare_features
 from pnka.cli import main
-from pnka.compare.comparison import LayerComparisons
+from pnka.compare.clusters import changed_clusters
+from pnka.compare.result import LayerComparisons
+from pnka.measures.matrix import Matrix
 
 COUNT = 600
 GENERATOR = np.random.default_rng(0)
@@ -75,6 +77,12 @@ def test_changed_points_that_lie_together_are_found_without_metadata():
 @pytest.mark.parametrize("seed", range(3))
 def test_scattered_changes_make_no_cluster(seed):
     assert compare_features(A, changed(slice(60), seed)).clusters().empty
+
+
+def test_duplicates_make_no_cluster():
+    features = np.repeat([[0.0], [1.0]], [99, 1], axis=0)
+    scores = np.r_[np.linspace(0.5, 0.9, 99), np.nan]
+    assert changed_clusters(scores, scores < 1, Matrix.of(features, "A"), [""] * 100).empty
 
 
 def test_rounding_is_not_a_change():

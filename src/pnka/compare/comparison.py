@@ -23,10 +23,9 @@ from pnka.measures.matrix import Matrix, paired, require_paired
 from pnka.measures.pairs import score_pairs
 from pnka.measures.rows import RowProducts
 
-__all__ = ["Comparison", "LayerComparisons", "compare", "require_settings"]
+__all__ = ["Comparison", "LayerComparisons", "compare"]
 
 _OUR_COLUMNS = ("id", "pnka", "neighbor_overlap", "aligned_cosine", "seed_pnka", "drop", "p_value", "beyond_noise")
-require_settings = Settings
 
 
 def compare(

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pnka.compare.comparison import Comparison, compare, require_settings
+from pnka.compare.comparison import Comparison, compare
 from pnka.compare.noise import FALSE_ALARM_RATE
+from pnka.compare.settings import Settings
 from pnka.compare.thumbnails import from_folder
 from pnka.errors import InputError, PnkaWarning
 from pnka.formats.columns import Column, text_by_name
@@ -52,7 +53,7 @@ def compare_files(
     aligned_cosine: bool = False,
 ) -> Comparison:
     """What `pnka compare` does. The points are those that every file has, in A's order."""
-    require_settings(kernel=kernel, bandwidth=bandwidth, false_alarm_rate=false_alarm_rate, neighbors=neighbors)
+    Settings(kernel=kernel, bandwidth=bandwidth, false_alarm_rate=false_alarm_rate, neighbors=neighbors)
     paths = [a, b, *baselines]
     inputs = [*paths, metadata] if metadata else paths
     _require_room(inputs)

@@ -38,12 +38,11 @@ def _makes_groups(column: pd.Series) -> bool:
 
 def group_names(column: pd.Series) -> pd.Series:
     """Each point's group, as text. Amounts are put in bins of about equal size."""
-    names = column.astype(str).astype(object)
-    missing = column.isna() | (names == "")
-    numbers = _amounts(column[~missing])
-    if numbers is not None:
-        names[~missing] = _binned(numbers)
-    return names.mask(missing, MISSING)
+    values = column[column.notna()]
+    values = values[values.astype(str) != ""] if values.dtype.kind == "O" else values
+    numbers = _amounts(values)
+    names = pd.Series(values.astype(str) if numbers is None else _binned(numbers), values.index, dtype=object)
+    return names.reindex(column.index, fill_value=MISSING)
 
 
 def _amounts(values: pd.Series) -> np.ndarray | None:

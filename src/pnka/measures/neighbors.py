@@ -16,7 +16,7 @@ from pnka.measures.centring import Centred
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
-from pnka.measures.products import matmul
+from pnka.measures.products import add_matmul, matmul
 from pnka.measures.rows import warn_of_undefined
 
 METRICS = ("cosine", "l2")
@@ -104,8 +104,8 @@ class Points:
     def __init__(self, centred: Centred, metric: str) -> None:
         matrix = centred.matrix
         self.directionless = torch.zeros(len(matrix), dtype=torch.bool, device=matrix.device)
-        # Each row is (1, |x|^2, x), so that one product gives whole squared distances.
-        self.values = torch.ones(len(matrix), 2 + matrix.width, dtype=matrix.dtype, device=matrix.device)
+        self.values = torch.empty(len(matrix), matrix.width, dtype=matrix.dtype, device=matrix.device)
+        self._squares = torch.empty(len(matrix), dtype=matrix.dtype, device=matrix.device)
         centre = None
         for rows in matrix.row_spans():
             block = _as_given(centred).read(torch.float64, rows)
@@ -114,15 +114,15 @@ class Points:
                 block = _unit(block)
             # A median, unlike the mean, is not dragged away by a few huge activations.
             centre = block.median(dim=0).values if centre is None else centre
-            moved = self.values[rows, 2:].copy_(block - centre)
+            moved = self.values[rows].copy_(block - centre)
             # A row of zeros has a cosine of 0 with everything: a squared distance of 2, where the origin has 1.
-            self.values[rows, 1].copy_(moved.square().sum(dim=1) + self.directionless[rows])
+            self._squares[rows].copy_(moved.square().sum(dim=1) + self.directionless[rows])
 
     def distances(self, rows: slice, scratch: Tensor) -> Tensor:
         """Squared distances from `rows` to every point, and infinite to themselves."""
-        own = self.values[rows]
-        queries = torch.cat([own[:, :2].flip(1), -2 * own[:, 2:]], dim=1)
-        distances = matmul(queries, self.values.T, scratch[: len(own)])
+        distances = scratch[: rows.stop - rows.start]
+        torch.add(self._squares[rows].unsqueeze(1), self._squares, out=distances)
+        add_matmul(distances, self.values[rows], self.values.T, factor=-2)
         distances.diagonal(rows.start).fill_(torch.inf)
         return distances
 

@@ -42,27 +42,29 @@ def _processor() -> str:
     return platform.processor()
 
 
-def matmul(left: Tensor, right: Tensor, scratch: Tensor | None = None) -> Tensor:
-    """left @ right. The result may be written into `scratch`, which has its shape."""
-    if not (_suits_onednn(left) and _suits_onednn(right)):
-        return torch.mm(left, right, out=scratch)
+def matmul(left: Tensor, right: Tensor) -> Tensor:
+    if not _suit_onednn(left, right):
+        return left @ right
     # With gaps between its rows, an operand would send oneDNN to a reference kernel that is hundreds of times slower.
     weights = right.T if right.is_contiguous() else right.T.contiguous()
     return torch.ops.mkldnn._linear_pointwise(left.contiguous(), weights, None, "none", [], "")
 
 
+def add_matmul(total: Tensor, left: Tensor, right: Tensor, factor: float) -> None:
+    """total += factor * left @ right"""
+    if _suit_onednn(left, right):
+        total.add_(matmul(left, right), alpha=factor)
+    else:
+        total.addmm_(left, right, alpha=factor)
+
+
 def for_column_products(block: Tensor) -> Tensor:
     """The same values, stored so that products of the form block[:, some].T @ block[:, others] copy nothing."""
-    return block.T.contiguous().T if _suits_onednn(block) else block
+    return block.T.contiguous().T if _suit_onednn(block) else block
 
 
-def _suits_onednn(operand: Tensor) -> bool:
+def _suit_onednn(*operands: Tensor) -> bool:
     """oneDNN's product has no float64 and no gradient."""
-    return (
-        operand.is_cpu
-        and operand.dtype == torch.float32
-        and not operand.requires_grad
-        and min(operand.shape) >= MIN_SIDE
-        and bool(torch.backends.mkldnn.enabled)
-        and backend() == "onednn"
-    )
+    plain = all(x.device.type == "cpu" and x.dtype == torch.float32 and not x.requires_grad for x in operands)
+    thick = all(min(x.shape) >= MIN_SIDE for x in operands)
+    return plain and thick and bool(torch.backends.mkldnn.enabled) and backend() == "onednn"
