@@ -69,6 +69,8 @@ def run_pass(
             stack.enter_context(evaluating(recorder.model))
         for whole in stack.enter_context(tqdm(batches, "comparing", disable=None if progress else True)):
             batch = Batch.of(whole)
+            if batch.size == 0:
+                continue
             answers = [recorder.record(batch) for recorder in recorders]
             _require_paired(recorders, answers)
             _require_finite(recorders, answers, sum(sizes))

@@ -7,6 +7,8 @@ from torch import nn
 
 from pnka import Layer, PnkaWarning
 from pnka.models.capture import extract
+from pnka.models.capture.batches import Batch
+from pnka.models.capture.recorder import Recorder
 
 sizes = st.integers(2, 4)
 coincidences = settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -95,3 +97,17 @@ def test_a_map_that_pooling_has_made_as_high_as_it_is_deep():
     model = Calls(lambda m, x: nn.functional.max_pool2d(m.conv(x), 2), conv=nn.Conv2d(3, 4, 1))
     images = torch.randn(5, 3, 8, 8)
     assert_features(model, [images], "", model(images).mean(dim=(2, 3)))
+
+
+def test_as_many_tokens_as_examples_in_a_time_first_model():
+    model, inputs = seeded(nn.TransformerEncoderLayer, 4, 2, 8), torch.randn(5, 5, 4)
+    with pytest.warns(PnkaWarning, match="axis 1 was taken as the batch"):
+        extract(model, [inputs], "")
+    for forward in lambda m, x: m(x.transpose(0, 1)), lambda m, x: m(x.transpose(0, 1)).transpose(0, 1):
+        rows = Recorder(model, "it", [Layer("")], "mean", forward).record(Batch.of(inputs)).rows[0]
+        torch.testing.assert_close(rows.features, model(inputs.transpose(0, 1)).mean(dim=0))
+
+
+def test_the_states_of_a_recurrent_layer():
+    model, inputs = seeded(nn.LSTM, 4, 3, 2, batch_first=True), torch.randn(5, 6, 4)
+    assert_features(model, [inputs], Layer("", select=(1, 0)), model(inputs)[1][0].mean(dim=0))

@@ -79,3 +79,14 @@ def test_a_head_may_end_in_a_softmax_or_the_like(ending):
 def test_the_models_own_error_says_how_it_was_called():
     with pytest.raises(RuntimeError, match=r"the model was called as model\(part 0\)"):
         extract(nn.Linear(5, 3), [INPUTS])
+
+
+@pytest.mark.parametrize("form", [lambda x: (x, MASK), lambda x: {"src": x, "attention_mask": MASK}])
+def test_a_mask_that_the_model_would_read_the_other_way_round_is_not_given_to_it(form):
+    with pytest.warns(PnkaWarning, match="without the batch's (part 1|attention_mask)"):
+        extract(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), [form(torch.randn(12, 6, 4))], "")
+
+
+def test_arrays_are_fed_as_tensors():
+    model = seeded(nn.Linear, 4, 3)
+    assert_features(model, [INPUTS.double().numpy()], "", model(INPUTS))

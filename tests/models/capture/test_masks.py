@@ -101,7 +101,7 @@ def test_a_lengthened_sequence_takes_its_own_mask_or_warns():
 
 def test_padding_tokens_without_any_mask_are_pointed_out():
     model = nn.Sequential(nn.Embedding(30, 8, padding_idx=0))
-    with pytest.warns(PnkaWarning, match="padded with 0, but no layer was given a mask"):
+    with pytest.warns(PnkaWarning, match="padded with 0, but neither the batch nor any layer has a mask"):
         extract(model, [TOKENS], "0")
     with pytest.warns(PnkaWarning, match="padded with 0"):
         extract(model, [nn.functional.pad(TOKENS, (1, 0))], "0")

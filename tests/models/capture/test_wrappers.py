@@ -76,3 +76,10 @@ def test_names_may_be_patterns_and_may_leave_out_a_prefix(pattern, names):
 def test_names_that_settle_nothing_are_refused(name, message):
     with pytest.raises(ValueError, match=message):
         extract(stack(), [INPUTS], name)
+
+
+def test_a_frozen_graph_runs_and_an_export_for_another_batch_size_is_refused():
+    model = mlp()
+    assert_features(torch.jit.freeze(torch.jit.script(model)), [INPUTS], "", model(INPUTS))
+    with pytest.raises(ValueError, match=r"exported for inputs of another shape.*dynamic_shapes"):
+        extract(torch.export.export(model, (INPUTS,)).module(), [INPUTS, INPUTS[:3]], "")

@@ -20,8 +20,13 @@ _CHANNELS_FIRST = (
     pooling._AdaptiveMaxPoolNd,
 )
 _FEATURES_LAST = (nn.Embedding, nn.RNNBase, nn.MultiheadAttention)
-_TRANSFORMER_LAYERS = (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)
-_TRANSFORMERS = (*_TRANSFORMER_LAYERS, nn.TransformerEncoder, nn.TransformerDecoder, nn.Transformer)
+_TRANSFORMERS = (
+    nn.TransformerEncoderLayer,
+    nn.TransformerDecoderLayer,
+    nn.TransformerEncoder,
+    nn.TransformerDecoder,
+    nn.Transformer,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,17 +99,22 @@ def declared_batch_axis(layer: Layer, keys: Keys, modules: Mapping[str, nn.Modul
     """For a 3-D activation of torch's own sequence modules, which say where they keep the batch."""
     module = modules[layer.name]
     is_second_result = not layer.input and keys[:1] not in ((), (0,))
-    if isinstance(module, nn.RNNBase):
+    if isinstance(module, nn.RNNBase) and _is_torchs(module):
         return 1 if is_second_result else int(not module.batch_first)
-    if isinstance(module, nn.MultiheadAttention):
+    if isinstance(module, nn.MultiheadAttention) and _is_torchs(module):
         return 0 if is_second_result else int(not module.batch_first)
     parts = layer.name.split(".")
     for depth in range(len(parts), -1, -1):
         enclosing = modules[".".join(parts[:depth])]
-        if type(enclosing) in _TRANSFORMERS:
+        if isinstance(enclosing, _TRANSFORMERS) and _is_torchs(enclosing):
             attentions = (inner for inner in enclosing.modules() if isinstance(inner, nn.MultiheadAttention))
             return next((int(not attention.batch_first) for attention in attentions), None)
     return None
+
+
+def _is_torchs(module: nn.Module) -> bool:
+    """A subclass, or a part of one's own, may move the axes."""
+    return all(type(part).__module__.startswith("torch.") for part in module.modules())
 
 
 def possible_batch_axes(tensor: Tensor, size: int, uses: Sequence[Use]) -> list[int]:

@@ -4,12 +4,14 @@ import inspect
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor, jit, nn
 
 from pnka.errors import require
 from pnka.models.capture.batches import ID_KEYS, LABEL_KEYS, Batch, copied_for, part_name
 from pnka.models.capture.layers import tensors_in
-from pnka.models.capture.masks import is_mask_name, mask_part
+from pnka.models.capture.masks import is_mask_name, mask_part, means_the_same
 
 OWN_FORWARD = "To feed the model yourself, pass forward=lambda model, batch: ..."
 
@@ -57,8 +59,8 @@ class Feed:
             return model(copied_for(model, batch.inputs))
         lacking = [part_name(key) for key in self.keys(batch) if key not in batch.parts]
         require(not lacking, f"A batch lacks {', '.join(lacking)}, which the first batch had")
-        arguments = [copied_for(model, batch.parts[key]) for key in self.positional]
-        return model(*arguments, **{name: copied_for(model, batch.parts[key]) for name, key in self.named.items()})
+        parts = {key: copied_for(model, _as_tensor(batch.parts[key])) for key in self.keys(batch)}
+        return model(*(parts[key] for key in self.positional), **{name: parts[key] for name, key in self.named.items()})
 
     def __str__(self) -> str:
         named = [name if name == key else f"{name}={part_name(key)}" for name, key in self.named.items()]
@@ -68,9 +70,8 @@ class Feed:
         return list(batch.inputs) if self.whole else [*self.positional, *self.named.values()]
 
     def unused(self, batch: Batch, size: int) -> list[str]:
-        """The tensors that neither reach the model, mask the pooling, nor label the points."""
+        """The tensors that neither reach the model nor describe the points."""
         used = [*self.keys(batch), *batch.described(size), *LABEL_KEYS, *ID_KEYS]
-        used += [mask_part(batch.parts), *filter(is_mask_name, batch.parts)]
         return [part_name(key) for key, value in batch.parts.items() if key not in used and _has_tensors(value)]
 
     def leaves_room(self, model: nn.Module) -> bool:
@@ -98,7 +99,8 @@ def _by_position(signature: Signature, batch: Batch, title: str) -> Feed:
     names = sorted(filter(is_mask_name, signature.names[1:]), key=lambda n: (n != "attention_mask", "pad" not in n))
     if not signature.names and signature.takes_any_keyword:
         names = ["attention_mask"]
-    named = {names[0]: mask} if mask is not None and names else {}
+    fits = mask is not None and names and means_the_same(batch.parts[mask], names[0])
+    named = {names[0]: mask} if fits else {}
     needed = [name for name in signature.required[1:] if name not in named]
     others = [key for key in batch.parts if key != 0 and key not in named.values()]
     require(len(needed) <= len(others), f"{title} also needs {', '.join(needed)}, which a batch lacks. {OWN_FORWARD}")
@@ -129,5 +131,10 @@ def _by_name(signature: Signature, batch: Batch, title: str) -> list[Feed]:
     return [*alone, Feed(whole=True)] if len(spare) == 1 else [Feed(whole=True), *alone]
 
 
+def _as_tensor(value: Any) -> Any:
+    is_numeric = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+    return torch.from_numpy(value.copy()) if is_numeric else value
+
+
 def _has_tensors(value: Any) -> bool:
-    return any(True for _ in tensors_in(value))
+    return any(True for _ in tensors_in(_as_tensor(value)))

@@ -7,7 +7,7 @@ from torch import nn
 
 from pnka.errors import require
 from pnka.models.capture import axes
-from pnka.models.capture.layers import Layer
+from pnka.models.capture.layers import Layer, tensors_in
 from pnka.models.capture.tracing import Trace
 
 
@@ -59,30 +59,44 @@ class Survey:
             return layer.batch_axis % len(shape), False
         if len(shape) <= 2 or activation.real is not None:
             return 0, False
-        declared = axes.declared_batch_axis(layer, (*layer.keys, *activation.keys), self.modules)
-        if declared is not None and len(shape) == 3:
+        declared = self._declared_batch_axis(layer)
+        if declared == 0:
+            return 0, False
+        if declared == 1:
             require(
-                declared == 0 or shape[1] == self.size,
+                shape[1] == self.size,
                 f"{where} has the batch second, as batch_first=False does, but got shape {shape} for a batch of "
                 f"{self.size}. Pass forward=lambda model, batch: model(batch.transpose(0, 1)), or the like.",
             )
-            return declared, False
+            # With as many tokens as examples, a batch that was given the wrong way round would fit too.
+            return 1, shape[0] == self.size and self._axes_that_follow_the_batch(layer) != [1]
         possible = axes.possible_batch_axes(activation.original, self.size, self.trace.uses)
         if possible in ([], [0]):
             return 0, False
-        if (larger := self.one_more()) is None:
+        following = self._axes_that_follow_the_batch(layer)
+        if following is None:
             return possible[0], True
-        lengths = zip(shape, larger.activation(layer).values.shape, strict=False)
-        following = [axis for axis, pair in enumerate(lengths) if pair == (self.size, self.size + 1)]
-        require(
-            following, f"{where} has shape {shape}, and no axis with an entry for each example. Name another layer."
-        )
+        require(following, f"{where} has shape {shape}, and no axis with an entry for each example. Name another.")
         return following[0], False
+
+    def _declared_batch_axis(self, layer: Layer) -> int | None:
+        activation = self.trace.activation(layer)
+        # What a `forward` function returns need not be laid out as the model's output is.
+        is_models = layer.name or layer.input or any(activation.original is t for _, t in tensors_in(self.trace.output))
+        if activation.values.ndim != 3 or not is_models:
+            return None
+        return axes.declared_batch_axis(layer, (*layer.keys, *activation.keys), self.modules)
+
+    def _axes_that_follow_the_batch(self, layer: Layer) -> list[int] | None:
+        if (larger := self.one_more()) is None:
+            return None
+        shapes = (trace.activation(layer).values.shape for trace in (self.trace, larger))
+        return [axis for axis, pair in enumerate(zip(*shapes, strict=False)) if pair == (self.size, self.size + 1)]
 
     def _feature_axis(self, layer: Layer, batch_axis: int) -> int | None:
         activation, uses = self.trace.activation(layer), self.trace.uses
         shape = activation.values.shape
-        if activation.real is not None:
+        if activation.real is not None or self._declared_batch_axis(layer) is not None:
             return len(shape) - 1
         found = axes.feature_axis(activation.original, batch_axis, uses[: activation.uses], uses[activation.uses :])
         if found is not None:

@@ -64,6 +64,17 @@ def mask_part(parts: Mapping[Any, Any]) -> int | None:
     return candidates[0] if len(candidates) == 1 else None
 
 
+def name_of_part(mask: Tensor) -> str:
+    """What a tuple's mask would be called: whole numbers mark real tokens, and booleans may mark either."""
+    return "mask" if mask.dtype == torch.bool else "attention_mask"
+
+
+def means_the_same(mask: Tensor, argument: str) -> bool:
+    """Whether a tuple's mask marks the same tokens as real when it is given as `argument`."""
+    own, given = real_positions(name_of_part(mask), mask), real_positions(argument, mask)
+    return own is None or given is None or own.equal(given)
+
+
 def marks_filler(mask: Any, inputs: Tensor) -> Tensor | None:
     """(B, T), True at real tokens, if `mask`, whatever its name, marks row ends where `inputs` are all one value."""
     if not isinstance(mask, Tensor) or mask.ndim != 2 or mask.shape != inputs.shape[:2] or mask is inputs:

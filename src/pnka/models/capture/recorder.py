@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from pnka.errors import InputError, PnkaWarning, require
@@ -16,6 +15,7 @@ from pnka.models.capture.feeding import OWN_FORWARD, Feed, feeds
 from pnka.models.capture.functions import Function, as_module, as_tensors
 from pnka.models.capture.layers import Layer, first_tensor
 from pnka.models.capture.layouts import Survey
+from pnka.models.capture.modes import signs_of_training
 from pnka.models.capture.names import is_sealed, linear_layers, resolve
 from pnka.models.capture.pooling import Pooling, require_pooling
 from pnka.models.capture.reading import Reader, Rows
@@ -65,10 +65,8 @@ class Recorder:
         self.cautions: dict[str, str] = {}
 
     def record(self, batch: Batch) -> Recorded:
-        trace = self._trace(batch, self.layers) if self._readers else self._first_trace(batch)
+        trace = self._trace(batch, self.layers) if self._readers else self._survey(batch)
         size = batch.size or outputs.examples_in(trace)
-        if not self._readers:
-            self._settle(batch, trace, size)
         if self.forward and any(layer.name for layer in self.layers):
             require(
                 not outputs.is_reordered(trace),
@@ -99,50 +97,51 @@ class Recorder:
         return as_tensors(self.forward(self.model, copied_for(self.model, batch.whole)), batch.size, self.title)
 
     def _trace(self, batch: Batch, layers: list[Layer], **options: bool) -> Trace:
-        return self._tracer.trace(self._call, batch, layers, **options)
+        try:
+            return self._tracer.trace(self._call, batch, layers, **options)
+        except InputError:
+            raise
+        except Exception as error:
+            self._explain(error, batch)
+            raise
+
+    def _explain(self, error: Exception, batch: Batch) -> None:
+        """Refuse for a known cause, or else add to the model's own error how it was called."""
+        if self._feed and hasattr(self.model, "encode") and first_tensor(batch.inputs) is None:
+            way_out = "Pass its encode method as the model, or tokenize the batches."
+            raise InputError(f"{self.title} takes tokens, not text. {way_out}") from error
+        if is_sealed(self.model) and "Guard failed" in str(error):
+            way_out = "Export it with dynamic_shapes, or give only batches of that shape."
+            raise InputError(f"{self.title} was exported for inputs of another shape ({error}). {way_out}") from error
+        if self._feed:
+            error.add_note(f"{self.title} was called as {self._feed}. {OWN_FORWARD}")
+        else:
+            receiver = self.title if self.is_function else "forward="
+            error.add_note(f"{receiver} is given the whole batch, here a {type(batch.whole).__name__}.")
 
     def _first_trace(self, batch: Batch) -> Trace:
+        """Try the ways to feed the model, and keep the first that it takes."""
         layers = self.layers or [Layer(name, call=-1, input=True) for name in self._heads]
-        run = partial(self._trace, batch, layers, survey=True, last_only=not self.layers)
         ways: list[Any] = [None] if self.forward else feeds(self.model, batch, self.title)
-        errors, state = [], self._training_state()
+        errors = []
         for self._feed in ways:
             try:
-                trace = run()
-            except InputError:
-                raise
+                return self._trace(batch, layers, survey=True, last_only=not self.layers)
             except Exception as error:
-                error.add_note(self._how_it_was_called(batch))
                 errors.append(error)
-                continue
-            if state != self._training_state():
-                self._caution(
-                    "training mode",
-                    f"{self.title} draws random numbers or updates its statistics, as a model that was traced or "
-                    "exported in train mode does. Call eval() before tracing or exporting it.",
-                )
-            return trace
-        if self._feed and first_tensor(batch.inputs) is None and hasattr(self.model, "encode"):
-            raise InputError(
-                f"{self.title} takes tokens, not text. Pass its encode method as the model, or tokenize the batches."
-            ) from errors[0]
         raise errors[0]
 
-    def _training_state(self) -> list[Any]:
-        """What a pass in train mode changes, for graphs, whose mode was fixed when they were made."""
-        if not is_sealed(self.model):
-            return []
-        counters = [buffer for name, buffer in self.model.named_buffers() if name.endswith("num_batches_tracked")]
-        return [tensor.tolist() for tensor in (torch.get_rng_state(), *counters)]
-
-    def _how_it_was_called(self, batch: Batch) -> str:
-        if self._feed:
-            return f"{self.title} was called as {self._feed}. {OWN_FORWARD}"
-        receiver = self.title if self.is_function else "forward="
-        return f"{receiver} is given the whole batch, here a {type(batch.whole).__name__}."
-
-    def _settle(self, batch: Batch, trace: Trace, size: int) -> None:
+    def _survey(self, batch: Batch) -> Trace:
         """Learn from the first batch what holds for all."""
+        before = signs_of_training(self.model)
+        trace = self._first_trace(batch)
+        if before != signs_of_training(self.model):
+            self._caution(
+                "training mode",
+                f"{self.title} draws random numbers or updates its statistics, as a model that was traced or exported "
+                "in train mode does. Call eval() before tracing or exporting it.",
+            )
+        size = batch.size or outputs.examples_in(trace)
         if not self.layers:
             self.labels, self.layers = [str(layer) for layer in trace.calls], list(trace.calls)
             require(self.layers, f"No linear layer of {self.title} ran. Name a layer with layer=.")
@@ -161,6 +160,7 @@ class Recorder:
             not (are_vectors and (batch.size is None or getattr(batch.inputs, "ndim", None) == 1)),
             f"{self.title} gave a single vector for a batch. {ONE_AT_A_TIME}",
         )
+        return trace
 
     def _account_for_parts(self, feed: Feed, batch: Batch, size: int) -> None:
         unused = ", ".join(feed.unused(batch, size))

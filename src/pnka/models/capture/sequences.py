@@ -128,7 +128,7 @@ class Sequences:
         """In words, a sign that a sequence for which no mask fits has padding all the same."""
         tokens = self.tokens(moment, shape)
         if tokens is not None and (pad_token := masks.padding_token(tokens, self._pad_token)) is not None:
-            return f"its tokens are padded with {pad_token}, but no layer was given a mask for them"
+            return f"its tokens are padded with {pad_token}, but neither the batch nor any layer has a mask for them"
         is_other_sequence = moment.side == "image" or (moment.side == "target" and tokens is not None)
         for seen in self._masks:
             if (seen.side == moment.side or not is_other_sequence) and not seen.values.all():

@@ -201,5 +201,4 @@ def _as_arguments(batch: Batch) -> dict[Any, Any]:
     mask = masks.mask_part(batch.parts)
     if mask is None:
         return batch.parts
-    name = "mask" if batch.parts[mask].dtype == torch.bool else "attention_mask"
-    return batch.parts | {name: batch.parts[mask]}
+    return batch.parts | {masks.name_of_part(batch.parts[mask]): batch.parts[mask]}
