@@ -29,7 +29,7 @@ def comparison_page(comparison: "Comparison") -> str:
 
 
 def layers_page(cells: Mapping[tuple[str, str], "Comparison"]) -> str:
-    """The HTML of one page for several comparisons of the same points.
+    """The HTML of one page for several comparisons of the same points, with the same annotations and settings.
 
     Args:
         cells: By the names of A's and B's layer. All pairs of two lists make a heat map, and anything else a curve.
@@ -48,9 +48,10 @@ def layers_page(cells: Mapping[tuple[str, str], "Comparison"]) -> str:
     centered = first.neighbor_count is None or first.standardize
     spaces = _spaces(matrices, detailed, first.neighbor_count or NEIGHBORS, centered)
     linked = coverage.linked_rows(detailed, [space.neighbors for space in spaces.values()])
+    members = first.group_columns()
     views = [
-        _view(comparison, layers, (spaces[0, layers[0]], spaces[1, layers[1]]), alone=len(comparisons) == 1)
-        for layers, comparison in comparisons.items()
+        _view(cell, (a, b), (spaces[0, a], spaces[1, b]), _breakdowns(cell, members, alone=len(comparisons) == 1))
+        for (a, b), cell in comparisons.items()
     ]
     in_views = {caution for view in views for caution in view.cautions}
     return render(
@@ -88,12 +89,9 @@ def _spaces(
     }
 
 
-def _view(comparison: "Comparison", layers: tuple[str, str], spaces: tuple[Space, Space], alone: bool) -> View:
-    members, groups = comparison.group_columns(), comparison.groups()
-    breakdowns = [Breakdown(str(name), members[name], groups[groups["column"] == name]) for name in members]
-    # Each layer would have clusters of its own, and a selected one could not be followed through the layers.
-    if alone and not breakdowns and len(clusters := comparison.clusters()):
-        breakdowns.append(_cluster_breakdown(clusters, len(comparison.ids)))
+def _view(
+    comparison: "Comparison", layers: tuple[str, str], spaces: tuple[Space, Space], breakdowns: list[Breakdown]
+) -> View:
     return View(
         names=comparison.names,
         layers=layers,
@@ -106,6 +104,16 @@ def _view(comparison: "Comparison", layers: tuple[str, str], spaces: tuple[Space
         cautions=comparison.cautions,
         breakdowns=breakdowns,
     )
+
+
+def _breakdowns(comparison: "Comparison", members: pd.DataFrame, alone: bool) -> list[Breakdown]:
+    if comparison.group_by:
+        groups = comparison.groups()
+        return [Breakdown(str(name), members[name], groups[groups["column"] == name]) for name in members]
+    # Each layer would have clusters of its own, and a selected one could not be followed through the layers.
+    if alone and len(clusters := comparison.clusters()):
+        return [_cluster_breakdown(clusters, len(comparison.ids))]
+    return []
 
 
 def _cluster_breakdown(clusters: pd.DataFrame, total: int) -> Breakdown:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from tqdm import tqdm
 
 from pnka.measures import selection
 from pnka.measures.centring import Centred
@@ -42,8 +43,9 @@ def nearest(directions: Directions, rows: np.ndarray, k: int) -> tuple[np.ndarra
     Returns:
         Their rows and their cosines, each (len(rows), k).
     """
-    parts = [_nearest_keys(directions, rows[span], k) for span in spans(len(rows), directions.rows_at_once(QUERIES))]
-    keys = torch.cat(parts).cpu()
+    batches = list(spans(len(rows), directions.rows_at_once(QUERIES)))
+    progress = tqdm(batches, "neighbors for the page", leave=False, disable=None, delay=3)
+    keys = torch.cat([_nearest_keys(directions, rows[batch], k) for batch in progress]).cpu()
     distances = (keys >> 32).int().view(torch.float32)
     return selection.columns_of(keys).numpy(), (1 - distances).numpy()
 
@@ -51,9 +53,11 @@ def nearest(directions: Directions, rows: np.ndarray, k: int) -> tuple[np.ndarra
 def _nearest_keys(directions: Directions, rows: np.ndarray, k: int) -> Tensor:
     queries = directions.read(rows)
     best = queries.new_empty(len(rows), 0, dtype=torch.int64)
+    scratch = queries.new_empty(len(rows) * (CANDIDATES + RUN))  # made once: faulting fresh pages in is slow
     for span in spans(len(directions), directions.rows_at_once(CANDIDATES)):
         count = span.stop - span.start
-        cosines = queries @ F.pad(directions.read(span), (0, 0, 0, -count % RUN)).T
+        candidates = F.pad(directions.read(span), (0, 0, 0, -count % RUN))
+        cosines = torch.mm(queries, candidates.T, out=scratch[: len(rows) * len(candidates)].view(len(rows), -1))
         cosines[:, count:] = -torch.inf
         (inside,) = np.nonzero((span.start <= rows) & (rows < span.stop))
         cosines[inside, rows[inside] - span.start] = -torch.inf

@@ -28,7 +28,7 @@ class ScoreAxis:
         digits = min(6, max(4, math.ceil(np.median(nines)) + 1)) if np.ptp(scores) > ROUNDING else 4
         positions, landmarks = (nines, _nines(np.array([chance]))) if crowded else (scores, np.array([1, chance]))
         low, high = min(positions.min(), positions.max() - MIN_SPAN), positions.max()
-        reach = 1.5 * (high - low)
+        reach = 1.3 * (high - low)
         for landmark in landmarks:
             if max(high, landmark) - min(low, landmark) <= reach:
                 low, high = min(low, landmark), max(high, landmark)

@@ -24,7 +24,7 @@ class Breakdown:
     """One way to split the points into groups."""
 
     name: str
-    members: pd.Series  # (N,) each point's group, or missing
+    members: pd.Series  # (N,) the name of each point's group, or None
     groups: pd.DataFrame  # group, points, mean, low, high; perhaps beyond_noise, and typical (a row)
 
 
@@ -42,6 +42,11 @@ class View:
     compared: Mapping[str, str]
     cautions: Sequence[str]
     breakdowns: Sequence[Breakdown]
+
+    @property
+    def shown_names(self) -> list[str]:
+        """The page puts A or B before each name, so a name that is only that is left out."""
+        return ["" if name == side else name for side, name in zip("AB", self.names, strict=True)]
 
     @cached_property
     def axis(self) -> ScoreAxis:

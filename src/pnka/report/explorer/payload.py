@@ -51,7 +51,7 @@ def payload(content: Content, columns: Columns) -> dict[str, Any]:
 def _view(view: View, content: Content, columns: Columns) -> dict[str, Any]:
     scores, spaces = view.points["pnka"].astype(np.float64), content.spaces
     return {
-        "names": view.names,
+        "names": view.shown_names,
         "layers": view.layers,
         "spaces": [spaces.index(space) for space in view.spaces],
         "columns": [columns.add(str(name), values) for name, values in view.points.items()],
@@ -71,8 +71,8 @@ def _breakdown(breakdown: Breakdown, scores: pd.Series, listed: np.ndarray, colu
     groups = breakdown.groups
     if len(groups) > MAX_GROUPS:  # the tiny ones, whose means stray furthest, would crowd out the rest
         groups = groups.sort_values("points", key=lambda points: points < MIN_POINTS, kind="stable").head(MAX_GROUPS)
-    names = as_text(groups["group"])
-    boxes = scores.groupby(np.array(as_text(breakdown.members), dtype=object)).quantile(PERCENTILES).unstack()
+    names = groups["group"].tolist()
+    boxes = scores.groupby(breakdown.members).quantile(PERCENTILES).unstack()
     table = groups.filter(["points", "mean", "low", "high", "beyond_noise"]).round(8)
     table = table.assign(box=boxes.loc[names].round(8).to_numpy().tolist())
     if "typical" in groups:

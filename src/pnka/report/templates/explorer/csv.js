@@ -10,11 +10,12 @@ function inert(text) {
   return NEEDS_QUOTES.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
-export function download(columns, rows) {
+export function download({ columns, layers }, rows) {
   const cell = (column, row) => (column.isNumeric ? column.exact(row) : inert(column.exact(row)));
   const header = columns.map((column) => inert(column.name)).join(",");
   const lines = rows.map((row) => columns.map((column) => cell(column, row)).join(","));
   const url = URL.createObjectURL(new Blob([header, "\n", lines.join("\n"), "\n"], { type: "text/csv" }));
-  html("a", { href: url, download: "selection.csv" }).click();
+  const name = ["selection", ...new Set(layers)].filter(Boolean).join("_");
+  html("a", { href: url, download: `${name}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }

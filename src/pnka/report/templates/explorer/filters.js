@@ -52,4 +52,4 @@ function selectionText(view, rows) {
 byId("search").addEventListener("input", ({ target }) => relist({ search: target.value }, "typing"));
 byId("search").addEventListener("keydown", ({ key }) => key === "Enter" && enterList());
 byId("clear").addEventListener("click", () => relist(NO_FILTERS));
-byId("export").addEventListener("click", () => download(scene.view.columns, scene.rows));
+byId("export").addEventListener("click", () => download(scene.view, scene.rows));

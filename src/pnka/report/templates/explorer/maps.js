@@ -90,7 +90,7 @@ class PointMap {
     const area = { left, bottom, width: right - left, height: top - bottom };
     const [across, up] = [width, height].map((side) => Math.max(1, Math.round(side * devicePixelRatio)));
     const radiusFor = (points) =>
-      devicePixelRatio * Math.min(3.5, Math.max(0.8, (0.27 * width) / Math.sqrt(points) / Math.sqrt(area.width)));
+      devicePixelRatio * Math.min(3.5, Math.max(0.6, (0.27 * width) / Math.sqrt(points) / Math.sqrt(area.width)));
     const radius = { unselected: radiusFor(count), selected: radiusFor(Math.sqrt(count * scene.rows.length)) };
     const points = { positions: space.positions, colors, selected, order: view.scores.ascending };
     const pixels = rasterized(points, area, [across, up], radius);

@@ -1,47 +1,48 @@
 // Paints points into an image. Bokeh's own markers take a second for 50,000 points, and WebGL longer without a GPU.
 import { UNSELECTED } from "colors.js";
 
+const OPACITY = 220; // of 256
+
 /**
  * RGBA bytes of the map's `area`, bottom row first.
- * `order` runs from the most important row to the least, and `radius` is in pixels.
+ * `order` runs from the row on top to the one at the back, and `radius` is in pixels.
  */
-export function rasterized({ positions, colors, selected, order }, area, [width, height], radius) {
-  const pixels = new Uint8ClampedArray(4 * width * height).fill(255);
-  const [scaleX, scaleY] = [width / area.width, height / area.height];
-
-  function paint(isSelected, { reach, offsets, coverages }) {
-    for (let place = order.length - 1; place >= 0; place--) {
-      const row = order[place];
-      if (selected[row] !== isSelected) continue;
-      const x = Math.floor((positions.x[row] - area.left) * scaleX);
-      const y = Math.floor((positions.y[row] - area.bottom) * scaleY);
-      if (x < reach || y < reach || x >= width - reach || y >= height - reach) continue;
-      const color = isSelected ? colors[row] : UNSELECTED;
-      const [red, green, blue] = [color >>> 24, (color >>> 16) & 255, (color >>> 8) & 255];
-      for (let part = 0; part < offsets.length; part++) {
-        const at = 4 * (y * width + x + offsets[part]);
-        pixels[at] += coverages[part] * (red - pixels[at]);
-        pixels[at + 1] += coverages[part] * (green - pixels[at + 1]);
-        pixels[at + 2] += coverages[part] * (blue - pixels[at + 2]);
-      }
-    }
+export function rasterized({ positions, colors, selected, order }, area, size, radius) {
+  const image = { pixels: new Uint8Array(4 * size[0] * size[1]).fill(255), width: size[0], height: size[1], area };
+  const [behind, inFront] = [disk(radius.unselected, image.width), disk(radius.selected, image.width)];
+  const { x, y } = positions;
+  for (let row = 0; row < selected.length; row++) {
+    if (!selected[row]) stamp(image, behind, x[row], y[row], UNSELECTED);
   }
-
-  paint(0, disk(radius.unselected, width));
-  paint(1, disk(radius.selected, width));
-  return pixels;
+  for (let place = order.length - 1; place >= 0; place--) {
+    const row = order[place];
+    if (selected[row]) stamp(image, inFront, x[row], y[row], colors[row]);
+  }
+  return image.pixels;
 }
 
-/** The pixels of a smooth disk: their offsets from its center in an image `width` wide, and how much it covers each. */
+function stamp({ pixels, width, height, area }, { reach, offsets, opacities }, x, y, color) {
+  const column = Math.floor(((x - area.left) / area.width) * width);
+  const line = Math.floor(((y - area.bottom) / area.height) * height);
+  if (column < reach || line < reach || column >= width - reach || line >= height - reach) return;
+  for (let part = 0; part < offsets.length; part++) {
+    const at = 4 * (line * width + column + offsets[part]);
+    pixels[at] += (opacities[part] * ((color >>> 24) - pixels[at])) >> 8;
+    pixels[at + 1] += (opacities[part] * (((color >>> 16) & 255) - pixels[at + 1])) >> 8;
+    pixels[at + 2] += (opacities[part] * (((color >>> 8) & 255) - pixels[at + 2])) >> 8;
+  }
+}
+
+/** The pixels of a smooth disk: their offsets from its center in an image `width` wide, and their opacities. */
 function disk(radius, width) {
-  const [reach, offsets, coverages] = [Math.ceil(radius), [], []];
+  const [reach, offsets, opacities] = [Math.ceil(radius), [], []];
   for (let y = -reach; y <= reach; y++) {
     for (let x = -reach; x <= reach; x++) {
       const coverage = Math.min(1, radius + 0.5 - Math.hypot(x, y));
       if (coverage < 0.15) continue;
       offsets.push(y * width + x);
-      coverages.push(0.85 * coverage);
+      opacities.push(Math.round(OPACITY * coverage));
     }
   }
-  return { reach, offsets, coverages };
+  return { reach, offsets, opacities };
 }

@@ -66,7 +66,9 @@ export function update(changes, gesture = null) {
   const parameters = entries.flatMap(([name, value]) => FIELDS[name].write(value).map((part) => [name, part]));
   const hash = `#${new URLSearchParams(parameters)}`;
   if (hash === (location.hash || "#")) return;
-  history[gesture && gesture === lastGesture ? "replaceState" : "pushState"](null, "", hash);
+  // A whole address, since viewers such as JupyterLab's give relative ones another base.
+  const address = location.href.split("#")[0] + hash;
+  history[gesture && gesture === lastGesture ? "replaceState" : "pushState"](null, "", address);
   lastGesture = gesture;
   listener(read());
 }
