@@ -112,7 +112,7 @@ def test_every_cell_of_a_grid_opens_to_its_points(page, tmp_path):
         page.keyboard.press(key)
     page.reload()
     reader.wait()
-    assert "B B, b1" in reader.text("#summary")
+    assert "B, b1" in reader.text("#summary")
     assert reader.listed == [str(row) for row in cells["a1", "b1"].scores.argsort()[:15]]
     page.click("#points tbody tr >> nth=0")
     row = int(reader.chosen)

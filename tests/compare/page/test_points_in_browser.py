@@ -54,7 +54,7 @@ def test_it_says_what_was_compared_and_what_the_numbers_mean(page, address, resu
     assert page.locator(".notice, #omissions").count() == 0
     assert not reader.overflows
 
-    assert reader.texts("#by option") == ["label", "camera", "width"]
+    assert reader.texts("#by option") == ["label", "camera", "width", "beyond_noise"]
     assert reader.texts("#groups tbody td:first-child")[0] == "cat"
     assert len(reader.texts("#groups .axis text")) >= 2
     medians = page.locator("#groups tbody circle").evaluate_all("all => all.map(dot => dot.cx.baseVal.value)")
@@ -62,6 +62,9 @@ def test_it_says_what_was_compared_and_what_the_numbers_mean(page, address, resu
     assert np.argsort(medians).tolist() == np.argsort(true_medians).tolist()
     page.select_option("#by", "width")
     assert all(" to " in name for name in reader.texts("#groups tbody td:first-child"))
+    page.select_option("#by", "beyond_noise")
+    page.get_by_role("checkbox", name="True").check()
+    assert reader.text("#count").startswith(f"{result.noise.beyond_noise.sum()} of 800")
 
 
 def test_any_point_has_a_picture_and_neighbors_to_follow(page, address, result):

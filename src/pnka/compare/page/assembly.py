@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from pnka.compare.page import coverage, maps
+from pnka.compare.page.breakdowns import breakdowns_of
 from pnka.compare.page.directions import Directions, nearest
 from pnka.compare.thumbnails import Thumbnails
 from pnka.errors import require
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from pnka.compare.result import Comparison
 
 NEIGHBORS, MAX_NEIGHBORS = 8, 10
-CLUSTER = "changed cluster"
 
 
 def comparison_page(comparison: "Comparison") -> str:
@@ -50,7 +50,7 @@ def layers_page(cells: Mapping[tuple[str, str], "Comparison"]) -> str:
     linked = coverage.linked_rows(detailed, [space.neighbors for space in spaces.values()])
     members = first.group_columns()
     views = [
-        _view(cell, (a, b), (spaces[0, a], spaces[1, b]), _breakdowns(cell, members, alone=len(comparisons) == 1))
+        _view(cell, (a, b), (spaces[0, a], spaces[1, b]), breakdowns_of(cell, members, alone=len(comparisons) == 1))
         for (a, b), cell in comparisons.items()
     ]
     in_views = {caution for view in views for caution in view.cautions}
@@ -104,24 +104,6 @@ def _view(
         cautions=comparison.cautions,
         breakdowns=breakdowns,
     )
-
-
-def _breakdowns(comparison: "Comparison", members: pd.DataFrame, alone: bool) -> list[Breakdown]:
-    if comparison.group_by:
-        groups = comparison.groups()
-        return [Breakdown(str(name), members[name], groups[groups["column"] == name]) for name in members]
-    # Each layer would have clusters of its own, and a selected one could not be followed through the layers.
-    if alone and len(clusters := comparison.clusters()):
-        return [_cluster_breakdown(clusters, len(comparison.ids))]
-    return []
-
-
-def _cluster_breakdown(clusters: pd.DataFrame, total: int) -> Breakdown:
-    groups = clusters.assign(group=clusters["cluster"].astype(str), typical=[rows[0] for rows in clusters["rows"]])
-    members = np.full(total, None)
-    for name, rows in zip(groups["group"], groups["rows"], strict=True):
-        members[rows] = name
-    return Breakdown(CLUSTER, pd.Series(members), groups)
 
 
 def _pictures(thumbnails: Thumbnails | None, rows: np.ndarray) -> dict[int, str | None]:

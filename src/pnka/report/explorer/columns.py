@@ -47,9 +47,8 @@ class Columns:
 
     def _levels(self, name: str, values: pd.Series, whole: bool) -> dict[str, Any]:
         """The distinct values in sorted order, so that the page sorts by their codes and never compares texts."""
-        cells, integers = as_text(values), values.dtype.kind in "iu" and not values.hasnans
-        distinct = dict.fromkeys(cells)
-        levels = sorted(distinct, key=int) if integers else sorted(distinct, key=_in_natural_order)
+        cells = as_text(values)
+        levels, are_numbers = _sorted(list(dict.fromkeys(cells)))
         codes = {level: code for code, level in enumerate(levels)}
         if not whole and max(map(len, levels)) > MAX_TEXT:
             self.cut.append(name)
@@ -57,13 +56,21 @@ class Columns:
         return {
             "levels": levels,
             "codes": packed_indices(np.array([codes[cell] for cell in cells])),
-            "integers": integers,
+            "numeric": are_numbers and name != "id",
         }
 
 
 def _floats(values: pd.Series) -> dict[str, Any]:
     dtype = np.float64 if values.dtype.itemsize > 4 else np.float32
     return {"numbers": packed(values.to_numpy(dtype, na_value=np.nan), dtype)}
+
+
+def _sorted(texts: list[str]) -> tuple[list[str], bool]:
+    """The texts in order, and whether they are all numbers or empty."""
+    try:
+        return sorted(texts, key=lambda text: float(text or "inf")), True
+    except ValueError:
+        return sorted(texts, key=_in_natural_order), False
 
 
 def _in_natural_order(text: str) -> str:

@@ -1,5 +1,6 @@
 """The page's data as JSON, which data.js reads. Here rows are renumbered, since not all may be listed."""
 
+import re
 from dataclasses import asdict
 from typing import Any
 
@@ -15,6 +16,8 @@ PERCENTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
 MAP_SIDE = 65_535
 COSINE_UNIT = 10_000
 _SAMPLE = 200
+_WORD = re.compile(r"[^\W\d]{2}")
+_PHRASE = re.compile(r"[^\W\d] \w|[^\x00-\x7f]{4}")  # not every script puts spaces between words
 
 
 def payload(content: Content, columns: Columns) -> dict[str, Any]:
@@ -86,14 +89,16 @@ def _breakdown(breakdown: Breakdown, scores: pd.Series, listed: np.ndarray, colu
 
 
 def _text_column(points: pd.DataFrame) -> str | None:
-    """`text`, or else the longest of the columns that hold mostly distinct phrases."""
-    if "text" in points:
-        return "text"
-    sample = points.iloc[:: max(1, len(points) // _SAMPLE), 1:]
+    """The longest of the columns of mostly distinct phrases. Single words will do if the ids are mere numbers."""
+    for name in ("text", "token"):
+        if name in points and points[name].dtype.kind == "O":
+            return name
+    sample = points.iloc[:: max(1, len(points) // _SAMPLE)]
     cells = {str(name): as_text(values) for name, values in sample.items() if values.dtype.kind == "O"}
+    telling = _WORD if all(map(str.isdigit, cells.pop("id"))) else _PHRASE
     lengths = {
         name: sum(map(len, texts))
         for name, texts in cells.items()
-        if len({text for text in texts if " " in text or not text.isascii()}) > len(texts) / 2
+        if len(set(filter(telling.search, texts))) > len(texts) / 2
     }
     return max(lengths, key=lengths.__getitem__, default=None)

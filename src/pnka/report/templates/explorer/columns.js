@@ -75,8 +75,8 @@ class Numbers {
 
 /** Anything else, as its distinct values in sorted order and a code for each row. */
 class Levels {
-  constructor({ name, levels, codes, integers }) {
-    Object.assign(this, { name, levels, codes: unpacked(codes), isNumeric: integers });
+  constructor({ name, levels, codes, numeric }) {
+    Object.assign(this, { name, levels, codes: unpacked(codes), isNumeric: numeric });
   }
 
   exact(row) {

@@ -11,7 +11,7 @@ function inert(text) {
 }
 
 export function download({ columns, layers }, rows) {
-  const cell = (column, row) => (column.isNumeric ? column.exact(row) : inert(column.exact(row)));
+  const cell = (column, row) => (column.levels ? inert(column.exact(row)) : column.exact(row));
   const header = columns.map((column) => inert(column.name)).join(",");
   const lines = rows.map((row) => columns.map((column) => cell(column, row)).join(","));
   const url = URL.createObjectURL(new Blob([header, "\n", lines.join("\n"), "\n"], { type: "text/csv" }));

@@ -56,12 +56,14 @@ const drawTable = memoized((view, breakdown) => {
 });
 
 function groupLine(view, breakdown, group, ticks) {
-  const example = (group.typical ?? null) === null ? "" : `, like ${textOf(view, group.typical)}`;
+  const example = (group.typical ?? null) === null ? "" : `: like “${textOf(view, group.typical)}”`;
   const name = group.name + example;
   const fixed = (score) => score.toFixed(view.axis.digits - 1);
   const interval = group.low === null ? "" : ` ± ${fixed((group.high - group.low) / 2)}`;
   return html("tr", { onclick: () => toggleGroup(breakdown.name, group.name) },
-    html("td", { title: name }, html("input", { type: "checkbox", "aria-label": name }), name),
+    html("td", { title: name, class: example ? "described" : null },
+      html("div", {}, html("input", { type: "checkbox", "aria-label": name }), name),
+    ),
     html("td", { class: "number" }),
     html("td", { class: "number" }, fixed(group.mean), html("span", { class: "interval hint" }, interval)),
     "beyond_noise" in group && html("td", { class: "number" }, `${(100 * group.beyond_noise).toFixed(1)}%`),

@@ -28,7 +28,8 @@ export function heatMap(container, choose) {
   const lines = rows.map((name, row) =>
     html("tr", {}, html("th", { scope: "row" }, name), ...cells[row].map((view, column) => cell(view, row, column))));
   const table = html("table", { class: "heat" }, html("thead", {}, head), html("tbody", {}, ...lines));
-  container.append(html("div", { class: "scroll" }, table));
+  const scroller = html("div", { class: "scroll" }, table);
+  container.append(scroller);
 
   return (values, current) => {
     const known = values.filter(Number.isFinite);
@@ -40,5 +41,7 @@ export function heatMap(container, choose) {
       button.setAttribute("aria-pressed", view === current);
       button.tabIndex = view === current ? 0 : -1;
     });
+    const overhang = buttons[current].getBoundingClientRect().right - scroller.getBoundingClientRect().right;
+    if (overhang > 0) scroller.scrollLeft += overhang + 2;
   };
 }

@@ -1,0 +1,51 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from definitions import related_pair
+from explorer import compared
+
+from pnka.compare.page import comparison_page, layers_page
+
+A, B = related_pair(6, 3, 3)
+
+
+def data_of(html):
+    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', html)[1])
+
+
+@pytest.mark.parametrize(
+    ("values", "levels"),
+    [
+        (["10", "-2", "0.25", "0.5", "", "9"], ["-2", "0.25", "0.5", "9", "10", ""]),
+        (["img10", "IMG3", "img2", None, "img2", "img2"], ["", "img2", "IMG3", "img10"]),
+        (pd.array([3, None, -1, 3, 3, 20], dtype="Int64"), ["-1", "3", "20", ""]),
+    ],
+)
+def test_cells_are_sorted_as_a_reader_would(values, levels):
+    columns = data_of(comparison_page(compared(A, B, {"extra": values}, group_by=[])))["columns"]
+    assert columns[2]["levels"] == levels
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"), [(None, "word"), ([f"photo{row}.jpg" for row in range(6)], None)], ids=["numbers", "names"]
+)
+def test_a_word_stands_for_a_point_that_has_only_a_number(ids, expected):
+    columns = {"weight": [f"{row}.000001" for row in range(6)], "word": ["ant", "bee", "cat", "dog", "elk", "fox"]}
+    assert data_of(comparison_page(compared(A, B, columns, ids)))["text"] == expected
+
+
+def test_layers_share_what_they_have_in_common():
+    cells = {("a", name): compared(A, B + shift * A, {"note": list("uvwxyz")}) for shift, name in enumerate("xyz")}
+    data = data_of(layers_page(cells))
+    assert [column["name"] for column in data["columns"]] == ["id", "pnka", "note", "pnka", "pnka"]
+    assert [view["spaces"] for view in data["views"]] == [[0, 1], [0, 2], [0, 3]]
+
+
+def test_the_data_is_strict_json_with_odd_groups_and_values():
+    a = np.vstack([np.zeros(3), A[:3], -A[:3]])
+    columns = {"label": ["unscored", "alone", *"xxxyy"], "size": [np.inf, np.nan, 1, 2, 3, 4, 5.5]}
+    html = comparison_page(compared(a, a**3, columns, group_by=["label", "size"]))
+    assert json.dumps(data_of(html), allow_nan=False)
