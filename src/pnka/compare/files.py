@@ -1,6 +1,5 @@
 """Compare features in files, joining their rows by id."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,15 +56,9 @@ def compare_files(
     paths = [a, b, *baselines]
     inputs = [*paths, metadata] if metadata else paths
     _require_room(inputs)
-    with warnings.catch_warnings(record=True, action="always", category=PnkaWarning) as caught:
-        points = _read_points(paths, metadata, reading or Reading())
-    # What was assumed about the files belongs with the results, and not only in the terminal.
-    cautions = list(dict.fromkeys(str(warning.message) for warning in caught if warning.category is PnkaWarning))
-    for caution in cautions:
-        warnings.warn(caution, PnkaWarning, stacklevel=2)
-
+    points = _read_points(paths, metadata, reading or Reading())
     first, second, *seeds = points.matrices
-    result = compare(
+    return compare(
         first,
         second,
         seeds,
@@ -82,7 +75,6 @@ def compare_files(
         compared=points.compared,
         inputs=inputs,
     )
-    return replace(result, cautions=[*cautions, *result.cautions])
 
 
 def _read_points(paths: list[Path], metadata: Path | None, reading: Reading) -> _Points:
@@ -104,7 +96,7 @@ def _read_points(paths: list[Path], metadata: Path | None, reading: Reading) -> 
         notes = align_metadata(metadata, keys, reading.id_column, kept)
         annotations |= notes.text
         compared["metadata"] = f"{metadata}, {notes.pairing}"
-        if notes.id_name and keys[0].is_index and keys[0].is_counter:
+        if notes.id_name and keys[0].is_index and keys[0].is_position:
             ids = annotations.pop(notes.id_name)
     aligned = [
         matrix if np.array_equal(rows, np.arange(len(matrix))) else matrix.select(rows)

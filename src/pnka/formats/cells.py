@@ -19,6 +19,10 @@ def is_number(cell: str) -> bool:
     return _PLAIN_NUMBER.fullmatch(cell.replace(",", ".")) is not None
 
 
+def is_fraction(cell: str) -> bool:
+    return ("." in cell or "," in cell) and is_number(cell)
+
+
 def looks_numeric(cell: str) -> bool:
     """Also true of numbers that cannot be used as they stand, such as 5% and 1.234,5."""
     return is_number(cell) or _DRESSED_NUMBER.fullmatch(cell) is not None
@@ -29,6 +33,10 @@ def is_vector(cell: str) -> bool:
         return True
     numbers = _bare(cell)
     return not looks_numeric(cell) and _NUMBERS.fullmatch(numbers) is not None and len(numbers.split()) > 1
+
+
+def is_data(cell: str) -> bool:
+    return looks_numeric(cell) or is_vector(cell)
 
 
 def to_vector(cell: object) -> np.ndarray | None:

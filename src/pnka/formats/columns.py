@@ -109,8 +109,18 @@ class Column:
 
     @cached_property
     def is_counter(self) -> bool:
-        """It counts the rows from 0 or 1, and so says no more than their order."""
-        return self.kind is Kind.WHOLE and self.numbers[0] in (0, 1) and bool((np.diff(self.numbers) == 1).all())
+        """It goes up by one from row to row, and so may say no more than their order."""
+        return self.kind is Kind.WHOLE and bool((np.diff(self.numbers) == 1).all())
+
+    @property
+    def is_position(self) -> bool:
+        """It counts the rows from 0 or 1."""
+        return self.is_counter and self.numbers[0] in (0, 1)
+
+    @property
+    def is_row_number(self) -> bool:
+        """By its name, it is what some table once numbered its rows by."""
+        return self.name.lower() in ("index", "idx") or (self.is_index and not self.name)
 
     @property
     def is_constant(self) -> bool:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pnka.errors import InputError, require
-from pnka.formats.cells import is_number
+from pnka.formats.cells import is_fraction
 from pnka.formats.columns import ID_NAMES, Column, named_column
-from pnka.formats.header import has_header, titles_above_header
-from pnka.formats.layout import first_table_row, is_padded, quoting_of, sample_of
+from pnka.formats.header import names_and_start
+from pnka.formats.layout import is_padded, quoting_of, sample_of
 
 _LOST_AS_A_NUMBER = re.compile(r"0\d+|\d{16,}")  # leading zeros, or more digits than a float holds
 
@@ -23,22 +23,7 @@ def read_delimited(
 ) -> list[Column]:
     """`header` is detected if None. Ids stay exactly as written, and with `as_text` every column does."""
     sample = sample_of(text, path)
-    start = first_table_row(sample, path)
-    if header is not False and not as_text:
-        start += titles_above_header(sample.rows[start:])
-    rows = sample.rows[start:]
-    above = sample.rows[start - 1] if start else []
-    is_named = has_header(rows, path) if header is None else header
-
-    if is_named and not (header and _names_all_but_the_first(above, rows[0]) and not has_header(rows, path)):
-        require(len(rows) > 1, f"{path} has a header but no rows")
-        names, start = _uncommented(rows[0], len(rows[1])), start + 1
-    elif header is not False and _names_all_but_the_first(above, rows[0]):
-        names = ["", *above]
-    else:
-        require(sum(map(_is_fraction, above)) < 2, f"{path}: the row that starts {above[:1]} is cut short")
-        names = [str(position + 1) for position in range(len(rows[0]))]
-
+    names, start = names_and_start(sample.rows, sample.width, path, header)
     body = sample.rows[start:]
     kept = {position for position, name in enumerate(names) if as_text or name == id_column or ID_NAMES.fullmatch(name)}
     kept |= {position for row in body for position, cell in enumerate(row) if _LOST_AS_A_NUMBER.fullmatch(cell)}
@@ -50,26 +35,9 @@ def read_delimited(
     ]
 
 
-def _names_all_but_the_first(above: list[str], first: list[str]) -> bool:
-    """R's write.table leaves the row names out of the header."""
-    is_names = all(cell and not is_number(cell) for cell in above) and len(set(above)) == len(above)
-    return len(above) == len(first) - 1 > 1 and is_names and not above[0].startswith("#")
-
-
-def _uncommented(names: list[str], width: int) -> list[str]:
-    """numpy.savetxt starts its header with '# '."""
-    if names[0] == "#" and len(names) > width:
-        return names[1:]
-    return [names[0].removeprefix("# "), *names[1:]]
-
-
-def _is_fraction(cell: str) -> bool:
-    return is_number(cell) and ("." in cell or "," in cell)
-
-
 def _decimal_mark(body: list[list[str]], path: Path) -> str:
-    fractions = [cell for row in body[:20] for cell in row if _is_fraction(cell)]
-    fractions = fractions or [cell for row in body for cell in row if _is_fraction(cell)]
+    fractions = [cell for row in body[:20] for cell in row if is_fraction(cell)]
+    fractions = fractions or [cell for row in body for cell in row if is_fraction(cell)]
     with_comma = [cell for cell in fractions if "," in cell]
     if 2 * len(with_comma) <= len(fractions):
         return "."

@@ -67,7 +67,9 @@ def _is_embedding(path: Path) -> bool:
         return False
 
     # Each of these calls for the rules of tables.
-    has_header = found[0] is None or entries[0][1][:2] in ([b"0", b"1"], [b"1", b"2"])
+    first, last = entries[0][1], entries[-1][1]
+    is_numbered = all(map(bytes.isdigit, first)) and len(set(first)) == len(first) and not all(map(bytes.isdigit, last))
+    has_header = found[0] is None or is_numbered
     has_no_words = all(is_number(word.decode(errors="replace")) for word, _ in entries)
     has_more_text = all(len(word.split()) > 1 for word, _ in entries)
     whole_ends = [all(numbers[end].lstrip(b"-").isdigit() for _, numbers in entries) for end in (0, -1)]

@@ -1,41 +1,102 @@
-"""Tells a header from a first row of data."""
+"""Tells apart the titles above a table, its header and its first row of data."""
 
 import itertools
 import re
+import statistics
 from pathlib import Path
 
 from pnka.errors import require, warn
-from pnka.formats.cells import is_vector, looks_numeric
+from pnka.formats.cells import is_data, is_fraction, is_vector
 from pnka.formats.columns import ID_NAMES
 
-_INTEGER = re.compile(r"[+-]?\d+")
+Row = list[str]
+_INTEGER = re.compile(r"[+-]?\d{1,18}")
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", "-", "."}
 _SAY_WHICH = "Say which with --header or --no-header."
 _ROWS_TO_JUDGE = 20
 
 
-def data_positions(body: list[list[str]]) -> list[int]:
+def names_and_start(rows: list[Row], width: int, path: Path, header: bool | None) -> tuple[list[str], int]:
+    """The columns' names, and which of `rows` is the first with data. `header` is detected if None."""
+    require(rows, f"{path} is empty")
+    positions = _data_positions(rows[len(rows) // 2 :])
+    if header is not False:
+        rows = _with_index_name(rows, width, positions)
+    start = _first_full_row(rows, width)
+    for title in rows[:start]:
+        require(not _is_point(title, positions), f"{path}: the row that starts {title[0][:40]!r} is cut short")
+    while header is not False and _is_title(rows[start:], positions):
+        start += 1
+    if header is False or (header is None and not _is_header(rows[start], rows[start + 1 :], positions, path)):
+        return [str(position + 1) for position in range(len(rows[start]))], start
+
+    require(start + 1 < len(rows), f"{path} has a header but no rows")
+    first, *rest = rows[start]
+    # numpy.savetxt starts its header with "# ".
+    return rest if first == "#" and len(rest) == width else [first.removeprefix("# "), *rest], start + 1
+
+
+def _data_positions(body: list[Row]) -> list[int]:
     """The columns that hold mostly numbers or vectors."""
     columns = itertools.zip_longest(*body[:_ROWS_TO_JUDGE], fillvalue="")
-    return [position for position, cells in enumerate(columns) if 2 * sum(map(_is_data, cells)) > len(cells)]
+    return [position for position, cells in enumerate(columns) if 2 * sum(map(is_data, cells)) > len(cells)]
 
 
-def titles_above_header(rows: list[list[str]]) -> int:
-    """How many rows come before the last one that names every column of numbers. Such titles fill their row."""
-    positions = data_positions(rows[len(rows) // 2 :])
-    count = 0
-    while positions and count + 2 < len(rows) and _are_names(rows[count + 1], positions):
-        count += 1
-    return count if not any(map(_is_data, _at(rows[0], positions[1:]))) or len(positions) == 1 else 0
+def _at(row: Row, positions: list[int]) -> Row:
+    return [row[position] if position < len(row) else "" for position in positions]
 
 
-def has_header(rows: list[list[str]], path: Path) -> bool:
-    first, body = rows[0], rows[1:]
-    positions = data_positions(body)
+def _is_point(row: Row, positions: list[int]) -> bool:
+    """Titles can hold years and versions, but not rows of fractions."""
+    cells = _at(row, positions)
+    fractions = sum(map(is_fraction, cells))
+    is_mostly_data = 2 * sum(map(is_data, cells)) >= len(cells)
+    return not row[0].startswith("#") and ((fractions > 1 and is_mostly_data) or any(map(is_vector, cells)))
+
+
+def _are_names(row: Row, positions: list[int]) -> bool:
+    cells = [cell for cell, position in zip(_at(row, positions), positions, strict=True) if cell or position]
+    numbers = [cell for cell in cells if is_data(cell)]
+    are_counted = numbers == list(map(str, range(len(numbers)))) and (len(numbers) > 3 or not row[0] or not numbers)
+    return bool(cells) and len(set(cells)) == len(cells) and are_counted and not _MISSING & set(map(str.lower, cells))
+
+
+def _with_index_name(rows: list[Row], width: int, positions: list[int]) -> list[Row]:
+    """R's write.table, and pandas between spaces, leave the row names out of the header."""
+    for number, (row, below) in enumerate(itertools.pairwise(rows[:_ROWS_TO_JUDGE])):
+        if _is_point(row, positions) or (len(row) == width and ID_NAMES.fullmatch(row[0])):
+            break
+        is_short = len(row) == width - 1 > 1 and len(below) == width and not row[0].startswith("#")
+        if is_short and below[-1] and _is_point(below, positions) and _are_names(["", *row], positions):
+            return [*rows[:number], ["", *row], *rows[number + 1 :]]
+    return rows
+
+
+def _first_full_row(rows: list[Row], width: int) -> int:
+    """Titles are short, or padded with empty cells. An unnamed index leaves only a header's first cell empty."""
+    filled = max(statistics.multimode(sum(map(bool, row)) for row in rows))
+    for number, row in enumerate(rows):
+        count = sum(map(bool, row)) + (not row[0])
+        is_full = count >= filled or (len(row) >= filled and 2 * count > filled and not row[0].startswith("#"))
+        is_excel_hint = row[0].startswith("sep=")
+        if abs(len(row) - width) <= 1 and is_full and not is_excel_hint:
+            return number
+    return 0
+
+
+def _is_title(rows: list[Row], positions: list[int]) -> bool:
+    """Whether a full first row is still a title, because the next one names every column of numbers."""
+    if len(rows) < 3 or _is_point(rows[0], positions) or ID_NAMES.fullmatch(rows[0][0]):
+        return False
+    # One word in a single column of numbers could as well be a damaged point.
+    return _are_names(rows[1], positions) and (len(positions) > 1 or any(map(is_vector, rows[2])))
+
+
+def _is_header(first: Row, body: list[Row], positions: list[int], path: Path) -> bool:
     tops = _at(first, positions)
-    numbers = [cell for cell in tops if _is_data(cell)]
-    words = [cell for cell in tops if not _is_data(cell) and cell.lower() not in _MISSING]
-    if not numbers or 2 * len(words) > len(tops):
+    numbers = [cell for cell in tops if is_data(cell)]
+    words = [cell for cell in tops if not is_data(cell) and cell.lower() not in _MISSING]
+    if not body or not numbers or 2 * len(words) > len(tops):
         return True
     # Columns can be named by numbers: pandas counts them from 0, and a spectrum has wavelengths.
     starts_with_name = not first[0] or ID_NAMES.fullmatch(first[0]) is not None
@@ -45,10 +106,9 @@ def has_header(rows: list[list[str]], path: Path) -> bool:
         return not first[0] and positions[0] == 0 and body[0][0] in ("0", "1")
     names = [int(cell) for cell in numbers]
     counts_up = names == list(range(names[0], names[0] + len(names))) and names[0] in (0, 1)
-    if len(set(names)) < len(names) or (len(names) < 2 and not (counts_up and names[0] == 0)):
+    if len(set(names)) < len(names) or (len(names) < 2 and names != [0]):
         return False
-    below = [_at(row, positions) for row in body[:_ROWS_TO_JUDGE]]
-    if all(_INTEGER.fullmatch(cell) for row in below for cell in row):
+    if all(_INTEGER.fullmatch(cell) for row in body[:_ROWS_TO_JUDGE] for cell in _at(row, positions)):
         if (starts_with_name and names == sorted(names)) or (words and counts_up):
             return True
         require(not counts_up, f"{path}: its first row ({names[0]}, ...) could be a header or a point. {_SAY_WHICH}")
@@ -56,16 +116,3 @@ def has_header(rows: list[list[str]], path: Path) -> bool:
     if not (counts_up or starts_with_name):
         warn(f"{path}: its first row, of whole numbers, is taken as the header and not as a point. {_SAY_WHICH}")
     return True
-
-
-def _is_data(cell: str) -> bool:
-    return looks_numeric(cell) or is_vector(cell)
-
-
-def _at(row: list[str], positions: list[int]) -> list[str]:
-    return [row[position] if position < len(row) else "" for position in positions]
-
-
-def _are_names(row: list[str], positions: list[int]) -> bool:
-    cells = _at(row, positions)
-    return len(set(cells)) == len(cells) and all(cell[:1].isalpha() and not _is_data(cell) for cell in cells)

@@ -10,11 +10,12 @@ import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
-from pnka.errors import require
-from pnka.formats.cells import is_number
+from pnka.formats.cells import is_data
 from pnka.formats.limits import require_shape
 
 _DELIMITERS = "\t;|,"  # the comma comes last because it is also a decimal mark
+_QUOTED_OR_DECIMAL = r'(?:"(?:[^"\n]|"")*+"|-?\d+,\d+(?:[eE][+-]?\d+)?)'
+_CELL_AMONG_SPACES = re.compile(rf"(?<![^ \n]){_QUOTED_OR_DECIMAL}(?= )|(?<= ){_QUOTED_OR_DECIMAL}$", re.MULTILINE)
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1 << 19
 _SAMPLE_LINES_AT_LEAST = 8
@@ -50,32 +51,18 @@ def sample_of(text: str, path: Path) -> Sample:
     longest = max(head.split("\n"), key=len)
     require_shape(path, columns=max(len(longest.split()), *(longest.count(mark) for mark in _DELIMITERS)))
     is_cut = len(head) < len(text)
-    regular = [sample for mark in _DELIMITERS if mark in head and (sample := _split(head, mark, is_cut)).is_regular]
+    # A mark that stands only in titles, or only inside cells that spaces separate, is no candidate.
+    body = _CELL_AMONG_SPACES.sub("", head[head.rfind("\n", 0, len(head.rstrip()) // 2) + 1 :])
+    regular = [sample for mark in _DELIMITERS if mark in body and (sample := _split(head, mark, is_cut)).is_regular]
     if regular:
         return min(regular, key=lambda sample: sample.regular_from)
     suffixes = {suffix.lower() for suffix in path.suffixes}
     spaced = _split(head, " ", is_cut)
-    cells = [cell for row in spaced.rows[-20:] for cell in row]
     # Titles and sentences are full of spaces, so these need more evidence.
-    if spaced.is_regular and (
-        2 * sum(map(is_number, cells)) >= len(cells) or not (spaced.regular_from or suffixes & {".csv", ".tsv"})
-    ):
+    is_flawless = not spaced.regular_from and not suffixes & {".csv", ".tsv"}
+    if spaced.is_regular and (is_flawless or _is_mostly_data(spaced.rows[-10:])):
         return spaced
     return _split(head, "," if ".csv" in suffixes else "\t", is_cut)
-
-
-def first_table_row(sample: Sample, path: Path) -> int:
-    """Titles are short, or padded with empty cells. An unnamed index leaves only a header's first cell empty."""
-    require(sample.rows, f"{path} is empty")
-    width = sample.width
-    filled = max(statistics.multimode(sum(map(bool, row)) for row in sample.rows))
-    for number, row in enumerate(sample.rows):
-        count = sum(map(bool, row)) + (not row[0])
-        is_full = count >= filled or (len(row) >= filled and 2 * count > filled and not row[0].startswith("#"))
-        is_excel_hint = row[0].startswith("sep=")
-        if abs(len(row) - width) <= 1 and is_full and not is_excel_hint:
-            return number
-    return 0
 
 
 def quoting_of(text: str, delimiter: str) -> int:
@@ -99,6 +86,12 @@ def quoting_of(text: str, delimiter: str) -> int:
 def is_padded(text: str, delimiter: str) -> bool:
     """Whether spaces stand between a delimiter and a quote, where they would hide it."""
     return delimiter == " " or f'{delimiter} "' in text[:_SAMPLE_CHARACTERS]
+
+
+def _is_mostly_data(rows: list[list[str]]) -> bool:
+    cells = [cell for row in rows for cell in row]
+    data = [cell for cell in cells if is_data(cell)]
+    return 2 * len(data) >= len(cells) or 2 * sum(map(len, data)) >= sum(map(len, cells))
 
 
 def _head(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -46,6 +46,7 @@ class _Join:
     key: Column
     rows: Rows
     evidence: Evidence
+    is_by_name: bool  # the column's name, or the user, says that it holds ids
 
     @property
     def hits(self) -> int:
@@ -67,7 +68,7 @@ def read_metadata(path: Path, ids: Sequence[str], id_column: str | None = None) 
         InputError: The rows can be neither joined nor taken in order. Points without a row get a warning.
     """
     points = Column.of_text("id", [str(value) for value in ids])
-    points.is_index = points.is_counter
+    points.is_index = points.is_position
     return align_metadata(path, [points], id_column)
 
 
@@ -92,7 +93,7 @@ def align_metadata(
         if own_id is None or own_id.distinct_share < 1 or not (own_id.is_named_as_id or own_id.is_index):
             return Metadata(text, "by position")
         name = own_id.name or "index"
-        named = {} if own_id.is_counter and not own_id.name else {name: [own_id.text[point] for point in kept]}
+        named = {} if own_id.is_position and not own_id.name else {name: [own_id.text[point] for point in kept]}
         return Metadata(named | text, "by position", name if named else None)
 
     _check(join, keys[0], kept, path)
@@ -141,22 +142,23 @@ def _best_join(columns: list[Column], keys: list[Column], id_column: str | None)
     ]
     joins = [join for column in candidates for key in keys if (join := _join(column, key, is_named=bool(named)))]
     # Ids and other text are equally good evidence, so the number of matches decides between them.
-    return max(joins, key=lambda join: (min(join.evidence, Evidence.TEXT), join.hits, join.evidence), default=None)
+    return max(joins, key=lambda join: (min(join.evidence, Evidence.TEXT), join.hits, join.is_by_name), default=None)
 
 
 def _join(column: Column, key: Column, is_named: bool) -> _Join | None:
-    join = _Join(column, _look_up(key.text, column.text), evidence_of([key, column]))
+    is_by_name = is_named or column.is_named_as_id or column.name == key.name != ""
+    join = _Join(column, _look_up(key.text, column.text), evidence_of([key, column]), is_by_name)
     most = min(len(key), len(column))
-    if key.is_index and key.is_counter and len(column) == len(key) and join.hits < most:
+    if key.is_index and key.is_position and len(column) == len(key) and join.hits < most:
         return None  # numbers that are not the points' positions, such as 1 to N
-    if is_named or column.is_named_as_id or (column.is_index and not column.is_counter):
+    if is_named or column.is_named_as_id or (column.is_index and not column.is_position):
         return join if join.hits and (is_named or column.distinct_share > 0.5 or 2 * join.hits >= most) else None
     if column.kind is not Kind.WHOLE:
         return join if 2 * join.hits >= most else None
     if column.is_index or column.name == key.name:
         return join if 2 * join.hits >= most else None
-    fits = join.hits == most and not column.is_counter and not column.is_named_as_label and column.distinct_share == 1
-    return _Join(column, join.rows, Evidence.NUMBERS) if fits else None
+    fits = join.hits == most and not column.is_position and not column.is_named_as_label and column.distinct_share == 1
+    return replace(join, evidence=Evidence.NUMBERS) if fits else None
 
 
 def _look_up(ids: list[str], cells: list[str]) -> Rows:
@@ -197,7 +199,7 @@ def _check(join: _Join, points: Column, kept: Sequence[int], path: Path) -> None
     require(len(missing) < len(kept), f"{path} has none of the points' ids, such as {points.text[kept[0]][:60]!r}")
     if missing:
         warn(f"{len(missing):,} points have no row in {path}, such as {points.text[missing[0]][:60]!r}")
-    if join.evidence is Evidence.NUMBERS and join.key.name != points.name and points.is_counter:
+    if join.key.kind is Kind.WHOLE and points.is_position and not (join.is_by_name or join.key.is_index):
         warn(f"{path} is joined by {join.key.title}, which holds the points' numbers. If it is no id, remove it.")
 
 
@@ -205,8 +207,8 @@ def _require_in_order(
     columns: list[Column], own_id: Column | None, points: Column, path: Path, is_wanted: bool
 ) -> None:
     example = repr(points.text[0][:60])
-    has_ids = not (points.is_counter or is_wanted)
-    if has_ids and own_id and (own_id.is_named_as_id or own_id.is_index) and not own_id.is_counter:
+    has_ids = not (points.is_position or is_wanted)
+    if has_ids and own_id and (own_id.is_named_as_id or own_id.is_index) and not own_id.is_position:
         raise InputError(
             f"{path} has none of the points' ids, such as {example}: {own_id.title} starts with "
             f"{own_id.text[0][:60]!r}. Put the ids there, or remove that column to take the rows in order."

@@ -28,13 +28,21 @@ class Evidence(IntEnum):
 
 
 def evidence_of(keys: Sequence[Column]) -> Evidence:
-    if len(keys) < 2 or all(key.is_counter for key in keys):
+    if len(keys) < 2 or _only_count_rows(keys):
         return Evidence.POSITION
     if all(key.kind is not Kind.WHOLE for key in keys):
         return Evidence.ID if any(key.is_named_as_id for key in keys) else Evidence.TEXT
-    if any(key.is_index or key.name.lower() in ("index", "idx") for key in keys):
-        return Evidence.INDEX
-    return Evidence.ID if any(key.is_named_as_id for key in keys) else Evidence.NUMBERS
+    if any(key.is_row_number for key in keys):
+        return Evidence.INDEX if all(key.is_row_number for key in keys) else Evidence.NUMBERS
+    return Evidence.ID if any(key.is_named_as_id or key.is_index for key in keys) else Evidence.NUMBERS
+
+
+def _only_count_rows(keys: Sequence[Column]) -> bool:
+    if not all(key.is_counter for key in keys):
+        return False
+    starts = {key.numbers[0] for key in keys}
+    # R counts rows from 1 and pandas from 0.
+    return len(starts) == 1 or (starts == {0, 1} and any(key.is_row_number for key in keys))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +65,15 @@ class Pairing:
     def evidence(self) -> Evidence:
         return evidence_of(self.present)
 
+    @property
+    def strength(self) -> tuple[Evidence, bool]:
+        """Among equal evidence, columns of one name are the better."""
+        return self.evidence, len({key.name for key in self.present}) == 1
+
     @cached_property
     def ids(self) -> list[list[str]]:
         """Each file's ids. A file without any takes those of the first that has them."""
         borrowed = self.present[0].text if self.present else [str(row) for row in range(self.lengths[0])]
-        # R counts rows from 1 and pandas from 0.
         in_order = self.evidence is Evidence.POSITION and len(set(self.lengths)) == 1
         return [borrowed if key is None or in_order else key.text for key in self.keys]
 
@@ -96,12 +108,12 @@ def pair_rows(files: list[NamedRows], paths: list[Path], id_column: str | None =
             require_distinct(key, path)
     is_named = [key is not None and key.name == id_column for key in own.keys]
     rivals = [] if id_column == NO_ID else _rivals(files, is_named)
-    rival = max(rivals, key=lambda pairing: (pairing.evidence, pairing.rows.shape[1]), default=None)
+    rival = max(rivals, key=lambda pairing: (pairing.strength, pairing.rows.shape[1]), default=None)
     pairing = rival if rival and _overrules(rival, own) else own
 
     _require_usable(pairing, paths)
     _warn_of_unpaired(pairing, paths)
-    if id_column is None and pairing.evidence < Evidence.TEXT:
+    if id_column is None:
         if pairing is not own and pairing.evidence is Evidence.NUMBERS:
             warn(
                 f"The rows are {pairing}, which holds the same distinct numbers in another order. "
@@ -134,7 +146,9 @@ def _rivals(files: list[NamedRows], is_named: list[bool]) -> list[Pairing]:
         keys = [key if others is anchor else _partner(key, others) for others in candidates]
         # A file that has ids of its own is never reduced to its order.
         unjoined = [file for file, partner in zip(files, keys, strict=True) if partner is None]
-        if all(len(file.values) == len(key) and (not file.id_column or file.id_column.is_counter) for file in unjoined):
+        if all(
+            len(file.values) == len(key) and (not file.id_column or file.id_column.is_position) for file in unjoined
+        ):
             rivals.append(Pairing(keys, lengths))
     return [rival for rival in rivals if rival.evidence > Evidence.POSITION and rival.rows.shape[1] >= MIN_SHARED]
 
@@ -152,7 +166,7 @@ def _partner(key: Column, others: list[Column]) -> Column | None:
         if key.kind is not Kind.WHOLE or all(column.is_named_as_id or column.is_index for column in (key, other)):
             fits = share >= 0.5
         else:
-            fits = share == 1 and (other.name == key.name or not (key.is_counter or other.is_counter))
+            fits = share == 1 and (other.name == key.name or not (key.is_position or other.is_position))
         if fits:
             return other
     return None
@@ -161,9 +175,7 @@ def _partner(key: Column, others: list[Column]) -> Column | None:
 def _overrules(rival: Pairing, own: Pairing) -> bool:
     if any(key.distinct_share < 1 for key in own.present) or not _lengths_fit(own) or own.rows.shape[1] < MIN_SHARED:
         return True
-    are_one_column = len({key.name for key in own.present}) == 1
-    is_better = rival.evidence > own.evidence or (rival.evidence == own.evidence and not are_one_column)
-    return is_better and (None in own.keys or not own.agrees_with(rival))
+    return rival.strength > own.strength and (None in own.keys or not own.agrees_with(rival))
 
 
 def _lengths_fit(pairing: Pairing) -> bool:
@@ -192,7 +204,7 @@ def _require_usable(pairing: Pairing, paths: list[Path]) -> None:
 
 
 def _warn_of_unpaired(pairing: Pairing, paths: list[Path]) -> None:
-    has_real_ids = any(not key.is_counter for key in pairing.present)
+    has_real_ids = any(not key.is_position for key in pairing.present)
     for key, ids, rows, path in zip(pairing.keys, pairing.ids, pairing.rows, paths, strict=True):
         if key is None and has_real_ids:
             warn(f"{path} has no ids, so its rows are paired by position")
@@ -210,12 +222,16 @@ def _warn_of_disagreement(pairing: Pairing, files: list[NamedRows], paths: list[
             continue
         left, right = [column.text[row] for row in pairing.rows[0]], [other.text[row] for row in pairing.rows[number]]
         differing = sum(map(str.__ne__, left, right))
-        describes_points = column.is_named_as_label or (column.kind is Kind.TEXT and column.could_be_ids)
+        names_points = column.kind is Kind.TEXT and column.could_be_ids
         is_reordered = Counter(left) == Counter(right) and not (column.is_counter and other.is_counter)
-        if differing and (is_reordered or (describes_points and 4 * differing > len(left))):
+        if pairing.evidence >= Evidence.TEXT:
+            is_suspect = is_reordered and names_points
+        else:
+            is_suspect = is_reordered or ((names_points or column.is_named_as_label) and 4 * differing > len(left))
+        if differing and is_suspect:
             warn(
                 f"The rows are paired {str(pairing).removeprefix('joined ')}, but then {column.title} differs between "
                 f"{paths[0]} and {paths[number]} for {differing:,} points. If the files are not in the same order, "
-                "give them a column of distinct ids."
+                "give them a column of distinct ids, or name it with --id-column."
             )
             return
