@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import zipfile
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from samples import glove_text, word2vec_binary, word2vec_text, zipped
 
+from pnka.formats.embeddings import read_embedding
 from pnka.formats.features import read_features
 
 WORDS = ["the", '"', "null", "nan", "a\N{NO-BREAK SPACE}b", "1990", "#", "é\N{LINE SEPARATOR}", ","]
@@ -34,6 +36,24 @@ def test_words_with_spaces_and_windows_habits(layout, tmp_path):
     rows = read(tmp_path, b"\xef\xbb\xbf" + layout(words, VECTORS).replace(b"\n", b"\r\n") + b"\r\n")
     assert rows.ids == words
     assert_array_equal(rows.values, VECTORS)
+
+
+def test_a_tab_after_the_word(tmp_path):
+    (tmp_path / "vectors").write_bytes(glove_text([f"{word}\t" for word in WORDS], VECTORS).replace(b"\t ", b"\t"))
+    for rows in (read_embedding(tmp_path / "vectors"), read_features(tmp_path / "vectors")):
+        assert rows.ids == WORDS
+        assert_array_equal(rows.values, VECTORS)
+
+
+def test_an_archive_with_one_embedding_as_text_and_as_binary(tmp_path):
+    with zipfile.ZipFile(tmp_path / "vectors", "w") as archive:
+        archive.writestr("gp/vectors.bin", word2vec_binary(WORDS, VECTORS))
+        archive.writestr("gp/vectors.txt", word2vec_text(WORDS, VECTORS))
+    assert_array_equal(read_embedding(tmp_path / "vectors").values, VECTORS)
+    with zipfile.ZipFile(tmp_path / "vectors", "a") as archive:
+        archive.writestr("gp/other.bin", word2vec_binary(WORDS, -VECTORS))
+    with pytest.raises(ValueError, match=r"vectors\.txt.*other\.bin"):
+        read_embedding(tmp_path / "vectors")
 
 
 TEXT = glove_text(WORDS, VECTORS)

@@ -11,7 +11,7 @@ from pnka.compare.comparison import Comparison, compare
 from pnka.compare.noise import FALSE_ALARM_RATE
 from pnka.compare.settings import Settings
 from pnka.compare.thumbnails import from_folder
-from pnka.errors import InputError, PnkaWarning
+from pnka.errors import InputError
 from pnka.formats.columns import Column, text_by_name
 from pnka.formats.features import read_features
 from pnka.formats.limits import USE_NPY

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 MINUS = "\N{MINUS SIGN}"
+MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", "-", "."}  # in lower case
 _NUMBER = rf"[+{MINUS}-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+{MINUS}-]?\d+)?|nan|inf(?:inity)?)"
 _PLAIN_NUMBER = re.compile(_NUMBER, re.IGNORECASE | re.ASCII)
 _DRESSED_NUMBER = re.compile(rf"\W?[+{MINUS}-]?\d+(?:[\s.,']\d{{3}})*(?:[.,]\d+)?(?:[eE][+-]?\d+)?\W*")

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pnka.formats.cells import MINUS, is_number, is_vector, looks_numeric, to_vector
+from pnka.formats.cells import MINUS, MISSING, is_number, is_vector, looks_numeric, to_vector
 
 ID_NAMES = re.compile(
     r"ids?|.*[_ .-]id|(?-i:.*[a-z]I[dD])|words?|token|name|key|file(_?name)?|path|index|idx", re.IGNORECASE
@@ -64,8 +64,8 @@ class Column:
                 return Kind.TEXT if any(self.text) else Kind.EMPTY
             if 2 * sum(map(_holds_vector, sample)) > len(sample):
                 return Kind.VECTOR
-            words = [_as_text(cell).strip() for cell in sample]
-            if 2 * sum(looks_numeric(word) or word.lower() in _TRUTH for word in words) < len(words):
+            words = [word for cell in sample if (word := _as_text(cell).strip().lower()) not in MISSING]
+            if not words or 2 * sum(looks_numeric(word) or word in _TRUTH for word in words) < len(words):
                 return Kind.TEXT
         finite = self.numbers[np.isfinite(self.numbers)]
         if not finite.size:

@@ -6,12 +6,11 @@ import statistics
 from pathlib import Path
 
 from pnka.errors import require, warn
-from pnka.formats.cells import is_data, is_fraction, is_vector
+from pnka.formats.cells import MISSING, is_data, is_fraction, is_vector
 from pnka.formats.columns import ID_NAMES
 
 Row = list[str]
 _INTEGER = re.compile(r"[+-]?\d{1,18}")
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", "-", "."}
 _SAY_WHICH = "Say which with --header or --no-header."
 _ROWS_TO_JUDGE = 20
 
@@ -50,7 +49,7 @@ def _is_point(row: Row, positions: list[int]) -> bool:
     """Titles can hold years and versions, but not rows of fractions."""
     cells = _at(row, positions)
     fractions = sum(map(is_fraction, cells))
-    is_mostly_data = 2 * sum(map(is_data, cells)) >= len(cells)
+    is_mostly_data = 2 * sum(map(is_data, cells)) >= sum(map(bool, cells))
     return not row[0].startswith("#") and ((fractions > 1 and is_mostly_data) or any(map(is_vector, cells)))
 
 
@@ -58,7 +57,7 @@ def _are_names(row: Row, positions: list[int]) -> bool:
     cells = [cell for cell, position in zip(_at(row, positions), positions, strict=True) if cell or position]
     numbers = [cell for cell in cells if is_data(cell)]
     are_counted = numbers == list(map(str, range(len(numbers)))) and (len(numbers) > 3 or not row[0] or not numbers)
-    return bool(cells) and len(set(cells)) == len(cells) and are_counted and not _MISSING & set(map(str.lower, cells))
+    return bool(cells) and len(set(cells)) == len(cells) and are_counted and not MISSING & set(map(str.lower, cells))
 
 
 def _with_index_name(rows: list[Row], width: int, positions: list[int]) -> list[Row]:
@@ -95,7 +94,7 @@ def _is_title(rows: list[Row], positions: list[int]) -> bool:
 def _is_header(first: Row, body: list[Row], positions: list[int], path: Path) -> bool:
     tops = _at(first, positions)
     numbers = [cell for cell in tops if is_data(cell)]
-    words = [cell for cell in tops if not is_data(cell) and cell.lower() not in _MISSING]
+    words = [cell for cell in tops if not is_data(cell) and cell.lower() not in MISSING]
     if not body or not numbers or 2 * len(words) > len(tops):
         return True
     # Columns can be named by numbers: pandas counts them from 0, and a spectrum has wavelengths.

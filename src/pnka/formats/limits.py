@@ -8,20 +8,24 @@ MAX_TEXT_BYTES = 8_000_000_000  # the largest published GloVe has 5.6 GB
 MAX_LINE_BYTES = 32_000_000
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 250_000
-# Real features shrink to a third or so when compressed. Any file may expand to the floor.
-MAX_EXPANSION = 20
-EXPANSION_FLOOR_BYTES = 1_200_000_000
+# Real features shrink to a third or so when they are compressed. Each pair is a size in bytes that anything may expand
+# to, and a ratio that lets it go further. The second stops a stream of repeats long before the first would.
+WHOLE_FILE = (1_200_000_000, 20)
+SO_FAR = (100_000_000, 250)
 
 USE_NPY = "Save the features as a .npy file, which has no limit."
 
 
-def require_expansion(path: Path, expanded_bytes: int) -> None:
-    limit = max(EXPANSION_FLOOR_BYTES, MAX_EXPANSION * path.stat().st_size)
-    require(
-        expanded_bytes <= limit,
-        f"{path} expands to more than {limit / 1e9:.1f} GB, the limit for a compressed file of its size. "
-        "If that is what it should hold, store it uncompressed.",
-    )
+def require_expansion(path: Path, expanded_bytes: int, bytes_read: int | None = None) -> None:
+    """`bytes_read` is how much of the file it took, if that is not yet all."""
+    size = path.stat().st_size
+    rules = [(WHOLE_FILE, size)] if bytes_read is None else [(WHOLE_FILE, size), (SO_FAR, bytes_read)]
+    for (floor, ratio), compressed_bytes in rules:
+        require(
+            expanded_bytes <= max(floor, ratio * compressed_bytes),
+            f"{path} expands to more than the limit of {floor / 1e6:,g} MB and {ratio} times its size. "
+            "If that is what it should hold, store it uncompressed.",
+        )
 
 
 def require_text_size(path: Path, size: int, line_bytes: int = 0) -> None:

@@ -1,6 +1,7 @@
 """Reads a table that describes the points, and lines its rows up with them."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from pnka.formats.text import read_lines
 Rows = list[int | None]  # for each point, its row of the table
 _EXTENSION = re.compile(r"\.[a-z]\w{1,4}$", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})?(\.\d+|\.)?([eE][+-]?\d+)?")
+_QUOTED = re.compile(r'".*"')
 _MISSING = {"", "NA", "NaN", "nan"}
 
 
@@ -121,7 +123,7 @@ def _bare_labels(path: Path, count: int) -> list[str] | None:
         first.distinct_share < 0.25 or (path.suffix == ".csv" and first.kind is Kind.TEXT)
     ):
         warn(f"{path} has one line for each point, so its first, {lines[0][:60]!r}, is taken as a label, not a header")
-    return lines
+    return [line[1:-1].replace('""', '"') for line in lines] if all(map(_QUOTED.fullmatch, lines)) else lines
 
 
 def _first_row_is_a_point(columns: list[Column], keys: list[Column], join: _Join | None) -> bool:
@@ -188,6 +190,7 @@ def _look_up_files(ids: list[str], cells: list[str]) -> Rows:
 
 def _tails(name: str) -> list[str]:
     """a/b/c.png gives a/b/c, b/c and c."""
+    name = unicodedata.normalize("NFC", name)  # macOS stores accents apart from their letters
     parts = _EXTENSION.sub("", name).replace("\\", "/").removeprefix("./").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
@@ -218,6 +221,8 @@ def _require_in_order(
         f"{path} has {len(columns[0])} rows under its header for {len(points)} points, and no column that holds their "
         f"ids, such as {example}",
     )
+    if len(columns) == 1 and columns[0].name in columns[0].text and not columns[0].name.isdigit():
+        warn(f"{path}: the first line, {columns[0].name[:60]!r}, is taken as a header, although it recurs as a label")
     for column in columns if has_ids else ():
         if column.kind is Kind.TEXT and column.distinct_share == 1 and not any(" " in cell for cell in column.text):
             warn(f"{path} is taken in the points' order, as {column.title} holds none of their ids, such as {example}")

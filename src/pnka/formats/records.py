@@ -18,6 +18,7 @@ _NEXT_VALUE = re.compile(r"\S")
 
 def read_records(text: str, path: Path) -> list[Column]:
     records = list(_values(text, path))
+    require(records, f"{path} is empty")
     if len(records) == 1:
         require(
             isinstance(records[0], list),

@@ -47,17 +47,25 @@ def is_web_page(head: bytes) -> bool:
 @contextmanager
 def open_decompressed(path: Path) -> Iterator[io.BufferedReader]:
     """Read a plain, zip, gz, xz or bz2 file, told apart by content."""
+    with _open_both(path) as (_, stream):
+        yield stream
+
+
+@contextmanager
+def _open_both(path: Path) -> Iterator[tuple[IO[bytes], io.BufferedReader]]:
+    """The file as it is stored, and its decompressed content."""
     head = first_bytes(path)
     try:
         with ExitStack() as stack:
-            stream: Any = stack.enter_context(path.open("rb"))
+            stored = stack.enter_context(path.open("rb"))
+            stream: Any = stored
             if head.startswith(ZIP_MAGIC):
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 stream = stack.enter_context(archive.open(_data_member(archive, path)))
             for magic, decompressor in _DECOMPRESSORS.items():
                 if re.match(magic, head):
                     stream = stack.enter_context(decompressor(stream))
-            yield io.BufferedReader(stream, _BLOCK_BYTES)
+            yield stored, io.BufferedReader(stream, _BLOCK_BYTES)
     except (EOFError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{path} is truncated or damaged ({error}). Fetch it again.") from None
 
@@ -65,13 +73,13 @@ def open_decompressed(path: Path) -> Iterator[io.BufferedReader]:
 def require_within_limits(path: Path) -> None:
     """Pass over a file of lines without keeping any, so that one past the limits is refused before it fills memory."""
     size = lines = unfinished = 0
-    with open_decompressed(path) as stream:
+    with _open_both(path) as (stored, stream):
         require_text_size(path, path.stat().st_size)
         while block := stream.read(_BLOCK_BYTES):
             ending = b"\n" if b"\n" in block else b"\r"
             size, lines = size + len(block), lines + block.count(ending)
             unfinished = len(block) - block.rfind(ending) if ending in block else unfinished + len(block)
-            require_expansion(path, size)
+            require_expansion(path, size, stored.tell())
             require_text_size(path, size, unfinished)
             require_shape(path, rows=lines)
 

@@ -25,7 +25,7 @@ def read_table(
     else:
         require_known_format(path)
         text = read_text(path)
-        is_json = JSON_OPENING.match(text)
+        is_json = JSON_OPENING.match(text) or {".json", ".jsonl", ".ndjson"} & set(path.suffixes)
         columns = read_records(text, path) if is_json else read_delimited(text, path, header, id_column, as_text)
     require(columns and len(columns[0]), f"{path} has no rows")
     return columns
