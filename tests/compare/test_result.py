@@ -52,7 +52,9 @@ def test_which_columns_make_groups():
     rows = np.arange(COUNT)
     metadata = {
         "label": rows % 50,
-        "token": [f"t{row % 110}" for row in rows],
+        "token": rows % 110,
+        "token_id": rows % 110,
+        "n_tokens": rows % 60,
         "score": np.where(rows < 10, np.nan, rows / 9),
         "text": [f"t{row % 110}" for row in rows],
         "file": [f"{row}.png" for row in rows],
@@ -62,6 +64,7 @@ def test_which_columns_make_groups():
     assert compare_features(A, changed([]), metadata=metadata).group_columns().nunique().to_dict() == {
         "label": 50,
         "token": 110,
+        "n_tokens": 5,
         "score": 6,
     }
 
@@ -110,6 +113,14 @@ def test_users_text_stays_text():
 def test_the_repr_says_what_was_compared():
     shown = repr(result := compare_features(A, changed([0]), names=("old", "new")))
     assert all(part in shown for part in ("600 points", f"mean={result.mean:.4f}", "old (32 features)", "by position"))
+
+
+def test_several_layers_in_a_notebook():
+    results = LayerComparisons({f"<h.{rows}>": compare_features(A, changed(slice(rows))) for rows in (0, 200)})
+    assert "&lt;h.200&gt;" in results._repr_html_()
+    figure = results.plot()
+    assert list(figure.axes[0].lines[0].get_ydata()) == [result.mean for result in results.values()]
+    plt.close(figure)
 
 
 def test_a_gate_in_python():

@@ -14,13 +14,16 @@ MAX_DISTINCT_NUMBERS = 20
 BINS = 5
 MISSING = "(missing)"
 # Numbers in these columns name things, and are not amounts to put in bins.
-_NAMES_THINGS = re.compile(r"(.*[_ ])?(id|label|class|category|target|group|cluster|example|prediction(_[ab])?)s?")
+_NAMES_THINGS = re.compile(
+    r"(.*[_ ])?(id|labels?|class|category|targets?|group|cluster|example|token|prediction(_[ab])?)"
+)
+_SAYS_THE_SAME_AS = {"token_id": "token", "text": "example"}
 
 
 def chosen_columns(table: pd.DataFrame, asked: Sequence[str] | None) -> list[str]:
     """The columns asked for; by default, those that divide the points into groups."""
     if asked is None:
-        return [name for name in table if _makes_groups(table[name])]
+        return [name for name in table if _SAYS_THE_SAME_AS.get(name) not in table and _makes_groups(table[name])]
     names = [asked] if isinstance(asked, str) else list(dict.fromkeys(asked))
     known = ", ".join(name if name.isprintable() else ascii(name) for name in table) or "none"
     for name in names:

@@ -1,5 +1,6 @@
 """Results as a notebook shows them: a few small tables, and plots."""
 
+from collections.abc import Mapping
 from html import escape
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,15 @@ def comparison_html(result: "Comparison") -> str:
             parts.append(_table("Changed points that lie together", shown))
         parts.append(_table("Most changed", terminal.most_changed(result)))
     return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
+
+
+def layers_html(results: Mapping[str, "Comparison"]) -> str:
+    rows = [
+        {"layer": name, "points": len(result.ids), "mean": result.mean, "CKA": result.cka, "chance": result.chance}
+        for name, result in results.items()
+    ]
+    cautions = dict.fromkeys(caution for result in results.values() for caution in result.cautions)
+    return f'<div class="{_NO_MATH}">{_table("PNKA by layer", pd.DataFrame(rows))}{_facts([], list(cautions))}</div>'
 
 
 def grid_html(grid: "LayerGrid") -> str:
@@ -103,6 +113,23 @@ def _intervals(axis: "Axes", groups: pd.DataFrame, mean: float) -> None:
     axis.ticklabel_format(axis="x", useOffset=False)
     axis.set_xlabel("mean PNKA and its 95% interval")
     axis.set_title("Groups that changed most (points)", fontsize="small")
+
+
+def plot_layers(results: Mapping[str, "Comparison"]) -> "Figure":
+    import matplotlib.pyplot as plt
+
+    places = range(len(results))
+    low, high = np.transpose([np.nanquantile(result.scores, [0.05, 0.95]) for result in results.values()])
+    with plt.rc_context(_TEXT_STAYS_TEXT):
+        figure, axis = plt.subplots(figsize=(6, 3.8), layout="constrained")
+        axis.vlines(places, low, high, color=BLUE, alpha=0.3, linewidth=6, label="5th to 95th percentile")
+        axis.plot(places, [result.mean for result in results.values()], "o-", color=BLUE, label="mean")
+        axis.plot(places, [result.chance for result in results.values()], "--", color=GRAY, label="chance level")
+        axis.set_xticks(places, list(results), rotation=45, ha="right", rotation_mode="anchor")
+        axis.set_ylabel("PNKA")
+        axis.spines[["top", "right"]].set_visible(False)
+        axis.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize="small")
+    return figure
 
 
 def plot_grid(grid: "LayerGrid", values: pd.DataFrame, label: str) -> "Figure":

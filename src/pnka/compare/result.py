@@ -235,6 +235,13 @@ class LayerComparisons(dict[str, Comparison]):
         """Each comparison's `summary`, by name."""
         return {name: result.summary() for name, result in self.items()}
 
+    def plot(self) -> "Figure":
+        """A matplotlib figure of each layer's mean score, the range of most of its points, and its chance level."""
+        return notebook.plot_layers(self)
+
+    def _repr_html_(self) -> str:
+        return notebook.layers_html(self)
+
     def save(self, folder: str | Path) -> None:
         """Write all or none of scores.csv, summary.json, report.html and a numbered folder for each layer."""
         inputs = [path for result in self.values() for path in result.inputs]
