@@ -25,6 +25,36 @@ def row_cosines(Y: Tensor, Z: Tensor) -> Tensor:
     return torch.cat([(K * L).sum(dim=1) / K.norm(dim=1) / L.norm(dim=1) for K, L in kernels])
 
 
+def whole_matrix_cka(Y: Tensor, Z: Tensor) -> float:
+    """Linear CKA from three d x d matrices, which is how the ReSi benchmark computes it when N is at least d."""
+    Y, Z = Y - Y.mean(dim=0), Z - Z.mean(dim=0)
+    return ((Y.T @ Z).square().sum() / (Y.T @ Y).norm() / (Z.T @ Z).norm()).item()
+
+
+def minibatch_cka(ys: list[Tensor], zs: list[Tensor], batch_size: int = 256) -> Tensor:
+    """Every layer against every layer, estimated from batches (Nguyen et al., 2021) in torch-cka's order of work."""
+    between, within_y, within_z = ys[0].new_zeros(3, len(ys), len(zs))
+    for start in range(0, len(ys[0]), batch_size):
+        for i, y in enumerate(ys):
+            K = _hollow_kernel(y[start : start + batch_size])
+            within_y[i] += _unbiased_hsic(K, K)
+            for j, z in enumerate(zs):
+                L = _hollow_kernel(z[start : start + batch_size])
+                between[i, j] += _unbiased_hsic(K, L)
+                within_z[i, j] += _unbiased_hsic(L, L)
+    return between / (within_y * within_z).sqrt()
+
+
+def _hollow_kernel(batch: Tensor) -> Tensor:
+    return (batch @ batch.T).fill_diagonal_(0)
+
+
+def _unbiased_hsic(K: Tensor, L: Tensor) -> Tensor:
+    n = len(K)
+    terms = (K @ L).trace() + K.sum() * L.sum() / ((n - 1) * (n - 2)) - 2 * K.sum(dim=0) @ L.sum(dim=1) / (n - 2)
+    return terms / (n * (n - 3))
+
+
 def overlap_by_sets(Y: np.ndarray, Z: np.ndarray, sizes: list[int]) -> np.ndarray:
     search = NearestNeighbors(n_neighbors=max(sizes), metric="cosine", algorithm="brute")
     first, second = (search.fit(points).kneighbors(return_distance=False) for points in (Y, Z))

@@ -82,6 +82,7 @@ def test_flags_behave_as_if_no_call_had_been_made(parent, before, monkeypatch):
         seen = [child.fp32_precision for child in children]
         for value in ("ieee", "tf32", "none"):
             parent.fp32_precision = value
+            assert torch.backends.cuda.matmul.fp32_precision == value
             seen += [child.fp32_precision for child in children]
         return seen, torch.backends.cudnn.allow_tf32
 

@@ -1,11 +1,16 @@
+import weakref
+
 import numpy as np
 import pytest
 import torch
 from definitions import rbf_kernel, related_pair, row_cosines
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from pnka import pnka
+from pnka.measures import rbf
 from pnka.measures.rbf import median_distance
 
 
@@ -41,6 +46,40 @@ def test_the_median_is_exact(count, rounded, small_blocks):
     points = related_pair(count, 5, dtype=np.float64)[0]
     points = points.round() if rounded else points
     assert median_distance(torch.from_numpy(points)) == pytest.approx(np.median(pdist(points)), rel=1e-12)
+
+
+def test_the_median_is_exact_when_its_bin_holds_many_distances(monkeypatch):
+    monkeypatch.setattr(rbf, "_DROPPED_BITS", 52)
+    points = related_pair(600, 40, dtype=np.float64)[0]
+    assert median_distance(torch.from_numpy(points)) == pytest.approx(np.median(pdist(points)), rel=1e-12)
+
+
+class LiveStorages(TorchDispatchMode):
+    """How many allocations were alive at once."""
+
+    def __init__(self):
+        super().__init__()
+        self.alive, self.most = weakref.WeakSet(), 0
+
+    def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+        result = function(*arguments, **(keywords or {}))
+        for tensor in tree_leaves(result):
+            if isinstance(tensor, torch.Tensor):
+                self.alive.add(tensor.untyped_storage())
+        self.most = max(self.most, len(self.alive))
+        return result
+
+
+def test_nothing_is_kept_from_block_to_block(monkeypatch):
+    """Small results that stay between large temporaries fragment the heap, until it holds the whole kernel."""
+    monkeypatch.setattr(rbf, "_block_length", lambda reference: 10)
+    monkeypatch.setattr(rbf, "_DROPPED_BITS", 52)
+    most = []
+    for count in (30, 400):
+        with LiveStorages() as storages:
+            pnka(*related_pair(count, 4, 4), kernel="rbf")
+        most.append(storages.most)
+    assert 10 < most[1] <= most[0] + 2
 
 
 def test_gradients_flow():

@@ -33,6 +33,10 @@ def comparison_html(result: "Comparison") -> str:
             parts.append(_table("Groups that changed most", result.leading_groups(terminal.GROUPS_SHOWN)))
         elif len(clusters := result.clusters()):
             shown = clusters.drop(columns=["low", "high", "rows"]).head(terminal.CLUSTERS_SHOWN)
+            if "text" in result.annotations:
+                shown["text of the first"] = [
+                    result.annotations["text"][clusters.rows[index][0]] for index in shown.index
+                ]
             parts.append(_table("Changed points that lie together", shown))
         parts.append(_table("Most changed", terminal.most_changed(result)))
     return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
