@@ -15,8 +15,8 @@ pruned = copy.deepcopy(model)
 weights = [(layer, "weight") for layer in pruned.modules() if isinstance(layer, torch.nn.Conv2d)]
 prune.global_unstructured(weights, prune.L1Unstructured, amount=0.5)
 
-normalise = transforms.Normalize(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
-transform = transforms.Compose([transforms.Resize(128), transforms.ToTensor(), normalise])
+normalize = transforms.Normalize(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
+transform = transforms.Compose([transforms.Resize(128), transforms.ToTensor(), normalize])
 images = datasets.CIFAR10(sys.argv[1] if sys.argv[1:] else "data", train=False, download=True, transform=transform)
 images.target_transform = images.classes.__getitem__
 loader = torch.utils.data.DataLoader(torch.utils.data.Subset(images, range(2000)), batch_size=50)
