@@ -26,6 +26,12 @@ def test_neighbors_equal_the_definition_across_blocks(monkeypatch, count, k, kin
     np.testing.assert_allclose(cosines, expected, atol=1e-6)
 
 
+def test_features_far_from_the_origin_keep_their_neighbors():
+    values = np.random.default_rng(0).normal(1000, 1, (200, 16)).astype(np.float32)
+    neighbors, _ = nearest(Directions(Matrix.of(values, "A"), centered=False), np.arange(200), 8)
+    np.testing.assert_array_equal(neighbors, plain_neighbors(values, 8, "cosine"))
+
+
 def test_ties_go_to_the_lower_row():
     values = np.eye(4)[np.arange(1000) % 4]
     neighbors, _ = nearest(Directions(Matrix.of(values, "A"), centered=False), np.array([4, 999]), 3)

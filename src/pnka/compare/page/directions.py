@@ -12,10 +12,11 @@ from pnka.measures import selection
 from pnka.measures.centring import Centred
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import spans
+from pnka.measures.products import matmul
 
 BLOCK_VALUES = 1 << 25  # the most features read at once
-QUERIES, CANDIDATES = 2048, 8192  # the sides of a block of distances
-RUN = 32
+QUERIES, CANDIDATES = 2048, 8192  # the sides of a block of cosines
+RUN = 32  # columns that share a maximum
 
 
 class Directions:
@@ -32,9 +33,14 @@ class Directions:
         return min(at_most, max(RUN, BLOCK_VALUES // self.space.width))
 
     def read(self, rows: Any) -> Tensor:
-        """The rows of a slice or an index array, in float32. One at the origin stays there."""
-        block = self._centered.read(self.space.dtype, rows) if self._centered else self.space.read(rows)
-        return F.normalize(block, dim=1, eps=torch.finfo(block.dtype).tiny).float()
+        """The rows of a slice or an index array. One at the origin stays there."""
+        if self._centered is None:  # the cosines may then all be near 1, where only float64 tells them apart
+            return _unit(self.space.read(rows).double())
+        return _unit(self._centered.read(self.space.dtype, rows)).float()
+
+
+def _unit(block: Tensor) -> Tensor:
+    return F.normalize(block, dim=1, eps=torch.finfo(block.dtype).tiny)
 
 
 def nearest(directions: Directions, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,11 +59,9 @@ def nearest(directions: Directions, rows: np.ndarray, k: int) -> tuple[np.ndarra
 def _nearest_keys(directions: Directions, rows: np.ndarray, k: int) -> Tensor:
     queries = directions.read(rows)
     best = queries.new_empty(len(rows), 0, dtype=torch.int64)
-    scratch = queries.new_empty(len(rows) * (CANDIDATES + RUN))  # made once: faulting fresh pages in is slow
     for span in spans(len(directions), directions.rows_at_once(CANDIDATES)):
         count = span.stop - span.start
-        candidates = F.pad(directions.read(span), (0, 0, 0, -count % RUN))
-        cosines = torch.mm(queries, candidates.T, out=scratch[: len(rows) * len(candidates)].view(len(rows), -1))
+        cosines = matmul(queries, F.pad(directions.read(span), (0, 0, 0, -count % RUN)).T)
         cosines[:, count:] = -torch.inf
         (inside,) = np.nonzero((span.start <= rows) & (rows < span.stop))
         cosines[inside, rows[inside] - span.start] = -torch.inf

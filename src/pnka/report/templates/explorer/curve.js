@@ -4,8 +4,7 @@ import { BLUE } from "colors.js";
 import { layers } from "data.js";
 import { html } from "dom.js";
 
-const CHARACTER_WIDTH = 7;
-const SLANTED_WIDTH = 20;
+const [CHARACTER_WIDTH, SLANTED_WIDTH, AXIS_WIDTH] = [7, 20, 50]; // in pixels, roughly
 const MAX_LABEL = 22;
 
 /**
@@ -30,7 +29,8 @@ export function curve(container, series, choose) {
     html("span", {}, html("span", { class: "swatch", style: `background: ${color}` }), label));
   const chart = html("div", { class: "curve", role: "img" });
   container.append(chart, html("div", { class: "keys hint" }, ...keys));
-  new ResizeObserver(() => chart.clientWidth && labelSteps(plot.xaxes[0], steps, chart.clientWidth - 50)).observe(chart);
+  const relabel = () => chart.clientWidth && labelSteps(plot.xaxes[0], steps, chart.clientWidth - AXIS_WIDTH);
+  new ResizeObserver(relabel).observe(chart);
   mount(plot, chart);
 
   return (values, current) => {

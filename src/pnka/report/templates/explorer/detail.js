@@ -32,7 +32,7 @@ function description(view, row, isSelected) {
 
 function neighborhoods(view, row) {
   const lists = view.spaces.map((space) => space.neighborsOf(row));
-  if (!lists[0].length) return [html("p", { class: "aside" }, "The page left out this point's neighbors, to stay small.")];
+  if (!lists[0].length) return [html("p", { class: "aside" }, "The page left out this point's neighbors.")];
   const isShared = (other) => lists.every((list) => list.some((neighbor) => neighbor.row === other));
   const neighborCard = (neighbor) =>
     card(view, neighbor.row,

@@ -84,4 +84,6 @@ function boxPlot(view, percentiles, ticks) {
 
 const percent = ({ axis }, score) => `${(100 * axis.fraction(score)).toFixed(2)}%`;
 
-byId("by").addEventListener("change", ({ target }) => update({ by: target.value, color: read().color && target.value }));
+byId("by").addEventListener("change", ({ target }) => {
+  update({ by: target.value, color: read().color && target.value }); // maps that are colored by groups follow
+});

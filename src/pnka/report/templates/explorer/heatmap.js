@@ -17,7 +17,8 @@ export function heatMap(container, choose) {
       const [down, right] = MOVES[event.key];
       buttons[cells[row + down]?.[column + right]]?.focus();
     };
-    buttons[view] = html("button", { onclick: () => choose(view), onkeydown, title: views[view].names.join(" against ") });
+    const title = views[view].layers.join(" against ");
+    buttons[view] = html("button", { onclick: () => choose(view), onkeydown, title });
     return html("td", {}, buttons[view]);
   }
 

@@ -3,9 +3,9 @@ import { css, groupColors, scoreColors } from "colors.js";
 import { byId, html, memoized } from "dom.js";
 import { read, update } from "state.js";
 
-const STOPS = 12;
+const STOPS = [0, 0.2, 0.4, 0.6, 0.8, 1];
 
-export const swatch = (color) => html("span", { class: "swatch", style: `background: ${css(color)}` });
+const swatch = (color) => html("span", { class: "swatch", style: `background: ${css(color)}` });
 
 export const drawLegend = ({ view, coloredBy }) => draw(view, coloredBy);
 
@@ -19,7 +19,7 @@ const draw = memoized((view, coloredBy) => {
 function scoreLegend(view) {
   const { axis, colorLimits } = view;
   const [[low, high], colorOf] = [colorLimits.map((score) => axis.position(score)), scoreColors(view)];
-  const stops = Array.from({ length: STOPS + 1 }, (_, stop) => colorOf(axis.score(low + (stop / STOPS) * (high - low))));
+  const stops = STOPS.map((stop) => colorOf(axis.score(low + stop * (high - low))));
   const [from, to] = colorLimits.map((score) => html("span", {}, score.toFixed(axis.digits - 1)));
   return [from, html("span", { class: "ramp", style: `background: linear-gradient(90deg, ${stops.map(css)})` }), to];
 }
@@ -30,4 +30,6 @@ function groupLegend(members) {
   return uncolored ? [...entries, html("span", {}, swatch(other), "others")] : entries;
 }
 
-byId("color").addEventListener("change", ({ target }) => update({ color: target.value, by: target.value || read().by }));
+byId("color").addEventListener("change", ({ target }) => {
+  update({ color: target.value, by: target.value || read().by }); // the table of groups follows
+});

@@ -43,7 +43,9 @@ function columnsOf(view) {
 
 const drawHead = memoized((view) => {
   const heading = (column) =>
-    html("th", { class: column.isNumeric ? "number" : null }, html("button", { onclick: () => sort(column) }, column.name));
+    html("th", { class: column.isNumeric ? "number" : null },
+      html("button", { onclick: () => sort(column) }, column.name),
+    );
   table.tHead.replaceChildren(html("tr", {}, ...columnsOf(view).map(heading)));
 });
 

@@ -38,6 +38,7 @@ class PointMap {
   #plot() {
     const lasso = new Bokeh.LassoSelectTool({ renderers: [], continuous: false });
     const wheel = new Bokeh.WheelZoomTool({ modifiers: { ctrl: true }, visible: false });
+    const zooms = [new Bokeh.ZoomInTool({ factor: 0.4 }), new Bokeh.ZoomOutTool({ factor: 0.4 })];
     const plot = figure({
       x_range: xRange,
       y_range: yRange,
@@ -46,7 +47,7 @@ class PointMap {
       min_border: 1,
       outline_line_color: "#dde2e6",
       toolbar_location: "below",
-      tools: [lasso, "pan", wheel, new Bokeh.ZoomInTool({ factor: 0.4 }), new Bokeh.ZoomOutTool({ factor: 0.4 }), "reset"],
+      tools: [lasso, "pan", wheel, ...zooms, "reset"],
     });
     plot.toolbar.setv({ logo: null, active_drag: lasso, active_scroll: wheel });
     plot.image_rgba({ ...xy, image: field("image"), dw: field("dw"), dh: field("dh"), source: this.image });
@@ -89,8 +90,8 @@ class PointMap {
   #painted = memoized((space, view, colors, selected, left, right, bottom, top, width, height) => {
     const area = { left, bottom, width: right - left, height: top - bottom };
     const [across, up] = [width, height].map((side) => Math.max(1, Math.round(side * devicePixelRatio)));
-    const radiusFor = (points) =>
-      devicePixelRatio * Math.min(3.5, Math.max(0.6, (0.27 * width) / Math.sqrt(points) / Math.sqrt(area.width)));
+    const radiusFor = (points) => devicePixelRatio * dotRadius(width, points * area.width);
+    // A small selection gets larger dots, so that it stands out.
     const radius = { unselected: radiusFor(count), selected: radiusFor(Math.sqrt(count * scene.rows.length)) };
     const points = { positions: space.positions, colors, selected, order: view.scores.ascending };
     const pixels = rasterized(points, area, [across, up], radius);
@@ -124,6 +125,9 @@ class PointMap {
   }
 }
 
+/** In pixels: large enough to see, and small enough not to fill the map. */
+const dotRadius = (width, points) => Math.min(3.5, Math.max(0.6, (0.27 * width) / Math.sqrt(points)));
+
 function hover(row, map, cursor) {
   for (const each of maps) each.hovered.data = each.placesOf(row);
   const tooltip = byId("tooltip");
@@ -131,7 +135,8 @@ function hover(row, map, cursor) {
   if (row === null) return;
   tooltip.replaceChildren(card(scene.view, row));
   const { offsetLeft, offsetTop } = map.container.querySelector(".map");
-  const left = Math.min(offsetLeft + cursor.sx - tooltip.offsetWidth / 2, byId("maps").clientWidth - tooltip.offsetWidth);
+  const room = byId("maps").clientWidth - tooltip.offsetWidth;
+  const left = Math.min(room, offsetLeft + cursor.sx - tooltip.offsetWidth / 2);
   Object.assign(tooltip.style, { left: `${Math.max(0, left)}px`, top: `${offsetTop + cursor.sy + 18}px` });
 }
 
