@@ -1,6 +1,5 @@
 # `pnka reproduce key=value` overrides any key, and `pnka reproduce --cfg job` prints them all.
 defaults:
-  - schema
   - _self_
   - dataset: all
   - model: all
@@ -12,6 +11,7 @@ defaults:
 
 target: report # or main, extensions, a stage such as train, or an output such as figure_03
 dry_run: false # list what is cached and what would run
+plugins: [] # modules that register data sets, perturbations or studies
 data_dir: data
 output_dir: outputs
 verify_data: true # refuse data whose checksums are not the published ones
@@ -28,7 +28,8 @@ ablation:
   neuron_fraction: 0.098 # of the layer, in each probe: 50 of 512
   random_draws: 5 # sets of random neurons for each model
   probe_images: null # training images to fit probes on; null for all
-  probe_iterations: 200
+  probe_iterations: 200 # at most, for each logistic regression; a verdict's note says if that was too few
+  probe_classes: null # choose neurons for at most so many classes, evenly spaced; null for all
 
 # The attack that extension 6 trains against.
 adversary:

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from pnka.vision.images import Split
-from pnka.vision.settings import Recipe
+from pnka.datasets.images import Split
+from pnka.models.training.recipe import Recipe
 
 
 def kernel_product(Y: Tensor, Z: Tensor) -> Tensor:

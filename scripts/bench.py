@@ -14,20 +14,20 @@ from measuring import best_time, peak_megabytes, time_and_peak
 from torch import Tensor
 
 from pnka import neighbor_overlap, neuron_ablation, pnka
+from pnka.datasets.cifar import releases as cifar
+from pnka.datasets.cifar.digits import digit_images
+from pnka.engine.executors.local import placements
+from pnka.engine.provenance import describe_device
+from pnka.engine.runtime import Runtime, tune_process
 from pnka.formats.embeddings import read_embedding
+from pnka.models.architectures import Architecture
+from pnka.models.inference import infer
+from pnka.models.training.learner import Learner
+from pnka.models.training.loop import train_epoch
 from pnka.pipeline.config import load_settings
-from pnka.pipeline.executors.local import placements
-from pnka.pipeline.graph import Graph
-from pnka.pipeline.plan import projected_seconds
-from pnka.pipeline.provenance import describe_device
-from pnka.vision import cifar
-from pnka.vision.architectures import build_model
-from pnka.vision.digits import digit_images
-from pnka.vision.inference import infer
-from pnka.vision.learner import Learner
-from pnka.vision.runtime import Runtime, tune_process
-from pnka.vision.settings import Architecture
-from pnka.vision.training import train_epoch
+from pnka.pipeline.estimate import projected_seconds
+from pnka.pipeline.reproduction import reproduction_outline
+from pnka.pipeline.targets import goal_of
 
 CPU = torch.device("cpu")
 
@@ -134,7 +134,7 @@ def bench_training(device: torch.device, options: argparse.Namespace) -> None:
     models = []
     for _ in range(3):
         torch.manual_seed(0)
-        models.append(build_model(Architecture("resnet18", 0.25, 1), 10).to(device))
+        models.append(Architecture("resnet18", 0.25, 1).build(10).to(device))
     spare, plain, ours = models
 
     baselines.loader_epoch(spare, train[:256], recipe, device)
@@ -153,7 +153,7 @@ def bench_training(device: torch.device, options: argparse.Namespace) -> None:
     seconds, _ = best_time(lambda: train_epoch(learner, resident, recipe, 0, 1, runtime), device, patience=0)
 
     hits = [
-        infer(runtime.place(model), test.images, runtime).logits.argmax(dim=1).cpu() == test.labels
+        infer(model.placed(device), test.images.split(64), device).logits.argmax(dim=1).cpu() == test.labels
         for model in (plain, ours)
     ]
     note = (
@@ -165,7 +165,7 @@ def bench_training(device: torch.device, options: argparse.Namespace) -> None:
 
 def project_paper_profile(device: torch.device) -> None:
     settings = load_settings("profile=paper", f"device={device}")
-    loads = [stage.load for stage in Graph(settings).goal("report").stages if stage.load]
+    loads = [stage.load for stage in goal_of("report", reproduction_outline(settings), settings).stages if stage.load]
     hours = projected_seconds(loads, settings.training, placements(settings)[:1], compile=device.type == "cuda") / 3600
     print(f"\nThe paper profile's training, attacks and features project to {hours:.1f} hours with one worker.")
 

@@ -7,8 +7,8 @@ import zipfile
 import numpy as np
 import torch
 
-from pnka.analyses.runs import ModelOutputs
-from pnka.vision.settings import Augmentation, Recipe
+from pnka.models.inference import ModelOutputs
+from pnka.models.training.recipe import Augmentation, Recipe
 
 
 def glove_text(words, vectors):

@@ -13,22 +13,21 @@ from samples import recipe
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from pnka import cka, compare_models, neighbor_overlap, neuron_ablation, pnka
+from pnka.datasets.cifar.digits import digit_images
+from pnka.engine.runtime import Runtime
 from pnka.measures import ablation, linear, memory, neighbors, rbf
 from pnka.measures.centring import Centred
 from pnka.measures.matrix import Matrix
 from pnka.measures.rows import Space
-from pnka.vision import runtime as runtime_module
-from pnka.vision.architectures import build_model
-from pnka.vision.attack import pgd
-from pnka.vision.augmentation import augment, draw
-from pnka.vision.digits import digit_images
-from pnka.vision.inference import features_by_depth, infer
-from pnka.vision.learner import loss_and_hits
-from pnka.vision.perturbations import attack_images
-from pnka.vision.runtime import Runtime
-from pnka.vision.settings import Architecture, Attack
-from pnka.vision.training import train
+from pnka.models import inference
+from pnka.models.architectures import Architecture
+from pnka.models.inference import infer
+from pnka.models.training.augmentation import augment, draw
+from pnka.models.training.learner import loss_and_hits
+from pnka.models.training.loop import train
+from pnka.perturbations.pgd import Attack
 
+CPU = torch.device("cpu")
 CUDA = Runtime(torch.device("cuda", 0))
 NAMES = ["resnet18", "vgg16", "inception_v3"]
 
@@ -37,7 +36,7 @@ NAMES = ["resnet18", "vgg16", "inception_v3"]
 def fake_cuda(monkeypatch):
     if not torch.backends.cuda.is_built():
         pytest.skip("needs a CUDA build of torch, though no GPU")
-    for module in (memory, runtime_module):
+    for module in (memory, inference):
         monkeypatch.setattr(module, "free_memory", lambda device: 1 << 24)
     with FakeTensorMode(), torch.no_grad():
         yield
@@ -78,25 +77,26 @@ def test_fake_ablation(fake_cuda):
 
 
 def test_blocks_follow_the_gpus_free_memory(fake_cuda, monkeypatch):
-    small = memory.block_length(1024, CUDA.device), CUDA.batch_size
-    for module in (memory, runtime_module):
+    small = memory.block_length(1024, CUDA.device), inference.batch_size(CUDA.device, (1, 3, 32, 32))
+    for module in (memory, inference):
         monkeypatch.setattr(module, "free_memory", lambda device: 80 << 30)
-    assert (small, (memory.block_length(1024, CUDA.device), CUDA.batch_size)) == ((1024, 16), (1 << 20, 640))
+    assert (small, (memory.block_length(1024, CUDA.device), inference.batch_size(CUDA.device, (1, 3, 32, 32)))) == (
+        (1024, 16),
+        (1 << 20, 640),
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_fake_training_forward_features_and_attack(name, fake_cuda, monkeypatch):
+def test_fake_training_forward_and_attack(name, fake_cuda, monkeypatch):
     with CUDA.device:
-        model = build_model(Architecture(name, 1 / 16, 2), 10).requires_grad_(False)
+        model = Architecture(name, 1 / 16, 2).build(10).requires_grad_(False)
         images, labels = torch.empty(8, 3, 32, 32, dtype=torch.uint8), torch.empty(8, dtype=torch.int64)
     settings = recipe().augmentation
     pixels = augment(images, draw(8, settings, torch.Generator()).to(CUDA.device), settings)
     assert_on_cuda(loss_and_hits(model, pixels, labels)[0])
-    assert_on_cuda(infer(model, torch.empty(8, 3, 32, 32, dtype=torch.uint8), CUDA).logits, 8, 10)
-    assert_on_cuda(features_by_depth(model, images, CUDA, 2)["pool"], 8, model.head.in_features)
     monkeypatch.setattr(torch.Tensor, "requires_grad_", lambda self, flag: self)
     monkeypatch.setattr(torch.autograd, "grad", lambda loss, probe: (torch.empty_like(probe),))
-    assert_on_cuda(pgd(model, pixels, labels, Attack(1, 0.5, 1)), 8, 3, 32, 32)
+    assert_on_cuda(Attack(1, 0.5, 1)(model, pixels, labels), 8, 3, 32, 32)
 
 
 MEASURES = {
@@ -128,13 +128,12 @@ def test_gpu_measures_equal_the_cpus(name, shape):
 @pytest.mark.parametrize("name", NAMES)
 def test_gpu_features_and_attack_equal_the_cpus(name):
     torch.manual_seed(0)
-    test, model = digit_images(10).test[:16], Runtime().place(build_model(Architecture(name, 0.25, 1), 10))
-    on_gpu = CUDA.place(copy.deepcopy(model))
-    torch.testing.assert_close(
-        infer(on_gpu, test.images, CUDA), infer(model, test.images, Runtime()), atol=1e-4, rtol=1e-3, check_device=False
-    )
-    attacked = attack_images(on_gpu, test, Attack(1, 0.5, 1), CUDA)
-    assert (attacked.cpu() - attack_images(model, test, Attack(1, 0.5, 1), Runtime())).abs().mean() < 1e-3
+    test, model = digit_images(10).test[:16], Architecture(name, 0.25, 1).build(10).placed(CPU).eval()
+    on_gpu, attack = copy.deepcopy(model).placed(CUDA.device), Attack(1, 0.5, 1)
+    outputs = infer(on_gpu, [test.images], CUDA.device), infer(model, [test.images], CPU)
+    torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-3, check_device=False)
+    attacked = attack(on_gpu.for_attack(), test.images.to(CUDA.device) / 255, test.labels.to(CUDA.device))
+    assert (attacked.cpu() - attack(model, test.images / 255, test.labels)).abs().mean() < 1e-3
     assert compare_models(model, on_gpu, test.images.div(255).split(8), layer="body.stage1").mean > 0.999
 
 

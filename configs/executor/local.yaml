@@ -3,3 +3,4 @@ name: local
 workers: null # null: workers_per_gpu for each visible GPU, or one for each core up to 6, as memory allows
 workers_per_gpu: 3 # these models are too small to fill a card alone
 threads: null # for each worker; null divides the cores among them
+slurm: null

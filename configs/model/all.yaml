@@ -11,6 +11,6 @@ resnet18: &paper
   rate_factor: 1.0
   batch_factor: 1.0
   padding_factor: 1.0
-  cifar100: {stem_stride: null, epoch_factor: null} # where set, these replace the values above on CIFAR-100
+  cifar100: {stem_stride: null, epoch_factor: null} # under a data set's name, values that replace the above on it
 vgg16: *paper
 inception_v3: *paper

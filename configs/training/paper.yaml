@@ -16,4 +16,5 @@ augmentation:
 validate_every: 5 # epochs; the last is always checked
 holdout: 0.0 # the share of training images that picks the best epoch; at 0 the test set does
 snapshots: 5 # log-spaced epochs whose weights are kept
+adversary: null # an attack to train every model against: {epsilon: ..., step_size: ..., steps: ...}
 precision: auto # mixed where the hardware has it; or float32, bfloat16, float16

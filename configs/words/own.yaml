@@ -3,5 +3,3 @@ defaults: [trained, _self_]
 
 source: own
 runs: 1
-baseline: null
-debiased: []

@@ -1,6 +1,8 @@
 source: trained
 reference: sembias # the set that the figures place words against: sembias or vocabulary
 runs: 3 # independent trainings of every embedding
+baseline: null # these two are for words=own
+debiased: []
 
 corpus: null # any plain or compressed English text; null downloads text8
 counting:

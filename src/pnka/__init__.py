@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pnka.compare.models import compare_models
     from pnka.measures import aligned_cosine, chance_level, cka, neighbor_overlap, neuron_ablation, pnka
     from pnka.models.capture.layers import Layer
+    from pnka.pipeline.given.modules import study_models
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "neighbor_overlap",
     "neuron_ablation",
     "pnka",
+    "study_models",
 ]
 
 
@@ -41,6 +43,7 @@ _ON_DEMAND = {
     "neighbor_overlap": "pnka.measures",
     "neuron_ablation": "pnka.measures",
     "pnka": "pnka.measures",
+    "study_models": "pnka.pipeline.given.modules",
 }
 
 

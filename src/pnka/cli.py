@@ -7,7 +7,9 @@ from pathlib import Path
 from pnka import __version__
 from pnka.compare.command import add_compare
 from pnka.compare.hub.command import add_compare_models
+from pnka.compare.terminal import printable
 from pnka.errors import InputError
+from pnka.pipeline.given.command import add_study, overrides_first
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -17,10 +19,12 @@ def main(arguments: list[str] | None = None) -> int:
             from pnka.pipeline import command
 
             return command.main(arguments[1:])
+        if arguments[:1] == ["study"]:
+            arguments = ["study", *overrides_first(arguments[1:])]
         options = _parser().parse_args(arguments)
         return options.run(options)
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print("error:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted. Finished work is kept.", file=sys.stderr)
@@ -32,6 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"pnka {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("reproduce", help="reproduce the paper; takes Hydra overrides such as profile=smoke")
+    add_study(commands.add_parser("study", help="run the paper's studies on your own checkpoints"))
     add_compare(commands.add_parser("compare", help="score two files of features point by point"))
     add_compare_models(commands.add_parser("compare-models", help="score two Hugging Face models on texts or images"))
     _add_store(commands.add_parser("store", help="list, verify or prune cached artifacts"))

@@ -1,6 +1,5 @@
 """The errors and warnings that are meant for users rather than for a debugger."""
 
-import math
 import warnings
 from collections.abc import Iterable
 
@@ -25,9 +24,3 @@ def require(condition: object, message: str) -> None:
 def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     options = list(choices)
     require(value in options, f"{name} must be one of {', '.join(map(str, options))}, not {value!r}")
-
-
-def require_positive(settings: object, *names: str) -> None:
-    for name in names:
-        value = getattr(settings, name)
-        require(0 < value < math.inf, f"{name} must be above 0, not {value}")

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from pnka.pipeline.config import load_settings
-from pnka.pipeline.run import reproduce
+from pnka.pipeline.reproduction import reproduce
 
 TINY = [
     "profile=smoke",

@@ -2,17 +2,18 @@ import json
 import os
 import shutil
 
+import pandas as pd
 import pytest
 import torch
 from samples import write_cifar
 
+from pnka import neuron_ablation
 from pnka.cli import main
-from pnka.pipeline import graph
+from pnka.datasets.cifar import releases as cifar
+from pnka.datasets.cifar.digits import digit_images
+from pnka.pipeline import drawing
 from pnka.pipeline.config import load_settings
 from pnka.pipeline.stored import load_features, load_model
-from pnka.vision import cifar
-from pnka.vision.digits import digit_images
-from pnka.vision.perturbations import distort
 
 
 def test_a_copied_store_hits(done, original):
@@ -33,7 +34,7 @@ def test_a_rerun_computes_only_what_a_setting_touches(override, steps, done):
 
 
 def test_a_change_of_style_redraws_and_retrains_nothing(done, monkeypatch):
-    monkeypatch.setattr(graph, "file_digest", lambda path: "edited")
+    monkeypatch.setattr(drawing, "_own_drawing_code", lambda: "edited")
     assert done.built("target=table_3") == ["table"]
 
 
@@ -78,7 +79,9 @@ def test_perturbed_features_load_for_a_notebook(done):
     done.built("target=figure_16")
     arguments = [a for a in done.arguments() if not a.startswith(("dataset=", "model="))]
     settings = load_settings(*arguments)
-    blurred = distort(digit_images(10).test.balanced_subset(40).images, settings.perturbation.blur, settings.seed)
+    torch.manual_seed(settings.seed)
+    blur = settings.for_studies.perturbations["blur"]
+    blurred = torch.stack([blur(image) for image in digit_images(10).test.balanced_subset(40).images])
     expected = load_model("cifar10", "resnet18", 1, *arguments).features(blurred / 255)
     outputs = load_features("cifar10", "resnet18", 1, *arguments, perturbation="blur")
     torch.testing.assert_close(outputs.features, expected, atol=1e-4, rtol=1e-4)
@@ -121,3 +124,33 @@ def test_published_results_are_never_overwritten(done):
     (done.out / "README.md").touch()
     with pytest.raises(ValueError, match="holds published results"):
         done.run()
+
+
+@pytest.mark.parametrize(("override", "stays"), [("seed=0", True), ("kernel.name=rbf", False)])
+def test_pages_do_not_outlive_the_tables_that_they_show(override, stays, done):
+    pages = ["claims.csv", "report.html", "summary.md"]
+    for name in pages:
+        (done.out / name).write_text("from an earlier run")
+    done.built("target=table_3", override)
+    assert [(done.out / name).exists() for name in pages] == [stays] * 3
+    assert json.loads((done.out / "manifest.json").read_text())["left_by_earlier_runs"] == (pages if stays else [])
+
+
+def test_the_kernel_reaches_the_neuron_study(done):
+    done.built("target=ablate", "kernel.name=rbf", "kernel.bandwidth=0.3")
+    arguments = [a for a in done.arguments() if not a.startswith(("dataset=", "model="))]
+    features, labels = (
+        load_features("cifar10", "resnet18", 0, *arguments).features,
+        digit_images(10).test.balanced_subset(40).labels,
+    )
+    ranked = pd.read_parquet(done.artifact("ablate cifar10/resnet18/seed0") / "neurons.parquet").query(
+        "method == 'pnka'"
+    )
+
+    def classes_of_the_two_lowest(**kernel):
+        lowest = neuron_ablation(features, **kernel).argsort(dim=0, stable=True)[:2]
+        return [count for column in labels[lowest].T for count in column.bincount(minlength=10).tolist()]
+
+    assert (
+        ranked.images.tolist() == classes_of_the_two_lowest(kernel="rbf", bandwidth=0.3) != classes_of_the_two_lowest()
+    )

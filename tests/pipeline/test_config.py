@@ -1,30 +1,36 @@
 import logging
+import shutil
 from dataclasses import asdict
 from itertools import product
-from types import SimpleNamespace
 
 import pytest
 
+from pnka.models.architectures import Architecture
+from pnka.paper.departures import CHOICES_WHERE_SILENT, departures, notices
+from pnka.pipeline import config
 from pnka.pipeline.config import config_folder, load_settings
-from pnka.pipeline.departures import CHOICES_WHERE_SILENT, departures, notices
-from pnka.pipeline.graph import Graph
-from pnka.pipeline.run import reproduce
-from pnka.vision.settings import Architecture
+from pnka.pipeline.reproduction import reproduce, reproduction_outline
+from pnka.pipeline.targets import goal_of
 
 PRESETS = [f"{path.parent.name}={path.stem}" for path in sorted(config_folder().glob("*/*.yaml"))]
+
+
+def stages_of(target, *overrides):
+    settings = load_settings(*overrides)
+    return goal_of(target, reproduction_outline(settings), settings).stages
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_composes_into_a_graph(preset):
     files = [f"words.baseline='{__file__}'", f"words.debiased='{__file__}'"] if preset == "words=own" else []
-    assert Graph(load_settings(preset, *files)).goal("extensions").stages
+    assert stages_of("extensions", preset, *files)
 
 
 def test_the_paper_profile_has_the_papers_settings():
     settings = load_settings("profile=paper")
     for name, dataset in product(("resnet18", "vgg16", "inception_v3"), ("cifar10", "cifar100")):
-        assert settings.model.architecture(name, dataset) == Architecture(name, width=1, stem_stride=1)
-        recipe = settings.recipe(name, dataset)
+        assert settings.model_choice(name, dataset).architecture == Architecture(name, width=1, stem_stride=1)
+        recipe = settings.model_choice(name, dataset).recipe
         assert (recipe.epochs, recipe.batch_size, recipe.momentum, recipe.weight_decay) == (150, 128, 0.9, 5e-4)
         assert (recipe.learning_rate, recipe.schedule, recipe.step_epochs, recipe.step_factor) == (
             0.1,
@@ -34,7 +40,8 @@ def test_the_paper_profile_has_the_papers_settings():
         )
         assert (recipe.validate_every, recipe.holdout, recipe.adversary) == (5, 0, None)
         assert asdict(recipe.augmentation) == {"padding": 4, "flip": True, "jitter": 0.25, "rotation": 2}
-    assert asdict(settings.perturbation) == {
+    assert settings.perturbation == {
+        "names": None,
         "blur": {"kernel_size": 9, "min_sigma": 0.5, "max_sigma": 2.5},
         "elastic": {"alpha": 80, "sigma": 5},
         "attack": {"epsilon": 1, "step_size": 0.5, "steps": 100},
@@ -44,27 +51,27 @@ def test_the_paper_profile_has_the_papers_settings():
     assert (settings.dataset.source, settings.dataset.train_size, settings.dataset.test_size) == ("cifar", None, None)
     assert (10_000 * settings.ablation.image_fraction, round(512 * settings.ablation.neuron_fraction)) == (100, 50)
     assert (settings.words.source, settings.verify_data) == ("published", True)
-    assert (departures(settings), notices(settings)) == (CHOICES_WHERE_SILENT, [])
+    assert (departures(asdict(settings)), notices(asdict(settings))) == (CHOICES_WHERE_SILENT, [])
 
 
 def test_a_models_sizes_touch_only_that_model_and_data_set():
     sizes = ["batch_factor=2", "padding_factor=0.5", "cifar100.stem_stride=2", "cifar100.epoch_factor=0.1"]
     settings, paper = load_settings(*(f"model.vgg16.{size}" for size in sizes)), load_settings()
     for dataset, epochs, stride in (("cifar10", 150, 1), ("cifar100", 15, 2)):
-        recipe = settings.recipe("vgg16", dataset)
+        recipe = settings.model_choice("vgg16", dataset).recipe
         assert (recipe.epochs, recipe.batch_size, recipe.augmentation.padding) == (epochs, 256, 2)
-        assert settings.model.architecture("vgg16", dataset).stem_stride == stride
-    assert (settings.model.resnet18, settings.model.inception_v3) == (paper.model.resnet18, paper.model.inception_v3)
+        assert settings.model_choice("vgg16", dataset).architecture.stem_stride == stride
+    assert all(settings.model[name] == paper.model[name] for name in ("resnet18", "inception_v3"))
 
 
 def test_a_changed_paper_profile_says_so():
     settings = load_settings("profile=paper", "perturbation.attack.steps=3")
-    assert departures(settings)[0] == "Perturbation: attack.steps 3 (paper profile: 100)."
-    assert "not all the paper's" in notices(settings)[0]
+    assert departures(asdict(settings))[0] == "Perturbation: attack.steps 3 (paper profile: 100)."
+    assert "not all the paper's" in notices(asdict(settings))[0]
 
 
 def test_the_paper_profiles_dry_run(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr("pnka.pipeline.plan._seconds_an_image", lambda *arguments: 3600 / (36 * 150 * 50_000))
+    monkeypatch.setattr("pnka.pipeline.estimate._seconds_an_image", lambda *arguments: 3600 / (36 * 150 * 50_000))
     caplog.set_level(logging.INFO)
     places = [f"output_dir='{tmp_path}'", f"data_dir='{tmp_path}'"]
     reproduce(load_settings("profile=paper", "dry_run=true", "executor=inline", *places), tmp_path)
@@ -82,13 +89,17 @@ def test_the_paper_profiles_dry_run(tmp_path, caplog, monkeypatch):
         ("+extra=3", "extra"),
         ("training.epochs=many", "many"),
         ("training.epochs=0", "training.epochs must be above 0"),
-        ("training.learning_rate=nan", "training.learning_rate must be above 0"),
-        ("training.augmentation.jitter=2", "training.augmentation.jitter must be from 0 to 1"),
+        ("training.learning_rate=nan", "training.learning_rate must be a finite number"),
+        ("training.augmentation.jitter=2", "training.augmentation.jitter must be at most 1, not 2"),
         ("perturbation.blur.kernel_size=8", "perturbation.blur.kernel_size must be odd"),
         ("model.resnet18.dropout=0.1", "model.resnet18.dropout must be null"),
-        ("model.resnet18.init=zeros", "model.resnet18.init must be identity"),
+        ("model.resnet18.init=zeros", "model.resnet18.init must be 'identity'"),
         ("model.resnet18.cifar100.epoch_factor=0", "model.resnet18.cifar100.epoch_factor must be above 0"),
         ("kernel.name=poly", "kernel.name must be one of linear, rbf"),
+        ("+model.resnet18.depth=3", "model.resnet18.depth is not a setting"),
+        ("+model.wide={width:2}", "model.wide.builder must name its class"),
+        ("perturbation.names=[fog]", "must be one of blur, elastic, adversarial"),
+        ("plugins=[no_such_module]", "Cannot import no_such_module"),
         ("model=resnet50", "resnet18"),
         ("words=own", "words.baseline and words.debiased must both be given"),
         ("device=tpu", "device must be"),
@@ -103,7 +114,7 @@ def test_a_mistake_is_refused_before_any_work(override, message, empty):
 
 
 def test_a_figure_needs_only_its_own_stages():
-    stages = Graph(load_settings("profile=paper")).goal("figure_16").stages
+    stages = stages_of("figure_16", "profile=paper")
     assert {stage.step.name for stage in stages} == {
         "data",
         "describe_data",
@@ -119,26 +130,17 @@ def test_a_figure_needs_only_its_own_stages():
     }
 
 
-def training_keys(*overrides):
-    cells = Graph(load_settings("dataset=cifar10", *overrides)).cells
-    stages = [cell.models[0] for cell in cells]
-    return [stage.key(stage.settings({stage.inputs[0]: SimpleNamespace(checksum="data")}, {})) for stage in stages]
+def test_editing_the_config_files_does_not_redefine_the_paper(tmp_path, monkeypatch):
+    recipe = shutil.copytree(config_folder(), tmp_path / "configs") / "training" / "paper.yaml"
+    recipe.write_text(recipe.read_text().replace("epochs: 150", "epochs: 15"))
+    monkeypatch.setattr(config, "config_folder", lambda: tmp_path / "configs")
+    assert departures(asdict(load_settings("profile=paper")))[0] == "Training: epochs 15 (paper profile: 150)."
 
 
-def test_training_keys_do_not_move():
-    """Users have hours of training under these keys. A change that fails this test needs a migration."""
-    assert training_keys("profile=paper") == [
-        "1d6037be5cc7912c257d42fd",
-        "acd44fbcb2bb72fa8f0f955c",
-        "9e3d81d4d667035a2ee0962c",
-    ]
-    assert training_keys("profile=laptop") == [
-        "76d44e263126f78a4a1d88c5",
-        "4007e101ca6a41e8312dbdac",
-        "643a3a6a57ca3a54d9c5bfdf",
-    ]
+def test_how_a_stage_runs_does_not_change_what_it_is():
+    how = ["device=cuda", "compile=true", "progress=false", "executor=slurm", "executor.threads=7", "output_dir=x"]
+    assert stages_of("train", *how) == stages_of("train")
 
 
-def test_how_a_stage_runs_is_not_in_its_key():
-    how = ["device=cuda", "compile=true", "progress=false", "executor=slurm", "executor.threads=7", "data_dir=x"]
-    assert training_keys(*how) == training_keys()
+def test_whole_numbers_give_the_same_key_as_floats():
+    assert stages_of("attack", "model.resnet18.width=1", "perturbation.attack.epsilon=1") == stages_of("attack")

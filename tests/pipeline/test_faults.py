@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pnka.pipeline.executors.local import LocalExecutor
-from pnka.pipeline.steps import images
-from pnka.pipeline.store import Store, digest
-from pnka.pipeline.task import Placement
+from pnka.engine.executors.local import LocalExecutor
+from pnka.engine.store import Store, digest
+from pnka.engine.task import Placement
+from pnka.models import stages
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 
@@ -49,7 +49,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(allowed, empty, original, monk
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", sync)
-        patch.setattr("pnka.pipeline.run.publish", lambda *arguments: None)
+        patch.setattr("pnka.pipeline.reproduction.publish_reproduction", lambda *arguments: None)
         assert all("is full" in message for message in empty.run("target=table_3").failures.values())
     assert "data" not in empty.built("target=table_3")
     assert empty.table() == original.table()
@@ -73,14 +73,14 @@ def test_a_diverged_model_leaves_a_hole_and_no_stale_numbers(done):
 
 
 def test_one_failed_seed_takes_out_its_study_and_nothing_else(done, monkeypatch):
-    train = images.train.function
+    train = stages.train.function
 
     def failing(job, architecture, seed, **arguments):
         if (architecture.name, seed) == ("vgg16", 3):
             raise RuntimeError("out of luck")
         train(job, architecture=architecture, seed=seed, **arguments)
 
-    monkeypatch.setattr(images.train, "function", failing)
+    monkeypatch.setattr(stages.train, "function", failing)
     finished = done.run("target=figure_15", "model.names=[resnet18,vgg16]", "runs=2")
     assert list(finished.failures.values()) == ["RuntimeError: out of luck"]
     drawn = pd.read_csv(done.out / "figures" / "figure_15.csv").groupby("panel").data.first()

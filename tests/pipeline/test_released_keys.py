@@ -7,18 +7,22 @@ from types import SimpleNamespace
 
 import pytest
 
+from pnka.engine.store import digest
 from pnka.pipeline.config import load_settings
-from pnka.pipeline.graph import Graph
-from pnka.pipeline.store import digest
+from pnka.pipeline.reproduction import reproduction_outline
+from pnka.pipeline.targets import goal_of
 
 RELEASED = json.loads(Path(__file__).with_name("released_keys.json").read_text())
 DRAWN = ("figure", "table")  # their keys follow the source that draws them
+# These have a raised version. They are quick, and read stored features without training or attacking again.
+RAISED = ("ablate", "neighbours", "neurons", "perturbation", "similarity", "words")
 
 
 def keys_by_step(profile):
     """One digest of the keys of each step's stages. A stage's key stands in for the checksum of its result."""
     artifacts, keys = {}, defaultdict(list)
-    for stage in Graph(load_settings(f"profile={profile}")).goal("extensions").stages:
+    config = load_settings(f"profile={profile}")
+    for stage in goal_of("extensions", reproduction_outline(config), config).stages:
         settings = stage.settings(artifacts, {source: source.name for source in stage.sources})
         artifacts[stage] = SimpleNamespace(checksum=stage.key(settings))
         keys[stage.step.name].append(stage.key(settings))
@@ -27,4 +31,5 @@ def keys_by_step(profile):
 
 @pytest.mark.parametrize("profile", ["paper", "laptop", "smoke"])
 def test_every_stage_keeps_its_released_key(profile):
-    assert keys_by_step(profile) == RELEASED[profile]
+    keys = keys_by_step(profile)
+    assert sorted(step for step in {*keys, *RELEASED[profile]} if keys[step] != RELEASED[profile][step]) == list(RAISED)

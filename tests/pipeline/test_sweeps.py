@@ -4,8 +4,8 @@ import sys
 import pandas as pd
 import pytest
 
+from pnka.engine.executors import local
 from pnka.pipeline.config import load_settings
-from pnka.pipeline.executors import local
 
 LAUNCHERS = {
     "basic": [],

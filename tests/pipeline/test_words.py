@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 from samples import glove_text, word2vec_binary, word2vec_text, zipped
 
-from pnka.analyses import debiasing
+from pnka import pnka
+from pnka.datasets.words.lists import PUBLISHED
+from pnka.datasets.words.toy import toy_corpus, toy_lists
 from pnka.formats.files import file_digest
-from pnka.words.lists import PUBLISHED
-from pnka.words.toy import toy_corpus, toy_lists
+from pnka.studies.debiasing import audit
 
 LISTS = toy_lists()
 WORDS = sorted(LISTS.words())
@@ -25,7 +26,7 @@ EMBEDDINGS = {
 @pytest.fixture
 def mirror(server, tmp_path, monkeypatch):
     """Serves small stand-ins for every published file, and returns the overrides that point at them."""
-    monkeypatch.setattr(debiasing, "RESAMPLES", 20)
+    monkeypatch.setattr(audit, "RESAMPLES", 20)
     sembias = ["\t".join(map(":".join, line)) for line in LISTS.sembias]
     contents = [sembias, *zip(*LISTS.seed_pairs, strict=True), LISTS.genderless, LISTS.stereotypes]
     for (name, (project, folder, _)), lines in zip(list(PUBLISHED.items()), contents, strict=True):
@@ -66,7 +67,8 @@ def test_a_failed_download_names_the_file_and_caches_nothing(fault, mirror, serv
     (message,) = empty.run("words=published", "target=table_5", *mirror).failures.values()
     folder = empty.root / "data" / "words"
     assert str(folder / "gp_glove") in message
-    assert {path.name for path in folder.iterdir()} == {*PUBLISHED, *EMBEDDINGS} - {"gp_glove"}
+    complete = {"gp_glove.unreadable"} if fault == "truncated file" else set()
+    assert {path.name for path in folder.iterdir()} == {*PUBLISHED, *EMBEDDINGS, *complete} - {"gp_glove"}
 
     (folder / "gp_glove.bin").write_bytes(whole)
     assert len(empty.run("words=published", "target=table_5", *mirror).built) == 3
@@ -89,3 +91,15 @@ def test_training_on_a_corpus(mirror, empty, tmp_path):
     rows = table(empty, "table_5")
     assert len(rows) == 6
     assert rows.data[0].startswith("embeddings trained on corpus.xz, not the paper's (9,000 tokens")
+
+
+def test_the_kernel_reaches_the_word_study(mirror, empty, tmp_path):
+    (tmp_path / "before.txt").write_bytes(glove_text(WORDS, VECTORS))
+    (tmp_path / "after.txt").write_bytes(glove_text(WORDS, VECTORS[:, :3]))
+    own = ["words=own", f"words.baseline='{tmp_path}/before.txt'", f"words.debiased='{tmp_path}/after.txt'", *mirror]
+    empty.built(*own, "target=words", "kernel.name=rbf", "kernel.bandwidth=0.5")
+    scores = pd.read_parquet(empty.artifact("words own") / "words.parquet").set_index("word")
+    rows = [WORDS.index(word) for word in scores.index]
+    among_all = pnka(VECTORS, VECTORS[:, :3], kernel="rbf", bandwidth=0.5)[rows]
+    among_listed = pnka(VECTORS[rows], VECTORS[rows, :3], kernel="rbf", bandwidth=0.5)
+    np.testing.assert_allclose(scores[["pnka_vocabulary", "pnka_sembias"]].T, [among_all, among_listed], atol=1e-5)

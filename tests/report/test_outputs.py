@@ -6,14 +6,16 @@ import pytest
 from numpy.testing import assert_allclose
 from samples import EVERY_TENTH, LABELS, seed_pairs
 
-from pnka.analyses.runs import Kernel
-from pnka.analyses.similarity import study_similarity
-from pnka.report.catalogue import paper_figures
+from pnka.paper.figures import paper_figures
+from pnka.paper.tables import PAPER_TABLES
+from pnka.report.exhibits import Table
 from pnka.report.figures import write_figure
-from pnka.report.plots import Histogram, Overlap
+from pnka.report.plots import Histogram
 from pnka.report.spreadsheets import write_csv
-from pnka.report.tables import PAPER_TABLES
-from pnka.report.tables.files import Table, write_table
+from pnka.report.tables import write_table
+from pnka.studies.neighbors import Overlap
+from pnka.studies.settings import Kernel
+from pnka.studies.similarity.scores import study_similarity
 
 FIGURES = {figure.name: figure for figure in paper_figures()}
 ABOUT = {"about": pd.DataFrame({"data": ["made-up data"]})}
@@ -42,7 +44,7 @@ def test_a_bin_that_one_run_lacks_is_left_out():
     scores = np.linspace(0, 1, 100)
     runs = [pd.DataFrame({"run": run, "point": range(100), "pnka": scores, "overlap": 0.2 * run}) for run in (1, 2)]
     overlap = pd.concat([runs[0], runs[1][scores > 0.2]]).assign(metric="l2", fraction=0.1, k=10)
-    numbers = Overlap("pnka", "PNKA", "l2", 0.1).numbers({"overlap": overlap})
+    numbers = Overlap("pnka", "l2", 0.1).numbers({"overlap": overlap})
     assert_allclose(numbers[["left", "mean", "sd"]], [[left, 0.3, 0.02**0.5] for left in (0.2, 0.4, 0.6, 0.8)])
 
 
@@ -76,3 +78,9 @@ def test_an_outlier_joins_a_histograms_first_bin_instead_of_stretching_it():
     numbers = Histogram(by="all_agree", groups={True: "agree"}).numbers({"points": points})
     assert 0.8 < numbers.left[0] < 0.81
     assert numbers["mean"].sum() == pytest.approx(100)
+
+
+def test_a_paper_column_without_a_value_is_not_shown(tmp_path):
+    frame = pd.DataFrame({"x": [0.5], "x low": 0.25, "x high": 0.75, "x (paper)": np.nan})
+    write_table(Table("t", "Title", "Caption.", [], lambda results: frame), {"any": ABOUT}, "test", tmp_path)
+    assert (tmp_path / "t.md").read_text().splitlines()[2:] == ["| x |", "| --: |", "| 0.500 (0.250 to 0.750) |"]

@@ -13,10 +13,10 @@ FOLDER = Path(os.environ.get("PNKA_SMOKE_FOLDER", Path(__file__).parents[2] / "o
 @pytest.mark.browser
 def test_the_report_opens_offline_with_every_output(page):
     page.goto((FOLDER / "report.html").as_uri())
-    assert page.locator("h2").first.inner_text() == "Verdicts"
+    assert page.locator("h2").first.inner_text() == "Findings"
     assert "no verdicts on the paper" in page.locator(".notice").first.inner_text()
-    assert set(page.locator("#claims .verdict").all_inner_texts()) <= {"not judged", "not run"}
-    assert page.locator("#claims tbody tr").count() == len(pd.read_csv(FOLDER / "claims.csv"))
+    assert set(page.locator("#claims .verdict").all_inner_texts()) <= {"not judged", "not testable"}
+    assert page.locator("#claims .case").count() == len(pd.read_csv(FOLDER / "claims.csv"))
     for prefix, count in (("figure_", 23), ("extension_", 6)):
         widths = page.locator(f"section[id^={prefix}] img").evaluate_all("all => all.map(image => image.naturalWidth)")
         assert widths == [1400] * count

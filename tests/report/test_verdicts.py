@@ -1,29 +1,40 @@
+import numpy as np
 import pandas as pd
 
-from pnka.analyses.claims import CLAIMS, judge
-from pnka.report.verdicts import grids
+from pnka.report.verdicts import by_claim, grids, tally
+
+ROWS = [
+    ("Blur", "ResNet", 0.8, "reproduced", "", True),
+    ("Blur", "VGG", 0.4, "not reproduced", "", True),
+    ("Errors", "VGG", np.nan, "not testable", "a group is empty", True),
+    ("Tail", "ResNet", 2.0, "reproduced", "", True),
+    ("Tail", "VGG", np.nan, "not run", "", True),
+    ("Cosine", "GloVe", 0.9, "reproduced", "", False),
+]
+CLAIMS = pd.DataFrame(ROWS, columns=["claim", "place", "value", "verdict", "note", "counted"]).assign(
+    statistic="AUROC", rule="above 0.6"
+)
 
 
-def test_each_verdict_stands_under_its_own_model():
-    columns = ["study", "statistic", "dataset", "model", "value", "low", "high", "evidence"]
-    estimates = [
-        ("blur", "auroc_perturbed", "cifar10", "resnet18", 0.8, 0.7, 0.9, True),
-        ("blur", "auroc_perturbed", "cifar10", "vgg16", 0.4, 0.3, 0.5, True),
-        ("blur", "auroc_perturbed", "cifar100", "vgg16", 0.6, 0.5, 0.7, True),
-        ("words", "auroc_definition", "words", "GP-GloVe", 0.9, 0.8, 1.0, False),
-    ]
+def test_each_verdict_stands_under_its_own_subject():
     images, words = (
-        grid.set_index("Claim").replace(r"\s", " ", regex=True)
-        for grid in grids(judge(pd.DataFrame(estimates, columns=columns)))
+        grid.set_index("Claim").drop(columns="Rule").replace(r"\s", " ", regex=True) for grid in grids(CLAIMS)
     )
-    assert images.loc["Blurred points score lower"].to_dict() == {
-        "Rule": "AUROC, p = 10%: above 0.6",
-        "ResNet-18, CIFAR-10": "✓ 0.800",
-        "VGG-16, CIFAR-10": "✗ 0.400",
-        "Inception-V3, CIFAR-10": "",
-        "ResNet-18, CIFAR-100": "not run",
-        "VGG-16, CIFAR-100": "? 0.600",
-        "Inception-V3, CIFAR-100": "",
+    assert images.to_dict("list") == {
+        "ResNet": ["✓ 0.800", "", "✓ 2.000"],
+        "VGG": ["✗ 0.400", "not testable", "not run"],
     }
-    assert words.loc["Definition words change most", "GP-GloVe"] == "0.900"  # stand-in data gets no mark
-    assert {*images.index, *words.index} == {claim.text for claim in CLAIMS}
+    assert words.to_dict("list") == {"GloVe": ["0.900"]}
+
+
+def test_what_holds_by_construction_is_not_counted():
+    assert tally(CLAIMS) == {"reproduced": 2, "not reproduced": 1, "not testable": 1, "not run": 1}
+
+
+def test_a_claim_holds_only_if_no_subject_speaks_against_it():
+    assert [(claim.outcome, claim.gist) for claim in by_claim(CLAIMS)] == [
+        ("Mixed or inconclusive", "reproduced in 1 of 2, not reproduced in 1 of 2"),
+        ("No verdict", "not testable: a group is empty"),
+        ("Holds", "2.000, where the rule is above 0.6"),
+        ("No verdict", "holds by construction, and is not counted"),
+    ]

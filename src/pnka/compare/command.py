@@ -113,7 +113,7 @@ def run_comparison(options: argparse.Namespace, compute: Callable[[], "Compariso
     _check_gate(options)
     sources = tuple(path for path in inputs if path is not None)
     require_replaceable(options.out, FILES, sources)
-    with _shown_warnings() as shown:
+    with shown_warnings() as shown:
         result = compute()
         result = replace(result, cautions=list(dict.fromkeys(shown + result.cautions)), inputs=result.inputs + sources)
         gated = options.changed_below is not None or options.fail_above is not None
@@ -139,7 +139,7 @@ def _check_gate(options: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _shown_warnings() -> Iterator[list[str]]:
+def shown_warnings() -> Iterator[list[str]]:
     """Print each warning as one line, and collect ours so that they are saved with the results."""
     shown: list[str] = []
 

@@ -1,1 +1,1 @@
-"""The stage graph, the artifact store and the executors. The only package that knows Hydra."""
+"""From a command or a call to a finished run: settings, subjects, and publishing. Only this package knows Hydra."""

@@ -17,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from pnka.errors import InputError
 from pnka.pipeline.config import checked, config_folder, explain
-from pnka.pipeline.run import reproduce
+from pnka.pipeline.reproduction import reproduce
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.sweeps import SweepTable, record_job
 

@@ -1,19 +1,18 @@
 """From Hydra's config to checked settings."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_dir
-from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from pnka.errors import InputError, require
+from pnka.errors import InputError
 from pnka.pipeline.settings import Settings
-
-ConfigStore.instance().store("schema", Settings)
+from pnka.pipeline.validation import validated
+from pnka.user_code import import_by_name
 
 
 def config_folder() -> Path:
@@ -25,38 +24,26 @@ def config_folder() -> Path:
 
 def load_settings(*overrides: str) -> Settings:
     """The settings that `pnka reproduce` would use with these overrides."""
+    # The caller may be a Hydra application itself, and Hydra keeps one instance for the process.
+    shared = GlobalHydra.instance()
+    callers, shared.hydra = shared.hydra, None
     try:
         with initialize_config_dir(str(config_folder()), version_base="1.3"):
             return checked(compose("config", list(overrides)))
     except HydraException as error:
         raise InputError(explain(error)) from None
+    finally:
+        GlobalHydra.instance().hydra = callers
 
 
 def checked(config: DictConfig) -> Settings:
     try:
-        return _instantiate(config, "")
+        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise InputError(explain(error)) from None
-
-
-def _instantiate(node: DictConfig, prefix: str) -> Any:
-    """Like OmegaConf.to_object, but an error names its key in full, and a key forced in with + is refused."""
-    kind: Any = OmegaConf.get_type(node)
-    if not dataclasses.is_dataclass(kind):
-        return OmegaConf.to_container(node, resolve=True)
-    names = [field.name for field in dataclasses.fields(kind)]
-    for key in node:
-        require(key in names, f"{prefix}{key!s} is not a setting. The choices here are: {', '.join(names)}")
-    values = {}
-    for name in names:
-        value = node[name]
-        if isinstance(value, DictConfig):
-            value = _instantiate(value, f"{prefix}{name}.")
-        values[name] = OmegaConf.to_container(value, resolve=True) if OmegaConf.is_list(value) else value
-    try:
-        return kind(**values)  # type: ignore[operator]
-    except InputError as error:
-        raise InputError(f"{prefix}{error}") from None
+    for module in validated(list[str], values.get("plugins"), "plugins"):
+        import_by_name(module)  # it registers names that the other settings may use
+    return validated(Settings, values)
 
 
 def explain(error: BaseException) -> str:

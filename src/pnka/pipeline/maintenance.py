@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pnka.engine.store import Artifact, DamagedArtifact, Store
 from pnka.errors import InputError, require
 from pnka.pipeline.manifest import MANIFEST
-from pnka.pipeline.store import Artifact, DamagedArtifact, Store
 
 
 def open_store(output_dir: Path) -> Store:
@@ -51,10 +51,9 @@ def verify(store: Store) -> int:
         except DamagedArtifact as damage:
             print(f"{key}  damaged: {damage}")
             damaged += 1
-    print(
-        f"{len(keys) - damaged} artifacts intact, {damaged} damaged"
-        + ". A run that needs them computes them again." * bool(damaged)
-    )
+    print(f"{len(keys) - damaged} artifacts intact, {damaged} damaged")
+    if damaged:
+        print("A run that needs them computes them again.")
     return int(damaged > 0)
 
 

@@ -6,10 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from pnka.pipeline import provenance
+from pnka.engine import provenance
+from pnka.engine.stage import Stage
+from pnka.engine.store import Artifact
+from pnka.models.stages import train
 from pnka.pipeline.finished import Finished
-from pnka.pipeline.stage import Stage
-from pnka.pipeline.store import Artifact
+from pnka.report.verdicts import tally
 
 MANIFEST, MANIFEST_FORMAT = "manifest.json", 1
 
@@ -18,7 +20,7 @@ def manifest_of(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
     return {
         "format": MANIFEST_FORMAT,
         "profile": run.settings.profile,
-        "data": list(dict.fromkeys(run.about(study).data for study in run.studies())),
+        "data": list(dict.fromkeys(run.about(name).data for name in run.results())),
         "status": "failed" if run.failures else "ok",
         "failures": {str(stage): message for stage, message in run.failures.items()},
         "headline": _headline(run, claims),
@@ -38,7 +40,7 @@ def manifest_of(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
 
 def _stage_entry(stage: Stage, artifact: Artifact, built: bool) -> dict[str, Any]:
     seconds = artifact.record["provenance"]["seconds"]
-    if "model.json" in artifact.record["files"]:  # its own clock misses the epochs before a resume
+    if stage.step is train:  # its own clock misses the epochs before a resume
         seconds = round(artifact.table("history").seconds.sum(), 2)
     return {
         "stage": str(stage),
@@ -50,22 +52,20 @@ def _stage_entry(stage: Stage, artifact: Artifact, built: bool) -> dict[str, Any
 
 
 def _headline(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
-    """For a sweep's table: the first data set and architecture, as far as the target computed them."""
-    cell = run.graph.cells[0]
-    headline: dict[str, Any] = {"on": cell.label}
-    if all(model in run.artifacts for model in cell.models.values()):
-        models = [run.artifacts[model] for model in cell.models.values()]
+    """For a sweep's table: the first subject, as far as the target computed it."""
+    subject = run.outline.subjects[0]
+    headline: dict[str, Any] = {"on": subject.label}
+    sources = [member.source for member in subject.members.values()]
+    models = [
+        run.artifacts[own] for own in sources if isinstance(own, Stage) and own.step is train and own in run.artifacts
+    ]
+    if len(models) == len(sources):
         epochs = [model.json("model")["epochs"][run.settings.weights] for model in models]
         accuracies = [m.table("history").test_accuracy.iloc[epoch - 1] for m, epoch in zip(models, epochs, strict=True)]
         headline["accuracy"] = sum(accuracies) / len(accuracies)
-    columns = {
-        "similarity": ("cka", "mean_pnka"),
-        **dict.fromkeys(("blur", "elastic", "adversarial"), ("auroc_perturbed",)),
-    }
+    columns = {"similarity": ("cka", "mean_pnka")} | dict.fromkeys(subject.settings.perturbations, ("auroc_perturbed",))
     for study, statistics in columns.items():
-        if artifact := run.artifacts.get(run.graph.studies.get(f"{study}/{cell.label}")):  # type: ignore[arg-type]
+        if artifact := run.results().get(subject.result(study)):
             values = artifact.table("estimates").set_index("statistic")["value"].dropna()
             headline |= {name.replace("perturbed", study): values[name] for name in statistics if name in values}
-    if claims is not None:
-        headline |= claims.verdict.value_counts().to_dict()
-    return headline
+    return headline if claims is None else headline | tally(claims)

@@ -1,5 +1,6 @@
-"""Copies a run's outputs out of the store, and writes its claims, report and manifest."""
+"""A finished run as files: its figures and tables out of the store, and its claims, report and manifest."""
 
+import hashlib
 import json
 import logging
 from pathlib import Path
@@ -8,88 +9,92 @@ from typing import Any
 import pandas as pd
 from omegaconf import OmegaConf
 
-from pnka.analyses.claims import judge
-from pnka.formats.files import file_digest, write_atomically
-from pnka.pipeline.departures import departures, notices
-from pnka.pipeline.finished import Finished
-from pnka.pipeline.graph import Entry
+from pnka.formats.files import write_atomically
+from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
 from pnka.pipeline.manifest import MANIFEST, manifest_of
-from pnka.report.figures import Figure
-from pnka.report.page import Exhibit, Report
-from pnka.report.spreadsheets import write_csv
+from pnka.report.exhibits import Exhibit, Figure
+from pnka.report.page import FORMATS, Report, Shown
+from pnka.report.spreadsheets import csv_text
+
+CLAIMS = "claims.csv"
+PAGES = (CLAIMS, "report.html", "summary.md")
 
 log = logging.getLogger(__name__)
 
 
-def publish(run: Finished, folder: Path) -> dict[str, Any]:
-    """Write everything under `folder`, and return the manifest."""
-    written = [
-        path for entries in run.goal.sections.values() for entry in entries for path in _copy_out(run, entry, folder)
-    ]
-    claims = _claims(run) if run.goal.has_page else None
+def rendered(run: Finished) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """The content of every output by its path, and the manifest, which lists their checksums."""
+    files: dict[str, bytes] = {}
+    for exhibit in run.outline.exhibits():
+        if exhibit.name in run.goal.exhibits and (artifact := run.artifacts.get(run.goal.exhibits[exhibit.name])):
+            names = [name for name in artifact.record["files"] if not name.endswith(".json")]
+            files |= {f"{_folder(exhibit)}/{name}": (artifact / name).read_bytes() for name in names}
+    for name, file in run.outline.files.items():
+        if file.stage in run.artifacts:
+            files[name] = (run.artifacts[file.stage] / name).read_bytes()
+    claims = run.claims() if run.goal.has_page else None
     manifest = manifest_of(run, claims)
     if claims is not None:
-        write_csv(claims, folder / "claims.csv")
         report = _report(run, claims, manifest)
-        write_atomically(folder / "report.html", report.html())
-        write_atomically(folder / "summary.md", report.markdown())
-        written += [folder / name for name in ("claims.csv", "report.html", "summary.md")]
-    manifest["outputs"] = {path.relative_to(folder).as_posix(): file_digest(path) for path in written}
-    others = [
-        path for pattern in ("figures/*", "tables/*", "claims.csv", "report.html") for path in folder.glob(pattern)
+        texts = csv_text(claims[CLAIM_COLUMNS]), report.html(), report.markdown()
+        files |= {name: text.encode(errors="backslashreplace") for name, text in zip(PAGES, texts, strict=True)}
+    manifest["outputs"] = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    return files, manifest
+
+
+def publish_reproduction(run: Finished, folder: Path) -> None:
+    """Targets add to one folder, so the outputs of earlier runs stay unless this one makes them misleading."""
+    files, manifest = rendered(run)
+    own = [
+        f"{_folder(exhibit)}/{exhibit.name}{ending}"
+        for exhibit in run.outline.exhibits()
+        if exhibit.name in run.goal.exhibits
+        for ending in (*(f".{suffix}" for suffix in FORMATS), "_all.csv")
     ]
-    manifest["left_by_earlier_runs"] = sorted(
-        path.relative_to(folder).as_posix() for path in others if path not in written
-    )
-    if manifest["left_by_earlier_runs"] and written:
-        log.info(
-            "%d other files in %s are from earlier runs, whose settings may differ.",
-            len(manifest["left_by_earlier_runs"]),
-            folder,
-        )
-    write_atomically(folder / MANIFEST, json.dumps(manifest, indent=1))
-    return manifest
+    changed = [name for name in own if (folder / name).exists() and (folder / name).read_bytes() != files.get(name)]
+    # Pages link to these files, and an earlier run's file must not pass for this one's.
+    for name in [*PAGES, *changed] if changed else []:
+        (folder / name).unlink(missing_ok=True)
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+
+    paths = (path for pattern in ("figures/*", "tables/*", *PAGES) for path in folder.glob(pattern))
+    left = sorted({path.relative_to(folder).as_posix() for path in paths} - files.keys())
+    if left and files:
+        log.info("%d other files in %s are from earlier runs, whose settings may differ.", len(left), folder)
+    write_atomically(folder / MANIFEST, json.dumps(manifest | {"left_by_earlier_runs": left}, indent=1))
 
 
-def _copy_out(run: Finished, entry: Entry, folder: Path) -> list[Path]:
-    destination = folder / ("figures" if isinstance(entry, Figure) else "tables")
-    artifact = run.artifacts.get(run.graph.output(entry))
-    names = [name for name in artifact.record["files"] if not name.endswith(".json")] if artifact else []
-    for stale in [*destination.glob(f"{entry.name}.*"), *destination.glob(f"{entry.name}_all.*")]:
-        if stale.name not in names and stale.suffix in (".pdf", ".png", ".csv", ".md", ".tex"):
-            stale.unlink()  # an earlier run's file must not pass for this one's
-    for name in names:
-        assert artifact is not None
-        write_atomically(destination / name, (artifact / name).read_bytes())
-    return [destination / name for name in names]
-
-
-def _claims(run: Finished) -> pd.DataFrame:
-    estimates = run.estimates()
-    claims = judge(estimates)
-    data = dict(zip(estimates.dataset, estimates.data, strict=True))
-    return claims.assign(profile=run.settings.profile, data=claims.dataset.map(data))
+def _folder(exhibit: Exhibit) -> str:
+    return "figures" if isinstance(exhibit, Figure) else "tables"
 
 
 def _report(run: Finished, claims: pd.DataFrame, manifest: dict[str, Any]) -> Report:
-    studies = run.studies()
+    outline, results = run.outline, run.results()
+    findings = {name: own.table("finding").text[0] for name, own in results.items() if "finding" in own.table_names()}
 
-    def exhibit(entry: Entry) -> Exhibit:
-        artifact = run.artifacts.get(run.graph.output(entry))
-        found = [studies[name] for name in entry.studies if name in studies]
-        finding = " ".join(study.table("finding").text[0] for study in found if "finding" in study.table_names())
-        return Exhibit(
-            entry, artifact.folder if artifact else None, [n for n in entry.studies if n not in studies], finding
-        )
+    def shown(exhibit: Exhibit) -> Shown:
+        artifact = run.artifacts.get(run.goal.exhibits[exhibit.name])
+        # A study's finding stands above its first exhibit.
+        finding = " ".join(findings.pop(name) for name in exhibit.results if name in findings)
+        missing = [name for name in exhibit.results if name not in results]
+        return Shown(exhibit, artifact.folder if artifact else None, missing, finding)
 
     return Report(
+        title=outline.title,
+        introduction=outline.introduction,
         profile=run.settings.profile,
         data=manifest["data"],
-        notices=notices(run.settings),
+        notices=outline.notices,
         failures=manifest["failures"],
         claims=claims,
-        sections={title: [exhibit(entry) for entry in entries] for title, entries in run.goal.sections.items()},
-        departures=departures(run.settings),
+        sections={
+            title: [shown(exhibit) for exhibit in exhibits if exhibit.name in run.goal.exhibits]
+            for title, exhibits in outline.sections.items()
+        },
+        files={name: file.description for name, file in outline.files.items() if file.stage in run.artifacts}
+        | {CLAIMS: "has every verdict"},
+        remarks=outline.remarks,
         provenance={
             "Written": manifest["written"],
             "Commit": manifest["commit"] or "not a git checkout",

@@ -1,64 +1,68 @@
-"""One run from start to end: plan, compute what is missing, publish."""
+"""Computes what a target needs and the store lacks."""
 
 import logging
 import time
+from collections import Counter
+from collections.abc import Container
 from contextlib import closing
 from pathlib import Path
 
-from pnka.errors import require
-from pnka.pipeline import plan
-from pnka.pipeline.executors import make_executor
+from pnka.engine.executors import Executor, make_executor
+from pnka.engine.resolver import Resolver
+from pnka.engine.scheduler import Scheduler
+from pnka.engine.stage import Stage
+from pnka.engine.store import Store
+from pnka.pipeline.estimate import estimate
 from pnka.pipeline.finished import Finished
-from pnka.pipeline.graph import Graph
-from pnka.pipeline.publish import publish
-from pnka.pipeline.resolver import Resolver
-from pnka.pipeline.scheduler import Scheduler
+from pnka.pipeline.outline import Outline
 from pnka.pipeline.settings import Settings
-from pnka.pipeline.store import Store
-
-REFERENCE_MARK = "README.md"  # published results have one, and a run never writes one
+from pnka.pipeline.targets import goal_of
 
 log = logging.getLogger(__name__)
 
 
-def reproduce(settings: Settings, folder: Path) -> Finished | None:
-    """Build `settings.target` and write it under `folder`. A dry run only logs its plan, and returns None."""
+def run(
+    outline: Outline, settings: Settings, resolver: Resolver | None = None, executor: Executor | None = None
+) -> Finished | None:
+    """A dry run only logs its plan, and returns None. By default, the settings choose the store and the executor."""
     started = time.perf_counter()
-    require(not (folder / REFERENCE_MARK).exists(), f"{folder} holds published results. Choose another output_dir.")
-    graph = Graph(settings)
-    goal = graph.goal(settings.target)
-    resolver = Resolver(Store.under(settings.output_dir))
-    with closing(make_executor(settings)) as executor:
+    goal = goal_of(settings.target, outline, settings)
+    resolver = resolver or Resolver(Store.under(settings.output_dir))
+    with closing(executor or make_executor(settings)) as executor:
         resolver.find_cached(goal.stages)
         if settings.dry_run:
-            log.info("Stages:\n%s", plan.every_stage(goal.stages, resolver.artifacts))
-        log.info(
-            "Profile %s, target %s. %s",
-            settings.profile,
-            settings.target,
-            plan.overview(goal.stages, resolver.artifacts),
-        )
+            lines = (f"  {'cached' if stage in resolver.artifacts else 'to run'}  {stage}" for stage in goal.stages)
+            log.info("Stages:\n%s", "\n".join(lines))
+        log.info("Profile %s, target %s. %s", settings.profile, settings.target, _plan(goal.stages, resolver.artifacts))
         pending = [stage for stage in goal.stages if stage not in resolver.artifacts]
-        if estimate := plan.estimate(pending, settings, executor.placements):
-            log.info(estimate)
+        if duration := estimate(pending, settings, executor.placements):
+            log.info(duration)
         if settings.dry_run:
             return None
         scheduler = Scheduler(goal.stages, resolver, executor)
         _mark_used(resolver)
         scheduler.run()
     _mark_used(resolver)
-
     seconds = time.perf_counter() - started
-    finished = Finished(settings, graph, goal, resolver.artifacts, scheduler.built, scheduler.failures, seconds)
-    publish(finished, folder)
-    for stage, message in scheduler.failures.items():
+    return Finished(settings, outline, goal, resolver.artifacts, scheduler.built, scheduler.failures, seconds)
+
+
+def log_outcome(finished: Finished, folder: Path) -> None:
+    for stage, message in finished.failures.items():
         log.error("Failed: %s: %s", stage, message)
-    skipped = f", {len(scheduler.failures)} failed, {len(scheduler.skipped)} skipped for want of them" * bool(
-        scheduler.failures
-    )
-    where = folder / "report.html" if goal.has_page else folder
-    log.info("%d stages computed%s, in %.0f s. See %s", len(scheduler.built), skipped, seconds, where)
-    return finished
+    outcome = f"{len(finished.built)} stages computed"
+    if finished.failures:
+        skipped = sum(stage not in finished.artifacts for stage in finished.goal.stages) - len(finished.failures)
+        outcome += f", {len(finished.failures)} failed, {skipped} skipped for want of them"
+    where = folder / "report.html" if finished.goal.has_page else folder
+    log.info("%s, in %.0f s. See %s", outcome, finished.seconds, where)
+
+
+def _plan(stages: list[Stage], cached: Container[Stage]) -> str:
+    pending = Counter(stage.step.name for stage in stages if stage not in cached)
+    kinds = ", ".join(f"{count} {name}" for name, count in pending.items())
+    counts = f"{len(stages)} stages: {len(stages) - pending.total()} cached, {pending.total()} to run"
+    return f"{counts} ({kinds})" if pending else counts
 
 
 def _mark_used(resolver: Resolver) -> None:

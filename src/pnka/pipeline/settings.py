@@ -1,222 +1,133 @@
-"""The typed schema of configs/. Each part checks its own values when it is made."""
+"""The typed form of configs/. Models and perturbations are open to new names, so each entry is checked on its own."""
 
-from dataclasses import dataclass, field, fields, replace
-from itertools import product
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
-from omegaconf import MISSING
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from pnka.analyses.debiasing import REFERENCES
-from pnka.analyses.neurons import Ablation
-from pnka.analyses.runs import Kernel
-from pnka.errors import InputError, require, require_choice, require_positive
-from pnka.vision.cifar import RELEASES
-from pnka.vision.settings import MAX_STEM_STRIDE, Architecture, Attack, Blur, Elastic, Recipe
-from pnka.words.settings import Counting, GenderPreserving, Glove
-
-
-def _require_names(names: list[str], choices: list[str]) -> None:
-    require(names and len(set(names)) == len(names), f"names must list one or more of {', '.join(choices)}, each once")
-    for name in names:
-        require_choice("each of names", name, choices)
-
-
-@dataclass
-class Datasets:
-    names: list[str]
-    source: str
-    train_size: int | None
-    test_size: int | None
-    urls: dict[str, str]
-
-    def __post_init__(self) -> None:
-        _require_names(self.names, list(RELEASES))
-        require_choice("source", self.source, ("cifar", "digits"))
-        for name, size in (("train_size", self.train_size), ("test_size", self.test_size)):
-            require(size is None or size >= 20, f"{name} must be at least 20, or null for all, not {size}")
+from pnka.datasets import DATASETS, DatasetSettings
+from pnka.engine.executors.settings import RunSettings
+from pnka.errors import require, require_choice
+from pnka.models.architectures import ARCHITECTURES, Architecture
+from pnka.models.external import External
+from pnka.models.network import CIFAR_MEAN, CIFAR_STD
+from pnka.models.training.recipe import Recipe
+from pnka.perturbations import PERTURBATIONS
+from pnka.perturbations.pgd import Attack
+from pnka.pipeline.validation import validated
+from pnka.studies.debiasing.settings import Words
+from pnka.studies.settings import Ablation, Kernel, StudySettings
 
 
 @dataclass
-class Resizing:
-    """What a model changes on one data set. None changes nothing."""
+class Factors:
+    """How one model's training differs from the shared recipe."""
 
-    stem_stride: int | None = None
-    epoch_factor: float | None = None
+    epoch_factor: PositiveFloat = 1.0
+    rate_factor: PositiveFloat = 1.0
+    batch_factor: PositiveFloat = 1.0
+    padding_factor: NonNegativeFloat = 1.0
 
-    def changes(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-    def __post_init__(self) -> None:
-        require_positive(self, *self.changes())
-
-
-@dataclass
-class ModelSize:
-    """Each field is explained in configs/model/all.yaml."""
-
-    width: float
-    stem_stride: int
-    min_channels: int | None
-    dropout: float | None
-    init: str | None
-    norm_bias: float | None
-    epoch_factor: float
-    rate_factor: float
-    batch_factor: float
-    padding_factor: float
-    cifar100: Resizing
-
-    def __post_init__(self) -> None:
-        require_positive(self, "width", "stem_stride", "epoch_factor", "rate_factor", "batch_factor")
-        require(self.padding_factor >= 0, f"padding_factor must be at least 0, not {self.padding_factor}")
-
-
-@dataclass
-class Models:
-    names: list[str]
-    resnet18: ModelSize
-    vgg16: ModelSize
-    inception_v3: ModelSize
-
-    def __post_init__(self) -> None:
-        _require_names(self.names, list(MAX_STEM_STRIDE))
-        for name, dataset in product(self.names, RELEASES):
-            try:
-                self.architecture(name, dataset)
-            except InputError as error:
-                raise InputError(f"{name}.{error}") from None
-
-    def size(self, name: str, dataset: str) -> ModelSize:
-        size: ModelSize = getattr(self, name)
-        return replace(size, **size.cifar100.changes()) if dataset == "cifar100" else size
-
-    def architecture(self, name: str, dataset: str) -> Architecture:
-        size = self.size(name, dataset)
-        return Architecture(name, **{part.name: getattr(size, part.name) for part in fields(Architecture)[1:]})
-
-
-@dataclass
-class Perturbations:
-    blur: Blur
-    elastic: Elastic
-    attack: Attack
-    attacked: str
-
-    def __post_init__(self) -> None:
-        require_choice("attacked", self.attacked, ("first", "second"))
-
-
-@dataclass
-class Adversary(Attack):
-    epoch_factor: float
-
-    def __post_init__(self) -> None:
-        require_positive(self, *vars(self))
-
-    def hardened(self, recipe: Recipe) -> Recipe:
-        epochs = max(1, round(recipe.epochs * self.epoch_factor))
-        return replace(recipe, epochs=epochs, adversary=Attack(self.epsilon, self.step_size, self.steps))
-
-
-@dataclass
-class Words:
-    source: str
-    reference: str
-    runs: int
-    corpus: str | None
-    counting: Counting
-    glove: Glove
-    gp: GenderPreserving
-    urls: dict[str, str]
-    baseline: str | None = None
-    debiased: Any = field(default_factory=list)  # one path or a list of them
-
-    def __post_init__(self) -> None:
-        require_choice("source", self.source, ("published", "trained", "toy", "own", "none"))
-        require_choice("reference", self.reference, REFERENCES)
-        require_positive(self, "runs")
-        self.debiased = [str(path) for path in (self.debiased if isinstance(self.debiased, list) else [self.debiased])]
-        require(self.corpus is None or self.source == "trained", "corpus is used only with words=trained")
-        if self.source == "own":
-            require(self.baseline and self.debiased, "baseline and words.debiased must both be given with words=own")
-        else:
-            require(not self.baseline and not self.debiased, "baseline and words.debiased are used only with words=own")
-
-
-@dataclass
-class Slurm:
-    partition: str | None = None
-    account: str | None = None
-    gpus: int = MISSING
-    cpus: int = MISSING
-    memory_gb: int = MISSING
-    minutes: int = MISSING
-    requeues: int = MISSING
-    max_jobs: int = MISSING
-    extra: dict[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        require_positive(self, "cpus", "memory_gb", "minutes", "max_jobs")
-        require(self.gpus in (0, 1), f"gpus must be 0 or 1, since a job trains one model, not {self.gpus}")
-        require(self.requeues >= 0, f"requeues must be at least 0, not {self.requeues}")
-
-
-@dataclass
-class Execution:
-    name: str
-    workers: int | None
-    workers_per_gpu: int
-    threads: int | None
-    slurm: Slurm | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("name", self.name, ("inline", "local", "slurm"))
-        require_positive(
-            self, *(name for name in ("workers", "workers_per_gpu", "threads") if getattr(self, name) is not None)
+    def applied(self, usual: Recipe) -> Recipe:
+        return replace(
+            usual,
+            epochs=max(1, round(usual.epochs * self.epoch_factor)),
+            learning_rate=usual.learning_rate * self.rate_factor,
+            batch_size=round(usual.batch_size * self.batch_factor),
+            augmentation=replace(usual.augmentation, padding=round(usual.augmentation.padding * self.padding_factor)),
         )
-        require((self.name == "slurm") == (self.slurm is not None), "slurm settings go with executor=slurm")
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """An entry of `model`, as it applies to one data set."""
+
+    title: str
+    architecture: Architecture | External
+    recipe: Recipe
 
 
 @dataclass
-class Settings:
+class AdversarialTraining:
+    epsilon: PositiveFloat
+    step_size: PositiveFloat
+    steps: PositiveInt
+    epoch_factor: PositiveFloat
+
+    def applied(self, usual: Recipe) -> Recipe:
+        attack = Attack(self.epsilon, self.step_size, self.steps)
+        return replace(Factors(self.epoch_factor).applied(usual), adversary=attack)
+
+
+@dataclass
+class Settings(RunSettings):
     profile: str
     target: str
-    dry_run: bool
+    plugins: list[str]
     data_dir: str
-    output_dir: str
     verify_data: bool
-    seed: int
-    runs: int
-    weights: str
+    seed: Annotated[int, Field(ge=0, lt=2**31)]
+    runs: PositiveInt
+    weights: Literal["best", "last"]
     kernel: Kernel
-    dataset: Datasets
-    model: Models
+    dataset: DatasetSettings
+    model: dict[str, Any]
     training: Recipe
-    perturbation: Perturbations
+    perturbation: dict[str, Any]
     ablation: Ablation
     words: Words
-    adversary: Adversary
-    executor: Execution
-    device: str
-    compile: bool | None
-    progress: bool
+    adversary: AdversarialTraining
 
     def __post_init__(self) -> None:
-        require(0 <= self.seed < 2**31, f"seed must be from 0 to {2**31 - 1}, not {self.seed}")
-        require_positive(self, "runs")
-        require_choice("weights", self.weights, ("best", "last"))
+        names = self.model_names
+        require(names and len(set(names)) == len(names), "model.names must list one or more models, each once")
+        entries = [name for name in self.model if name != "names"]
+        for name in names:
+            require_choice("each of model.names", name, entries)
+        for name in entries:
+            for dataset in (*DATASETS, *self.dataset.folders):
+                self.model_choice(name, dataset)
+        _ = self.for_studies  # checks the perturbations now, and not after hours of training
 
     @property
     def seeds(self) -> range:
         return range(self.seed, self.seed + 2 * self.runs)
 
-    def recipe(self, model: str, dataset: str) -> Recipe:
-        size, usual = self.model.size(model, dataset), self.training
-        padding = round(usual.augmentation.padding * size.padding_factor)
-        return replace(
-            usual,
-            epochs=max(1, round(usual.epochs * size.epoch_factor)),
-            learning_rate=usual.learning_rate * size.rate_factor,
-            batch_size=round(usual.batch_size * size.batch_factor),
-            augmentation=replace(usual.augmentation, padding=padding),
-        )
+    @property
+    def model_names(self) -> list[str]:
+        return validated(list[str], self.model.get("names"), "model", "names")
+
+    def model_choice(self, name: str, dataset: str) -> ModelChoice:
+        entry = validated(dict[str, Any], self.model[name], "model", name)
+        datasets = [*DATASETS, *self.dataset.folders]
+        usual = {key: value for key, value in entry.items() if key not in datasets}
+        choice = self._choice(name, usual, ("model", name))
+        own = validated(dict[str, Any], entry.get(dataset, {}), "model", name, dataset)
+        changes = {key: value for key, value in own.items() if value is not None}
+        return self._choice(name, usual | changes, ("model", name, dataset)) if changes else choice
+
+    def _choice(self, name: str, entry: dict[str, Any], path: tuple[str, ...]) -> ModelChoice:
+        rest = {"name": name} | entry
+        factors = {field.name: rest.pop(field.name) for field in fields(Factors) if field.name in rest}
+        recipe, title = validated(Factors, factors, *path).applied(self.training), rest.pop("title", None)
+        if "builder" in rest:
+            usual = {"mean": CIFAR_MEAN, "std": CIFAR_STD, "takes_class_count": True}
+            return ModelChoice(str(title or name), validated(External, usual | rest, *path), recipe)
+        require(name in ARCHITECTURES, f"model.{name}.builder must name its class, as MODULE:CALLABLE")
+        return ModelChoice(str(title or ARCHITECTURES[name].title), validated(Architecture, rest, *path), recipe)
+
+    @cached_property
+    def for_studies(self) -> StudySettings:
+        keys = {name: entry.config_key for name, entry in PERTURBATIONS.items()}
+        for key in self.perturbation:
+            require(key in (*keys.values(), "names", "attacked"), f"perturbation.{key} is not a setting")
+        require_choice("perturbation.attacked", self.perturbation.get("attacked"), ("first", "second"))
+        names = self.perturbation.get("names")
+        chosen = {}
+        for name in keys if names is None else validated(list[str], names, "perturbation", "names"):
+            require_choice("each of perturbation.names", name, keys)
+            values = self.perturbation.get(keys[name], {})
+            chosen[name] = validated(PERTURBATIONS[name].kind, values, "perturbation", keys[name])
+        attacked, decay = self.perturbation["attacked"], self.training.weight_decay
+        return StudySettings(self.seed, self.weights, self.kernel, chosen, attacked, self.ablation, decay)

@@ -1,1 +1,1 @@
-"""Figures, tables and both HTML pages. DataFrames in, files out; no score is computed here."""
+"""Kinds of plot, table writers and the pages. Knows no study."""

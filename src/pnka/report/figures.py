@@ -3,7 +3,6 @@
 import math
 import string
 import textwrap
-from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
@@ -11,7 +10,8 @@ import matplotlib.figure
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pnka.report.plots import Plot, say
+from pnka.report.exhibits import Figure
+from pnka.report.plots import say
 from pnka.report.results import NOT_RUN, Results, data_used, stamp
 from pnka.report.spreadsheets import write_csv
 from pnka.report.style import GREY, RC, WIDTH
@@ -19,28 +19,6 @@ from pnka.report.style import GREY, RC, WIDTH
 _TITLE_CHARACTERS = 108  # across the whole width
 _STAMP_CHARACTERS = 150
 _STAMP_LINE_HEIGHT = 0.11
-
-
-@dataclass(frozen=True)
-class Panel:
-    title: str
-    study: str
-    plot: Plot
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str  # of its files, and as a target
-    title: str
-    caption: str
-    panels: list[Panel]
-    columns: int
-    row_height: float = 1.9
-    shared_axes: bool = False
-
-    @property
-    def studies(self) -> list[str]:
-        return list(dict.fromkeys(panel.study for panel in self.panels))
 
 
 def write_figure(figure: Figure, results: Results, profile: str, folder: Path) -> None:
@@ -57,11 +35,11 @@ def write_figure(figure: Figure, results: Results, profile: str, folder: Path) -
             axes = canvas.add_subplot(rows, figure.columns, index + 1)
             letter = string.ascii_lowercase[index % 26]
             axes.set_title(textwrap.fill(f"({letter}) {panel.title}", _TITLE_CHARACTERS // figure.columns))
-            if panel.study not in results:
+            if panel.result not in results:
                 _mark_hole(axes)
                 drawn.append(pd.DataFrame({"panel": [letter], "title": panel.title, "data": NOT_RUN}))
                 continue
-            numbers = panel.plot.numbers(results[panel.study])
+            numbers = panel.plot.numbers(results[panel.result])
             panel.plot.draw(axes, numbers)
             if figure.shared_axes:
                 axes.label_outer()
@@ -69,8 +47,8 @@ def write_figure(figure: Figure, results: Results, profile: str, folder: Path) -
                 index % figure.columns and axes.get_ylabel() == canvas.axes[index - index % figure.columns].get_ylabel()
             ):
                 axes.set_ylabel("")
-            labels = {"panel": letter, "title": panel.title, "data": data_used([results[panel.study]])}
-            drawn.append(numbers.drop(columns="pixels", errors="ignore").convert_dtypes().assign(**labels))
+            labels = {"panel": letter, "title": panel.title, "data": data_used([results[panel.result]])}
+            drawn.append(numbers.drop(columns="png", errors="ignore").convert_dtypes().assign(**labels))
         _add_legend(canvas)
         canvas.savefig(folder / f"{figure.name}.png", metadata={"Software": None})
         canvas.set_layout_engine("none")  # the PDF reuses the layout, which is the slow part

@@ -1,35 +1,55 @@
-"""The reproduction's report, as one self-contained HTML page and as Markdown."""
+"""A run's report, as one self-contained HTML page and as Markdown."""
 
 import base64
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from pnka.report import verdicts
-from pnka.report.figures import Figure
+from pnka.report.exhibits import Exhibit, Figure
 from pnka.report.html import TEMPLATES
-from pnka.report.tables.files import Table, markdown
+from pnka.report.tables import markdown, markdown_text
+from pnka.report.verdicts import JudgedClaim
+
+FORMATS = {"pdf": "PDF", "png": "PNG", "csv": "CSV", "tex": "LaTeX", "md": "Markdown"}
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class Shown:
     """A figure or table in the report."""
 
-    entry: Figure | Table
+    exhibit: Exhibit
     folder: Path | None  # where its files are; None if it could not be built
-    missing: list[str]  # the studies it lacks
+    missing: list[str]  # the results that it lacks
     finding: str = ""
 
     @property
     def is_figure(self) -> bool:
-        return isinstance(self.entry, Figure)
+        return isinstance(self.exhibit, Figure)
+
+    @property
+    def ran(self) -> bool:
+        return self.folder is not None and len(self.missing) < len(self.exhibit.results)
+
+    @property
+    def short_title(self) -> str:
+        """Its number, if it has one."""
+        return self.exhibit.title.partition(". ")[0]
+
+    def links(self) -> dict[str, str]:
+        """Its published files, by the name of their format."""
+        assert self.folder is not None
+        names = {title: f"{self.exhibit.name}.{suffix}" for suffix, title in FORMATS.items()}
+        folder = "figures" if self.is_figure else "tables"
+        return {title: f"{folder}/{name}" for title, name in names.items() if (self.folder / name).exists()}
 
     def read(self, suffix: str) -> bytes:
         assert self.folder is not None
-        return (self.folder / f"{self.entry.name}.{suffix}").read_bytes()
+        return (self.folder / f"{self.exhibit.name}.{suffix}").read_bytes()
 
     def image(self) -> str:
         return "data:image/png;base64," + base64.b64encode(self.read("png")).decode()
@@ -40,30 +60,49 @@ class Exhibit:
 
 @dataclass(frozen=True)
 class Report:
+    """What the page shows.
+
+    Attributes:
+        notices: What a reader must know before any number.
+        claims: As `verdicts` describes, and with the `result` and `estimate` that each rests on.
+        files: Other files beside the page, with a few words on each.
+        remarks: Closing lists, by their headings.
+    """
+
+    title: str
+    introduction: str
     profile: str
     data: list[str]
     notices: list[str]
     failures: dict[str, str]
     claims: pd.DataFrame
-    sections: dict[str, list[Exhibit]]
-    departures: list[str]
+    sections: dict[str, list[Shown]]
+    files: dict[str, str]
+    remarks: dict[str, list[str]]
     provenance: dict[str, str]
 
     def html(self) -> str:
-        return TEMPLATES.get_template("report.html").render(report=self)
+        return TEMPLATES.get_template("report.html").render(report=self, verdicts=verdicts)
 
     def markdown(self) -> str:
-        return TEMPLATES.get_template("summary.md").render(report=self, marks=verdicts.MARKS, table=_text_table)
+        template = TEMPLATES.get_template("summary.md")
+        return template.render(report=self, verdicts=verdicts, table=_text_table, text=markdown_text)
 
-    def tally(self) -> dict[str, int]:
-        return self.claims.verdict.value_counts().to_dict()
+    @cached_property
+    def judged(self) -> list[JudgedClaim]:
+        return verdicts.by_claim(self.claims)
 
-    def claim_rows(self) -> pd.DataFrame:
-        return verdicts.listing(self.claims)
+    @cached_property
+    def shown(self) -> list[Shown]:
+        return [shown for section in self.sections.values() for shown in section if shown.ran]
 
-    def claim_grids(self) -> list[pd.DataFrame]:
-        return verdicts.grids(self.claims)
+    def evidence(self, claim: JudgedClaim) -> list[Shown]:
+        """The exhibits behind a claim: those that say so, or else all that draw on its study."""
+        cases = [case for case in claim.cases.itertuples() if case.verdict != verdicts.NOT_RUN]
+        named = [own for own in self.shown if any(own.exhibit.bears_on(case.result, case.estimate) for case in cases)]
+        return named or [own for own in self.shown if any(case.result in own.exhibit.results for case in cases)]
 
 
 def _text_table(cells: pd.DataFrame) -> str:
-    return markdown(cells, [False] * cells.shape[1])
+    filled = cells.loc[:, (cells != "").any()]
+    return markdown(filled, [False] * filled.shape[1])

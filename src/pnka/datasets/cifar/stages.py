@@ -1,0 +1,82 @@
+"""The stages that provide CIFAR."""
+
+from functools import partial
+from pathlib import Path
+
+from pnka.datasets import stored
+from pnka.datasets.cifar import releases
+from pnka.datasets.cifar.digits import TEST_DIGITS, TRAINING_DIGITS, digit_images
+from pnka.datasets.dataset import DATASETS, Dataset, DatasetSettings
+from pnka.datasets.images import ImageData
+from pnka.engine.job import Job
+from pnka.engine.stage import Source, step
+from pnka.engine.store import Artifact
+from pnka.errors import InputError
+
+
+@step(version=1)
+def data(
+    job: Job, name: str, files: Source | None, verify: bool, train_size: int | None, test_size: int | None
+) -> None:
+    if files and verify and (altered := _altered(name, files)):
+        raise InputError(
+            f"These files do not have the published checksums: {', '.join(map(str, altered))}. "
+            "Remove them to download them again, or pass verify_data=false to use them as they are."
+        )
+    stored.save_images(job, _read(name, files), train_size, test_size)
+
+
+@step(version=1)
+def describe_data(job: Job, name: str, data: Artifact, files: Source | None) -> None:
+    """Kept apart from the images, so that rewording it retrains nothing."""
+    release = releases.RELEASES[name]
+    train, test = (len(stored.stored_images(data, split)) for split in ("train", "test"))
+    facts = [f"{train:,} training and {test:,} test images"]
+    if files and train < release.train_size:
+        facts.append(f"a {100 * train / release.train_size:.3g}% subset of the training set")
+    if files and _altered(name, files):
+        facts.append("files not verified")
+    title = release.title if files else f"digits standing in for {release.title}"
+    stored.save_about(job, f"{title} ({', '.join(facts)})", evidence=files is not None)
+
+
+@step(version=1)
+def number_images(job: Job, name: str, files: Source | None, test_size: int | None) -> None:
+    stored.save_positions_as_ids(job, _read(name, files).test, test_size)
+
+
+def _read(name: str, files: Source | None) -> ImageData:
+    """Without `files`, the embedded digits stand in."""
+    if files is None:
+        return digit_images(int(name.removeprefix("cifar")))
+    return releases.read(releases.RELEASES[name], files.files[0].parents[1])
+
+
+def _altered(name: str, files: Source) -> list[Path]:
+    return releases.altered_files(releases.RELEASES[name], files.files[0].parents[1])
+
+
+def _dataset(name: str, settings: DatasetSettings, data_dir: Path, verify: bool) -> Dataset:
+    release = releases.RELEASES[name]
+    files, train_size, test_size = None, TRAINING_DIGITS, TEST_DIGITS
+    if settings.source == "cifar":
+        fetch = partial(releases.fetch, release, settings.urls[name], data_dir)
+        files = Source(name, tuple(release.files(data_dir)), fetch)
+        train_size, test_size = release.train_size, release.test_size
+    images = data.of(
+        name, name=name, files=files, verify=verify, train_size=settings.train_size, test_size=settings.test_size
+    )
+    return Dataset(
+        name,
+        release.title,
+        images,
+        about=describe_data.of(name, name=name, data=images, files=files),
+        ids=number_images.of(name, name=name, files=files, test_size=settings.test_size),
+        train_size=min(train_size, settings.train_size or train_size),
+        test_size=min(test_size, settings.test_size or test_size),
+        side=32,
+    )
+
+
+for _name in releases.RELEASES:
+    DATASETS.add(_name, partial(_dataset, _name), position=0)

@@ -1,0 +1,65 @@
+"""A data set from a function that reads it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+
+from pnka.datasets import stored
+from pnka.datasets.dataset import DATASETS, Dataset, DatasetSettings
+from pnka.datasets.images import ImageData
+from pnka.engine.job import Job
+from pnka.engine.stage import Opaque, Source, step
+from pnka.errors import require
+from pnka.user_code import code_of
+
+Reader = Callable[..., ImageData]
+
+
+def register_dataset(name: str, title: str, files: Sequence[str] = ()) -> Callable[[Reader], Reader]:
+    """Make the decorated function the reader of a data set, for `dataset.names=[NAME]` and `pnka study --data NAME`.
+
+    Args:
+        title: What readers of the report see.
+        files: Paths under `data_dir`, which the function gets as its arguments. Their content and the function's
+            source decide when it is called again.
+    """
+
+    def register(reader: Reader) -> Reader:
+        def dataset(settings: DatasetSettings, data_dir: Path, verify: bool) -> Dataset:
+            stage = read_data.of(
+                name,
+                reader=Opaque(reader, code_of(reader) or name),
+                files=Source(name, tuple(data_dir / file for file in files)),
+                title=title,
+                train_size=settings.train_size,
+                test_size=settings.test_size,
+            )
+            return Dataset(name, title, images=stage, about=stage, ids=stage)
+
+        DATASETS.add(name, dataset)
+        return reader
+
+    return register
+
+
+@step(version=1)
+def read_data(
+    job: Job, reader: Reader, files: Source, title: str, train_size: int | None, test_size: int | None
+) -> None:
+    images = reader(*files.files)
+    for split in (images.train, images.test):
+        pixels, labels = split.images, split.labels
+        require(
+            pixels.ndim == 4 and pixels.dtype == torch.uint8 and labels.shape == pixels.shape[:1],
+            f"{title} must give (N, channels, H, W) uint8 images and (N,) labels, not {tuple(pixels.shape)} "
+            f"{pixels.dtype} and {tuple(labels.shape)}",
+        )
+        require(
+            labels.dtype == torch.int64 and 0 <= labels.min() <= labels.max() < len(images.classes),
+            f"{title} must give int64 labels from 0 to {len(images.classes) - 1}",
+        )
+    stored.save_images(job, images, train_size, test_size)
+    stored.save_positions_as_ids(job, images.test, test_size)
+    train, test = len(images.train.balanced_subset(train_size)), len(images.test.balanced_subset(test_size))
+    stored.save_about(job, f"{title} ({train:,} training and {test:,} test images)")

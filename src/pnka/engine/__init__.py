@@ -1,0 +1,1 @@
+"""Stages, their keys, the store, the scheduler and the executors. Knows no image, model or study."""

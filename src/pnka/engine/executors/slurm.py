@@ -1,0 +1,121 @@
+"""Heavy tasks as Slurm jobs, through submitit. The rest run in local workers."""
+
+import getpass
+import logging
+import shutil
+import signal
+import subprocess
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+
+import submitit
+from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
+from submitit.helpers import Checkpointable
+
+from pnka.engine.executors.local import LocalExecutor, log_as_worker
+from pnka.engine.executors.settings import RunSettings
+from pnka.engine.task import Outcome, Placement, Task
+from pnka.errors import InputError, require
+
+SECONDS_BETWEEN_QUERIES = 10
+# How long a job may be gone from the queue without a result. A shared file system can be that slow to show one.
+GRACE_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Resumable(Checkpointable):
+    """Being checkpointable makes submitit requeue a job that times out. Training saves its own state every epoch."""
+
+    task: Task
+    placement: Placement
+
+    def __call__(self) -> Outcome:
+        # submitit ignores SIGTERM, which would keep a cancelled or pre-empted job on its GPU until Slurm kills it.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        log_as_worker([])
+        return self.task(self.placement)
+
+
+@dataclass
+class _Submitted:
+    job: submitit.Job[Outcome]
+    future: Future[Outcome]
+    last_seen: float
+
+
+class SlurmExecutor(LocalExecutor):
+    def __init__(self, placements: list[Placement], settings: RunSettings) -> None:
+        slurm = settings.executor.slurm
+        assert slurm is not None
+        require(settings.dry_run or shutil.which("sbatch"), "executor=slurm needs sbatch, which is not on PATH")
+        super().__init__(placements)
+        # With a GPU asked for, a job that cannot see one must fail rather than crawl along on the CPU.
+        device = settings.device if settings.device != "auto" else "cuda" if slurm.gpus else "cpu"
+        self._placement = Placement(device, settings.executor.threads or slurm.cpus, settings.compile, progress=False)
+        self._slurm, self._logs = slurm, Path(settings.output_dir).absolute() / "slurm"
+        self._submitted: list[_Submitted] = []
+        self._queried = time.monotonic()
+
+    def has_room(self, heavy: bool) -> bool:
+        return len(self._submitted) < self._slurm.max_jobs if heavy else super().has_room(heavy)
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        if not task.step.heavy:
+            return super().submit(task)
+        slurm = self._slurm
+        executor = submitit.SlurmExecutor(self._logs, max_num_timeout=slurm.requeues)
+        executor.update_parameters(
+            job_name=f"pnka-{task.step.name}-{task.label.replace('/', '-')}",
+            partition=slurm.partition,
+            account=slurm.account,
+            gres="gpu:1" if slurm.gpus else None,
+            cpus_per_task=slurm.cpus,
+            mem=f"{slurm.memory_gb}G",
+            time=slurm.minutes,
+            stderr_to_stdout=True,
+            additional_parameters={"requeue": True, **slurm.extra},
+        )
+        try:
+            job = executor.submit(Resumable(task, self._placement))
+        except (FailedJobError, FailedSubmissionError) as error:
+            raise InputError(
+                f"Slurm refused the job: {str(error).strip()}. Check the settings under executor.slurm."
+            ) from None
+        self._submitted.append(_Submitted(job, Future(), time.monotonic()))
+        log.info("%s %s is Slurm job %s", task.step.name, task.label, job.job_id)
+        return self._submitted[-1].future
+
+    def poll(self) -> None:
+        self._note_queued_jobs()
+        for entry in self._submitted:
+            job = entry.job
+            where = f"See {job.paths.stdout}; running again resumes."
+            if job.paths.result_pickle.exists():
+                try:
+                    entry.future.set_result(job.result())
+                except UncompletedJobError:
+                    entry.future.set_result(Outcome(error=f"Slurm job {job.job_id} failed. {where}"))
+            elif self._queried - entry.last_seen > GRACE_SECONDS:
+                entry.future.set_result(Outcome(error=f"Slurm job {job.job_id} was cancelled or killed. {where}"))
+        self._submitted = [entry for entry in self._submitted if not entry.future.done()]
+
+    def _note_queued_jobs(self) -> None:
+        """submitit asks sacct, which clusters without accounting lack, so a killed job would be awaited for ever."""
+        if not self._submitted or time.monotonic() - self._queried < SECONDS_BETWEEN_QUERIES:
+            return
+        command = ["squeue", "--all", "--noheader", "--format=%i", f"--user={getpass.getuser()}"]
+        queue = subprocess.run(command, capture_output=True, text=True, check=False)
+        self._queried = time.monotonic()
+        for entry in self._submitted:
+            if queue.returncode or entry.job.job_id in queue.stdout.split():  # a silent controller proves nothing
+                entry.last_seen = self._queried
+
+    def close(self) -> None:
+        if self._submitted:
+            subprocess.run(["scancel", *(entry.job.job_id for entry in self._submitted)], check=False)
+            log.info("Cancelled %d Slurm jobs", len(self._submitted))
+        super().close()

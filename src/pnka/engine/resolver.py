@@ -1,0 +1,48 @@
+"""Works out stages' keys as their inputs become known, and finds them in the store."""
+
+from pnka.engine.stage import Source, Stage
+from pnka.engine.store import Artifact, Store
+from pnka.engine.task import Task
+from pnka.errors import InputError
+
+
+class Resolver:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.artifacts: dict[Stage, Artifact] = {}
+        self._checksums: dict[Source, str] = {}
+
+    def find_cached(self, stages: list[Stage]) -> None:
+        """Fill `artifacts` with what the store has. Writes nothing and downloads nothing."""
+        for stage in stages:
+            if stage in self.artifacts:
+                continue
+            if all(needed in self.artifacts for needed in stage.inputs) and all(map(self._knows, stage.sources)):
+                artifact = self.store.find(self.task(stage).key)
+                if artifact:
+                    self.artifacts[stage] = artifact
+
+    def _knows(self, source: Source) -> bool:
+        if source not in self._checksums:
+            # The store remembers downloadable files, so a copy of it works on a machine that lacks them.
+            checksum = source.checksum() if not source.missing() else source.fetch and self.store.recall(source.name)
+            if not checksum:
+                return False
+            self._checksums[source] = checksum
+        return True
+
+    def provide(self, source: Source) -> None:
+        """Make sure that the files are there, and that keys follow their content."""
+        if source.missing():
+            if source.fetch is None:
+                raise InputError(f"{source.missing()[0]} does not exist")
+            source.fetch()
+            self._checksums.pop(source, None)
+        if source not in self._checksums:
+            self._checksums[source] = source.checksum()
+        if source.fetch:
+            self.store.remember(source.name, self._checksums[source])
+
+    def task(self, stage: Stage) -> Task:
+        settings = stage.settings(self.artifacts, self._checksums)
+        return Task(self.store, stage.step, stage.label, stage.key(settings), settings, stage.bound(self.artifacts))

@@ -1,0 +1,69 @@
+"""The registry of architectures, and the settings that size one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import nn
+
+from pnka.errors import require, require_choice
+from pnka.models.architectures.classifier import Classifier
+from pnka.models.architectures.identity import start_as_identity
+from pnka.registry import LAST, Registry
+
+Builder = Callable[["Architecture", int], Classifier]
+
+
+@dataclass(frozen=True)
+class Registered:
+    builder: Builder
+    title: str
+    max_stem_stride: int  # after a wider one, the maps are too small
+    has_dropout: bool
+
+
+ARCHITECTURES: Registry[Registered] = Registry("pnka.models.architectures")
+
+
+def register_architecture(
+    name: str, title: str, max_stem_stride: int, has_dropout: bool = False, position: int = LAST
+) -> Callable[[Builder], Builder]:
+    """For the modules of this package. An architecture from outside needs only a config file that names it."""
+
+    def register(builder: Builder) -> Builder:
+        ARCHITECTURES.add(name, Registered(builder, title, max_stem_stride, has_dropout), position)
+        return builder
+
+    return register
+
+
+@dataclass
+class Architecture:
+    """configs/model/all.yaml explains each field."""
+
+    name: str
+    width: PositiveFloat = 1.0
+    stem_stride: PositiveInt = 1
+    min_channels: PositiveInt | None = None
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    init: Literal["identity"] | None = None
+    norm_bias: float | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("name", self.name, ARCHITECTURES)
+        limit, has_dropout = ARCHITECTURES[self.name].max_stem_stride, ARCHITECTURES[self.name].has_dropout
+        require(self.stem_stride <= limit, f"stem_stride must be from 1 to {limit}, not {self.stem_stride}")
+        require(has_dropout or self.dropout is None, f"dropout must be null, since {self.name} has none")
+
+    def channels(self, at_full_width: int) -> int:
+        return max(self.min_channels or 1, round(at_full_width * self.width))
+
+    def build(self, class_count: int) -> Classifier:
+        model = ARCHITECTURES[self.name].builder(self, class_count)
+        if self.init == "identity":
+            start_as_identity(model)
+        for module in model.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                nn.init.constant_(module.bias, self.norm_bias or 0)
+        return model

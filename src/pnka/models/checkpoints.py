@@ -1,0 +1,107 @@
+"""Checkpoints as people save them. Nothing in one is ever run."""
+
+import argparse
+import pickle
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from pnka.errors import InputError, require
+
+USUAL_KEYS = ("state_dict", "model_state_dict", "model", "net")
+WRAPPERS = ("module", "_orig_mod")  # what DataParallel and torch.compile put into names
+NAMES_SHOWN = 5
+
+
+class _Unread(dict):
+    """Stands in for whatever else a checkpoint holds, such as hyper-parameters, so that its class is never imported."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__()
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+
+def fitted_weights(path: Path, model: nn.Module) -> dict[str, Tensor]:
+    """The tensors of a checkpoint under the names that `model` gives them.
+
+    Raises:
+        InputError: The file is unreadable, or lacks a tensor of the model, or has one too many or of another shape.
+    """
+    weights = {_unwrapped(name): tensor for name, tensor in _state_dict(_read(path), path).items()}
+    wanted = {_unwrapped(name): name for name in model.state_dict()}
+    # Lightning saves the network as an attribute of the module that trains it, beside losses and metrics.
+    prefixes = {name.removesuffix(own) for name in weights for own in list(wanted)[:1] if name.endswith(own)}
+    prefixes = {prefix for prefix in prefixes if prefix.endswith(".")}
+    if not weights.keys() & wanted.keys() and prefixes:
+        require(len(prefixes) == 1, f"{path} holds several such models, under {_some(sorted(prefixes))}. Save one.")
+        (prefix,) = prefixes
+        weights = {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
+
+    own = model.state_dict()
+    # Checkpoints from before torch 0.4.1 lack these counters, which eval mode never reads.
+    weights = {name: own[wanted[name]] for name in wanted if name.endswith("num_batches_tracked")} | weights
+    faults = {
+        "it lacks": [name for name in wanted if name not in weights],
+        "the model has no": [name for name in weights if name not in wanted],
+        "shapes differ for": [
+            f"{name} ({tuple(weights[name].shape)} against the model's {tuple(own[wanted[name]].shape)})"
+            for name in wanted
+            if name in weights and not nn.parameter.is_lazy(own[wanted[name]])
+            if weights[name].shape != own[wanted[name]].shape
+        ],
+        "there are NaNs in": [name for name, tensor in weights.items() if tensor.isnan().any()],
+    }
+    found = "; ".join(f"{fault} {_some(names)}" for fault, names in faults.items() if names)
+    require(not found, f"{path} does not fit the model: {found}")
+    return {wanted[name]: tensor.clone() for name, tensor in weights.items()}  # copies, as tied weights share memory
+
+
+def _read(path: Path) -> Any:
+    require(path.is_file(), f"There is no checkpoint {path}")
+    with path.open("rb") as stream:
+        is_safetensors = stream.read(9)[8:] == b"{"
+    try:
+        if is_safetensors:
+            return safetensors.torch.load_file(path)
+        others = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else []
+        stand_ins = [(type("Unread", (_Unread,), {}), name) for name in others]
+        with torch.serialization.safe_globals([argparse.Namespace, *stand_ins]):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise InputError(
+            f"{path} is damaged, or holds objects that only running their code could rebuild. "
+            "Save the weights alone: torch.save(model.state_dict(), FILE)."
+        ) from None
+    except Exception as error:  # torch and safetensors raise many kinds for a damaged file
+        raise InputError(f"{path} is not a readable checkpoint ({str(error).partition('. ')[0]})") from None
+
+
+def _state_dict(content: Any, path: Path) -> Mapping[str, Tensor]:
+    if _is_state_dict(content):
+        return content
+    entries = content.items() if isinstance(content, Mapping) else ()
+    inner = {str(key): value for key, value in entries if _is_state_dict(value)}
+    require(inner, f"{path} holds no state dict. Save the weights alone: torch.save(model.state_dict(), FILE).")
+    usual = [key for key in USUAL_KEYS if key in inner] or list(inner)
+    require(len(usual) == 1, f"{path} holds several state dicts, under {_some(usual)}. Save the one to study.")
+    return inner[usual[0]]
+
+
+def _is_state_dict(value: Any) -> bool:
+    return isinstance(value, Mapping) and bool(value) and all(isinstance(item, Tensor) for item in value.values())
+
+
+def _unwrapped(name: str) -> str:
+    return ".".join(part for part in name.split(".") if part not in WRAPPERS)
+
+
+def _some(names: list[str]) -> str:
+    rest = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + rest

@@ -1,0 +1,1 @@
+"""Word embeddings, and the methods that debias them."""

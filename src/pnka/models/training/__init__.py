@@ -1,0 +1,1 @@
+"""Training a classifier, with a resume that survives a kill."""

@@ -1,0 +1,147 @@
+"""Train one model, resuming from its last finished epoch."""
+
+import json
+import logging
+import math
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from tqdm.auto import tqdm
+
+from pnka.datasets.images import ImageData, Split
+from pnka.engine.runtime import Runtime
+from pnka.errors import require
+from pnka.measures.memory import spans
+from pnka.models.inference import batch_size, infer
+from pnka.models.network import Blueprint, Network
+from pnka.models.training.augmentation import augment, draw
+from pnka.models.training.learner import Learner
+from pnka.models.training.recipe import Recipe
+from pnka.models.training.work_folder import Checkpoint
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Epoch:
+    epoch: int
+    train_loss: float
+    train_accuracy: float
+    validation_accuracy: float | None  # on the test set unless the recipe holds images out; None between checks
+    test_accuracy: float | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    history: list[Epoch]
+    best_epoch: int
+    weights: dict[int, Path]  # by epoch: the best, the last and the snapshots
+
+
+def train(
+    data: ImageData, architecture: Blueprint, recipe: Recipe, seed: int, folder: Path, runtime: Runtime
+) -> TrainedModel:
+    """Train in `folder`, carrying on from the checkpoint there if there is one."""
+    training, validation = _hold_out(data.train.to(runtime.device), recipe.holdout)
+    test = data.test.to(runtime.device)
+    torch.manual_seed(seed)
+    learner = Learner(architecture.build(len(data.classes)), recipe, runtime)
+    checkpoint = Checkpoint(folder)
+    history = _resume(learner, checkpoint)
+    name = f"{architecture.name}, {len(data.classes)} classes, seed {seed}"
+    if history:
+        log.info("%s: resuming after epoch %d", name, len(history))
+
+    for epoch in range(len(history) + 1, recipe.epochs + 1):
+        started = time.perf_counter()
+        loss, train_accuracy = train_epoch(learner, training, recipe, seed, epoch, runtime)
+        require(
+            math.isfinite(loss) and all(tensor.isfinite().all() for tensor in learner.weights().values()),
+            f"{name}: the loss or the weights stopped being finite in epoch {epoch}. "
+            "Lower training.learning_rate, or set training.precision=float32.",
+        )
+        validation_accuracy = test_accuracy = None
+        if recipe.validates_after(epoch):
+            test_accuracy = _accuracy(learner.model, test, runtime)
+            validation_accuracy = _accuracy(learner.model, validation, runtime) if len(validation) else test_accuracy
+        seconds = time.perf_counter() - started
+        history.append(Epoch(epoch, loss, train_accuracy, validation_accuracy, test_accuracy, seconds))
+        _save(learner, history, recipe, checkpoint)
+        tested = "" if test_accuracy is None else f", test accuracy {test_accuracy:.2%}"
+        log.info("%s: epoch %d of %d, loss %.3f%s (%.0f s)", name, epoch, recipe.epochs, loss, tested, seconds)
+
+    weights = {epoch: folder / weights_name(epoch) for epoch in _kept_epochs(history, recipe)}
+    return TrainedModel(history, _best_epoch(history), weights)
+
+
+def train_epoch(
+    learner: Learner, split: Split, recipe: Recipe, seed: int, epoch: int, runtime: Runtime
+) -> tuple[float, float]:
+    """Return the mean loss and the accuracy. `split` must be on the runtime's device."""
+    # All randomness comes from (seed, epoch), so a checkpoint needs no generator state and resumes on any device.
+    data_seed, dropout_seed = np.random.SeedSequence([seed, epoch]).generate_state(2).tolist()
+    torch.manual_seed(dropout_seed)
+    generator = torch.Generator().manual_seed(data_seed)
+    order = torch.randperm(len(split), generator=generator).to(runtime.device)
+    draws = draw(len(split), recipe.augmentation, generator).to(runtime.device)
+
+    # BatchNorm cannot train on a last batch of one image.
+    batches = [span for span in spans(len(split), recipe.batch_size) if span.stop - span.start > 1]
+    bar = tqdm(batches, f"seed {seed}, epoch {epoch}", leave=False, disable=None if runtime.progress else True)
+    totals = torch.zeros(2, device=runtime.device)
+    for step, span in enumerate(bar, start=(epoch - 1) * len(batches)):
+        batch = split[order[span]]
+        pixels = augment(batch.images, draws.rows(span), recipe.augmentation)
+        totals += learner.step(pixels, batch.labels, recipe.learning_rate_at(step, len(batches)))
+    loss, accuracy = (totals / batches[-1].stop).tolist()
+    return loss, accuracy
+
+
+def _hold_out(split: Split, fraction: float) -> tuple[Split, Split]:
+    """Hold out the last images, so that every seed validates on the same ones."""
+    kept = len(split) - math.ceil(fraction * len(split))
+    require(kept >= 2, f"training.holdout={fraction} leaves {kept} of {len(split)} images to train on")
+    return split[:kept], split[kept:]
+
+
+def _accuracy(model: Network, split: Split, runtime: Runtime) -> float:
+    batches = split.images.split(batch_size(runtime.device, split.images.shape))
+    return int((infer(model, batches, runtime.device).logits.argmax(dim=1) == split.labels).sum()) / len(split)
+
+
+def _best_epoch(history: list[Epoch]) -> int:
+    checked = {row.epoch: row.validation_accuracy for row in history if row.validation_accuracy is not None}
+    return max(checked, key=checked.__getitem__, default=len(history))
+
+
+def _kept_epochs(history: list[Epoch], recipe: Recipe) -> list[int]:
+    passed = {epoch for epoch in recipe.snapshot_epochs() if epoch <= len(history)}
+    return sorted(passed | {_best_epoch(history), len(history)})
+
+
+def weights_name(epoch: int) -> str:
+    return f"weights_{epoch:03d}.safetensors"
+
+
+def _save(learner: Learner, history: list[Epoch], recipe: Recipe, checkpoint: Checkpoint) -> None:
+    epoch = len(history)
+    files = {
+        weights_name(epoch): safetensors.torch.save(learner.weights()),
+        f"optimizer_{epoch:03d}.safetensors": safetensors.torch.save(learner.optimizer_state()),
+        f"history_{epoch:03d}.json": json.dumps([asdict(row) for row in history]).encode(),
+    }
+    checkpoint.commit(files, keep=map(weights_name, _kept_epochs(history, recipe)))
+
+
+def _resume(learner: Learner, checkpoint: Checkpoint) -> list[Epoch]:
+    if not checkpoint:
+        return []
+    history = [Epoch(**row) for row in json.loads(checkpoint.find("history").read_bytes())]
+    load = safetensors.torch.load_file
+    learner.restore(load(checkpoint.find(weights_name(len(history)))), load(checkpoint.find("optimizer")))
+    return history

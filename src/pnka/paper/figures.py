@@ -1,0 +1,172 @@
+"""The paper's 23 figures, put together from the studies' panels in the paper's order."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
+from typing import Any
+
+from pnka.paper.grid import CELLS, DATASETS, MAIN, MODELS, PERTURBATIONS, PERTURBED, Cell
+from pnka.report.exhibits import Figure, Panel
+from pnka.report.plots import BARS, GROUP_BARS, HEIGHTS
+from pnka.studies import neighbors, training
+from pnka.studies.debiasing import panels as words
+from pnka.studies.debiasing.audit import GLOVE, GN, GP, GP_GN
+from pnka.studies.neurons.exhibits import neuron_panels
+from pnka.studies.perturbation import exhibits as perturbation
+from pnka.studies.perturbation.scores import MAIN_SHARE, SHARES
+from pnka.studies.similarity.exhibits import agreement_panel, errors_panel, lowest_panel, scores_panel
+
+MAIN_TEXT = ("figure_01", "figure_02", "figure_03", "figure_04", "figure_05", "table_1")
+EMBEDDINGS = (GP, GN, GP_GN)
+_SIZES = (0.025, 0.05, 0.1, 0.2)
+_TWO_MODELS = ("resnet18", "vgg16")
+
+TRAINING_CURVES = Figure(
+    "training_curves",
+    "Training curves",
+    training.CURVES_CAPTION,
+    [Panel(cell.title, cell.result("training"), training.Curves()) for cell in CELLS],
+    columns=3,
+)
+
+
+def paper_figures(baseline: str = GLOVE, debiased: Sequence[str] = EMBEDDINGS) -> list[Figure]:
+    figures = [*_overlap_figures(), *_score_figures(), *_perturbation_figures(), _neuron_figure()]
+    return sorted(figures + _word_figures(baseline, debiased), key=lambda figure: figure.name)
+
+
+def _numbered(number: int, title: str, caption: str, panels: list[Panel], columns: int, **layout: Any) -> Figure:
+    return Figure(f"figure_{number:02d}", f"Figure {number}. {title}", caption, panels, columns, **layout)
+
+
+def _overlap_figures() -> list[Figure]:
+    def figure(number: int, dataset: str, metric: str, score: str, cases: Iterable[tuple[str, float]]) -> Figure:
+        panels = [
+            neighbors.overlap_panel(MODELS[model], Cell(dataset, model).result("neighbours"), score, metric, size)
+            for model, size in cases
+        ]
+        against = {"pnka": "PNKA", "cosine": "the plain cosine"}[score]
+        distance = {"cosine": "cosine", "l2": "L2"}[metric]
+        title = f"Neighbour overlap against {against}: {DATASETS[dataset]}, {distance} neighbours"
+        height = 2.3 if len(panels) == 2 else 1.65
+        return _numbered(number, title, neighbors.CAPTION, panels, min(4, len(panels)), row_height=height)
+
+    other_sizes = [("resnet18", 0.025), ("resnet18", 0.2)]
+    return [
+        figure(1, "cifar10", "cosine", "pnka", [("resnet18", 0.05), ("resnet18", 0.1)]),
+        figure(6, "cifar10", "cosine", "pnka", [*other_sizes, *product(("vgg16", "inception_v3"), _SIZES)]),
+        figure(7, "cifar100", "cosine", "pnka", product(MODELS, _SIZES)),
+        figure(8, "cifar10", "l2", "pnka", product(_TWO_MODELS, _SIZES)),
+        figure(9, "cifar100", "l2", "pnka", product(_TWO_MODELS, _SIZES)),
+        figure(10, "cifar10", "cosine", "cosine", product(MODELS, _SIZES)),
+        figure(11, "cifar100", "cosine", "cosine", product(MODELS, (0.01, *_SIZES[1:]))),
+    ]
+
+
+def _score_figures() -> list[Figure]:
+    def by_cell(panel: Callable[[str, str], Panel], cells: list[Cell]) -> list[Panel]:
+        return [panel(cell.title, cell.result("similarity")) for cell in cells]
+
+    main, others = MAIN.result("similarity"), CELLS[1:]
+    return [
+        _numbered(
+            2,
+            f"Scores between seeds: {MAIN.title}",
+            f"(a) All test points. (b) Split by whether every model predicts the same class. {GROUP_BARS}",
+            [scores_panel("All points", main), agreement_panel("By agreement", main)],
+            columns=2,
+            row_height=2.3,
+        ),
+        _numbered(
+            12, "Scores between seeds", f"As Figure 2a, for the other models. {BARS}", by_cell(scores_panel, others), 3
+        ),
+        _numbered(
+            13,
+            "The least similar images: CIFAR-10",
+            "The test images with the lowest mean score over runs, each above its class and that score.",
+            [lowest_panel(title, Cell("cifar10", model).result("similarity")) for model, title in MODELS.items()],
+            columns=1,
+            row_height=1.2,
+        ),
+        _numbered(
+            14,
+            "Scores by agreement",
+            f"As Figure 2b, for the other models. {GROUP_BARS}",
+            by_cell(agreement_panel, others),
+            columns=3,
+        ),
+        _numbered(
+            15,
+            "Scores by correctness",
+            f"Split by whether every model is right. {GROUP_BARS}",
+            by_cell(errors_panel, CELLS),
+            columns=3,
+        ),
+    ]
+
+
+def _perturbation_figures() -> list[Figure]:
+    figures = [
+        _numbered(
+            3,
+            f"Perturbed points: {MAIN.title}",
+            f"Scores in a test set of which 10% is perturbed. The attack aims at one model of each pair. {GROUP_BARS}",
+            [
+                perturbation.perturbed_panel(title, MAIN.result(name), MAIN_SHARE)
+                for name, title in PERTURBATIONS.items()
+            ],
+            columns=3,
+        )
+    ]
+    for number, (name, dataset) in enumerate(product(PERTURBATIONS, DATASETS), start=16):
+        panels = [
+            perturbation.perturbed_panel(f"{MODELS[cell.model]}, p = {share:.0%}", cell.result(name), share)
+            for cell, share in product(PERTURBED, SHARES)
+            if cell.dataset == dataset
+        ]
+        figures.append(
+            _numbered(number, f"{PERTURBATIONS[name]}: {DATASETS[dataset]}", perturbation.CAPTION, panels, 3)
+        )
+    return figures
+
+
+def _neuron_figure() -> Figure:
+    return _numbered(
+        22,
+        f"What single neurons matter for: {MAIN.title}",
+        "For the first 24 penultimate neurons of the first seed: the classes of the images whose score falls most "
+        "when that neuron is removed.",
+        neuron_panels(MAIN.result("neurons"), 24),
+        columns=4,
+        row_height=0.95,
+        shared_axes=True,
+    )
+
+
+def _word_figures(baseline: str, debiased: Sequence[str]) -> list[Figure]:
+    columns, bars = min(3, len(debiased)), f"Each group sums to 100%. {HEIGHTS}"
+    cosine_order = (GN, GP, GP_GN) if tuple(debiased) == EMBEDDINGS else debiased
+    return [
+        _numbered(
+            4,
+            "Which words debiasing changes",
+            f"Scores of the SemBias words between the baseline and each debiased embedding. Note the scales. {bars}",
+            [words.scores_panel(baseline, name) for name in debiased],
+            columns,
+        ),
+        _numbered(
+            5,
+            "Scores against the change in gender content",
+            "One mark for each SemBias word and run. Omega is the relative change in the size of the word's projection "
+            "on he - she; the axis is linear up to 1 and logarithmic beyond.",
+            [words.gender_panel(baseline, name) for name in debiased],
+            columns,
+            row_height=2.3,
+        ),
+        _numbered(
+            23,
+            "The plain cosine of a word's two vectors",
+            f"As Figure 4, with the cosine in place of PNKA. {bars}",
+            [words.cosine_panel(baseline, name) for name in cosine_order],
+            columns,
+        ),
+    ]

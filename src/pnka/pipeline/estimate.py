@@ -1,0 +1,55 @@
+"""Roughly how long a run will take."""
+
+import time
+from dataclasses import replace
+
+import torch
+
+from pnka.engine.runtime import Runtime, tune_process
+from pnka.engine.stage import Load, Stage
+from pnka.engine.task import Placement
+from pnka.models.inference import as_pixels
+from pnka.models.network import Blueprint
+from pnka.models.training.learner import Learner
+from pnka.models.training.recipe import Recipe
+from pnka.pipeline.settings import Settings
+
+# Fewer image passes than this are over before an estimate would be of use.
+WORTH_ESTIMATING = 200_000
+
+
+def estimate(pending: list[Stage], settings: Settings, placements: list[Placement]) -> str | None:
+    """Time a few training steps of each architecture here, and scale up."""
+    loads = [stage.load for stage in pending if stage.load]
+    if sum(load.units for load in loads) < WORTH_ESTIMATING:
+        return None
+    if settings.executor.slurm:
+        return "No time estimate: it depends on the cluster's nodes and queue."
+    hours = projected_seconds(loads, settings.training, placements) / 3600
+    length = f"{hours:.1f} hours" if hours >= 1.5 else f"{60 * hours:.0f} minutes"
+    return f"Training, attacks and features will take roughly {length}. An interrupted run resumes."
+
+
+def projected_seconds(loads: list[Load], recipe: Recipe, placements: list[Placement], compile: bool = False) -> float:
+    runtime = Runtime.choose(placements[0].device, compile)
+    tune_process(placements[0].threads)
+    architectures = {repr(load.kind): load.kind for load in loads}
+    pace = {name: _seconds_an_image(architecture, recipe, runtime) for name, architecture in architectures.items()}
+    seconds = [load.units * pace[repr(load.kind)] for load in loads]
+    # Workers on one GPU share it, so only whole devices count there.
+    lanes = len(placements) if runtime.device.type == "cpu" else len({place.device for place in placements})
+    return max(sum(seconds) / lanes, *seconds)
+
+
+def _seconds_an_image(architecture: Blueprint, recipe: Recipe, runtime: Runtime) -> float:
+    on_cpu = runtime.device.type == "cpu"
+    # In smaller batches, the update of the weights would dominate a wide model's step.
+    size = min(recipe.batch_size, 64) if on_cpu else recipe.batch_size
+    learner = Learner(architecture.build(10), replace(recipe, batch_size=size), runtime)
+    pixels = as_pixels(torch.rand(size, 3, 32, 32), runtime.device)
+    labels = torch.zeros(size, dtype=torch.int64, device=runtime.device)
+    steps = 2 if on_cpu else 20
+    for _ in ("warm-up", "timed"):
+        started = time.perf_counter()
+        torch.stack([learner.step(pixels, labels, 0) for _ in range(steps)]).cpu()  # the copy waits for the device
+    return (time.perf_counter() - started) / steps / size

@@ -1,0 +1,1 @@
+"""The studies on models that the user brings: from checkpoints, or as modules."""

@@ -1,0 +1,120 @@
+"""`pnka study`. Its parser imports nothing heavy, so that help and usage errors are quick."""
+
+import argparse
+import logging
+import re
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pnka.compare.command import shown_warnings
+from pnka.compare.terminal import printable
+from pnka.errors import InputError, require
+
+if TYPE_CHECKING:
+    from pnka.pipeline.finished import Finished
+
+_OVERRIDE = re.compile(r"[+~]{0,2}[A-Za-z_][\w./]*=")
+
+
+def add_study(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=_study, usage_error=parser.error)
+    parser.description = (
+        "Run the paper's studies on two or more classifiers, which pair off in order. Further settings are overrides, "
+        "such as data_dir=DIR, dataset.test_size=3000, perturbation.attack.steps=10 and executor=slurm."
+    )
+    parser.add_argument(
+        "--model",
+        required=True,
+        nargs="+",
+        action="extend",
+        metavar="MODULE:CALLABLE",
+        help="builds the model: one for all checkpoints, or one for each; MODULE may be in the current folder",
+    )
+    parser.add_argument("--checkpoints", required=True, nargs="+", action="extend", type=Path, metavar="FILE")
+    parser.add_argument("--data", required=True, metavar="cifar10|cifar100|FOLDER", help="a folder of class folders")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="where to write report.html and the rest"
+    )
+    for name in ("mean", "std"):
+        words = "of each channel, to normalise by; without it, the model gets pixels in [0, 1]"
+        parser.add_argument(f"--{name}", nargs="+", action="extend", metavar="VALUE", help=words)
+    parser.add_argument("--metadata", type=Path, metavar="TABLE", help="columns to relate to the scores, by image")
+    parser.add_argument("--layer", metavar="NAME", help="study this module's output (default: the last linear's input)")
+    parser.add_argument("--arguments", default="{}", metavar="YAML", help="for CALLABLE, as in '{num_classes: 10}'")
+    parser.add_argument("overrides", nargs="*", metavar="key=value")
+
+
+def overrides_first(arguments: list[str]) -> list[str]:
+    """Reordered so that a flag that takes several values cannot swallow the overrides after it."""
+
+    def is_override(previous: str, argument: str) -> bool:
+        is_value = previous.startswith("--") and "=" not in previous
+        # Lightning calls its checkpoints epoch=3-step=100.ckpt.
+        is_file = Path(argument).is_file() or argument.endswith(".ckpt")
+        return bool(_OVERRIDE.match(argument)) and not is_value and not is_file
+
+    chosen = list(map(is_override, ["", *arguments], arguments))
+    return [argument for _, argument in sorted(zip(chosen, arguments, strict=True), key=lambda pair: not pair[0])]
+
+
+def _study(options: argparse.Namespace) -> int:
+    if len(options.model) not in (1, len(options.checkpoints)):
+        options.usage_error("--model must be given once, or once for each checkpoint")
+    if (options.mean is None) != (options.std is None):
+        options.usage_error("--mean and --std go together")
+    for stray in (argument for argument in options.overrides if not _OVERRIDE.match(argument)):
+        options.usage_error(f"unrecognized argument: {stray}")
+
+    from pnka.models.external import External
+    from pnka.pipeline.given.checkpoints import architecture_name, study_checkpoints
+    from pnka.pipeline.given.outline import study_settings
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
+    logging.getLogger("pnka").setLevel(logging.INFO)
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also cancels Slurm jobs
+    shared = {"mean": _numbers(options.mean), "std": _numbers(options.std), "layer": options.layer}
+    builders = options.model * (len(options.checkpoints) // len(options.model))
+    arguments = _arguments(options.arguments)
+    architectures = [External(architecture_name(builder), builder, arguments, **shared) for builder in builders]
+    settings = study_settings(*options.overrides)
+    with shown_warnings():
+        finished = study_checkpoints(
+            architectures, options.checkpoints, options.data, options.metadata, options.out, settings
+        )
+    if finished:
+        print(_summary(finished))
+    return int(bool(finished and finished.failures))
+
+
+def _numbers(words: list[str] | None) -> list[float] | None:
+    try:
+        return None if words is None else [float(number) for number in " ".join(words).replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"--mean and --std take numbers, not {' '.join(words or ())}") from None
+
+
+def _arguments(text: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        arguments = yaml.safe_load(text)
+    except yaml.YAMLError:
+        arguments = None
+    require(isinstance(arguments, dict), f"--arguments must look like '{{num_classes: 10}}', not {text!r}")
+    return arguments
+
+
+def _summary(finished: "Finished") -> str:
+    claims = finished.claims()
+    values = claims["value"].map("{:.3f}".format).where(claims["value"].notna(), "")
+    rows = [
+        f"{verdict:>15}  {value:>6}  {text}"
+        for verdict, value, text in zip(claims.verdict, values, claims.claim, strict=True)
+    ]
+    compared = finished.outline.remarks["What was compared"]
+    return "\n".join(map(printable, ["", *compared, "", *rows]))

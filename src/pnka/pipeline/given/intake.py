@@ -1,0 +1,130 @@
+"""Takes in a user's models and data: what they allow, and what the user should be told before the long work."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from scipy.stats import binom
+
+from pnka.datasets.stored import has_split, labels_fit, stored_images
+from pnka.engine.executors.base import InlineExecutor
+from pnka.engine.resolver import Resolver
+from pnka.engine.stage import Stage, in_order
+from pnka.engine.store import Artifact
+from pnka.engine.task import Placement
+from pnka.errors import InputError, require
+from pnka.models.inference import batch_size
+from pnka.models.trial import CPU, Traits
+from pnka.studies.subject import Member, Need
+
+FEWEST_INPUTS = 20
+CLEAR_GAIN = 0.15  # in accuracy, from another normalization
+
+
+@dataclass(frozen=True)
+class Given:
+    """One of the user's models. `name` is what they call it."""
+
+    name: str
+    member: Member
+    traits: Traits
+
+
+def here(device: str = "cpu", progress: bool = False) -> InlineExecutor:
+    """Runs stages in the caller's process, and leaves its settings alone."""
+    return InlineExecutor([Placement(device, torch.get_num_threads(), False, progress, own_process=False)])
+
+
+def computed(resolver: Resolver, *stages: Stage) -> list[Artifact]:
+    """Run these stages now. Nothing is worth doing without them, so a failure is raised."""
+    ordered = in_order(list(stages))
+    resolver.find_cached(ordered)
+    for stage in ordered:
+        if stage not in resolver.artifacts:
+            for source in stage.sources:
+                resolver.provide(source)
+            task = resolver.task(stage)
+            outcome = here().submit(task).result()
+            if outcome.error:
+                raise InputError(outcome.error)
+            resolver.artifacts[stage] = Artifact.open(resolver.store.folder(task.key))
+    return [resolver.artifacts[stage] for stage in stages]
+
+
+def lacks_of(data: Artifact, models: Sequence[Given]) -> dict[Need, str]:
+    inputs, classes, outputs = stored_images(data), data.json("classes"), models[0].traits.outputs
+    require(len(inputs) >= FEWEST_INPUTS, f"There are {len(inputs)} inputs. The studies need {FEWEST_INPUTS} or more.")
+    for model in models:
+        require(
+            model.traits.outputs == outputs,
+            f"{models[0].name} has {outputs} outputs and {model.name} has {model.traits.outputs}, so their predictions "
+            "cannot be compared. pnka.compare_models scores any two models.",
+        )
+    lacks = {
+        Need.TRAINING: "the models were not trained by pnka",
+        Need.DEPTHS: "the order of the layers is not known; pnka.compare_layers takes their names",
+    }
+    if len(classes) < 2:
+        lacks[Need.CLASSES] = lacks[Need.LABELS] = "the inputs have no labels, or only one class"
+    elif not labels_fit(data, outputs):
+        lacks[Need.LABELS] = f"the data has {len(classes)} classes, and the models have {outputs} outputs"
+    if len(inputs.shape) != 4:
+        lacks[Need.PIXELS] = f"the inputs have the shape {inputs.shape[1:]}, and are not images"
+    elif not all(map(are_pixels, inputs.batches(batch_size(CPU, inputs.shape)))):
+        lacks[Need.PIXELS] = (
+            "the inputs are not pixels in [0, 1]; take Normalize out of the loader, and pass mean and std"
+        )
+    for model in models:
+        if model.traits.no_gradients:
+            lacks[Need.GRADIENTS] = f"{model.name}: {model.traits.no_gradients}"
+    return lacks
+
+
+def are_pixels(batch: torch.Tensor) -> bool:
+    # Resizing can overshoot a little.
+    return batch.dtype == torch.uint8 or bool(batch.is_floating_point() and -0.01 <= batch.min() <= batch.max() <= 1.01)
+
+
+def cautions(models: Sequence[Given], screenings: Sequence[dict[str, Any]]) -> Iterator[str]:
+    """What is probably a mistake."""
+    first_with: dict[str, str] = {}
+    for model, found in zip(models, screenings, strict=True):
+        if found["features"] in first_with:
+            twin = first_with[found["features"]]
+            yield f"{twin} and {model.name} give identical features. Are they the same weights?"
+        first_with.setdefault(found["features"], model.name)
+        if "accuracy" in found and (doubt := _doubt(found)):
+            yield f"{model.name} {doubt}"
+
+
+def _doubt(found: dict[str, Any]) -> str | None:
+    accuracy, chance, count = found["accuracy"], found["chance"], found["images"]
+    measured = f"{accuracy:.0%} of {count} images right"
+    advice = "Check the normalisation (mean and std), and that the classes are in the order of its outputs."
+    improves = found.get("best_accuracy", 0) - accuracy >= max(CLEAR_GAIN, 2 / count**0.5)
+    if improves:
+        mean, std = (values and " ".join(map(str, values)) for values in found["best_normalization"])
+        setting = f"the normalisation mean {mean} and std {std}" if mean else "no normalisation (no mean and std)"
+        advice = f"With {setting}, it gets {found['best_accuracy']:.0%}."
+    if accuracy <= max(binom.ppf(0.95, count, chance) / count, chance + 0.1 * (1 - chance)):
+        return f"is at or near chance: it gets {measured}, where guessing gets {chance:.0%}. {advice}"
+    return f"gets only {measured}. {advice}" if improves else None
+
+
+def assumptions(data: Artifact, models: Sequence[Given], lacks: dict[Need, str]) -> Iterator[str]:
+    """What was compared, for the report."""
+    for number, (first, second) in enumerate(zip(models[::2], models[1::2], strict=True)):
+        yield f"Pair {number}: {first.name} and {second.name}."
+    layers = dict.fromkeys(f"{model.traits.layer} ({model.traits.width:,} features)" for model in models)
+    yield f"Representation: {'; '.join(layers)}."
+    if Need.LABELS not in lacks:
+        order = textwrap.shorten(", ".join(data.json("classes")), 150, placeholder=" and so on")
+        yield f"The outputs are taken to be these classes, in order: {order}."
+    elif Need.PIXELS not in lacks:
+        yield "Without matching labels, the attack pushes each image away from the model's own prediction."
+    if Need.CLASSES not in lacks and not has_split(data, "train"):
+        yield "There is no training set, so probes are fitted on half of each class and scored on the other half."
+    if Need.PIXELS not in lacks and stored_images(data).shape[2:] != (32, 32):
+        yield "The usual strengths of the perturbations are the paper's, which it chose for images of 32 x 32 pixels."

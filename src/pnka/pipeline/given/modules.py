@@ -1,0 +1,157 @@
+"""The studies on models that the caller holds in memory."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from pnka.datasets.loader import batch_parts, loader_dataset
+from pnka.datasets.stored import load_ids
+from pnka.engine.resolver import Resolver
+from pnka.engine.runtime import Runtime
+from pnka.engine.stage import Opaque
+from pnka.engine.store import Store
+from pnka.errors import InputError, require, warn
+from pnka.formats.files import write_together
+from pnka.formats.metadata import read_metadata
+from pnka.models.capture import Layer, evaluating
+from pnka.models.external import Wrapped
+from pnka.models.trial import traits_of
+from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
+from pnka.pipeline.given.intake import Given, are_pixels, computed, here
+from pnka.pipeline.given.outline import given_outline, normalization_fact, paired_off, study_settings
+from pnka.pipeline.manifest import MANIFEST
+from pnka.pipeline.publish import rendered
+from pnka.pipeline.run import run
+from pnka.studies import points
+from pnka.studies.subject import Member
+
+
+@dataclass(frozen=True, eq=False)
+class StudyResult:
+    """What `study_models` found.
+
+    Attributes:
+        claims: A row for each claim, with its value, interval and verdict.
+        points: A row for each input, in the loader's order: `id`, `pnka`, the predictions and more.
+    """
+
+    claims: pd.DataFrame
+    points: pd.DataFrame
+    _files: dict[str, bytes] = field(repr=False)
+
+    def save(self, folder: str | Path) -> None:
+        """Write what `pnka study` writes: report.html, claims.csv, points.csv, figures/, tables/ and more."""
+        write_together(folder, self._files)
+
+    def __repr__(self) -> str:
+        verdicts = ", ".join(f"{count} {name}" for name, count in self.claims.verdict.value_counts().items())
+        return f"StudyResult({len(self.points):,} points, mean PNKA {self.points.pnka.mean():.3f}; claims: {verdicts})"
+
+
+def study_models(
+    models: Sequence[nn.Module] | Mapping[str, nn.Module],
+    loader: Iterable[Any],
+    *overrides: str,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    layer: str | Layer | None = None,
+    train_loader: Iterable[Any] | None = None,
+    metadata: pd.DataFrame | str | Path | None = None,
+) -> StudyResult:
+    """Run the paper's studies on your own classifiers.
+
+    The models run in eval mode on their own devices, and are left as they were found. The inputs and their perturbed
+    versions go through a temporary folder, and not through memory. A study that cannot run says why in `claims`.
+
+    Args:
+        models: Two or more, each mapping a batch to (B, classes) logits. They pair off as (0, 1), (2, 3) and so on.
+            A dict names them.
+        loader: Is read once. Yields (B, ...) inputs, (inputs, labels), (inputs, labels, ids), or dicts. The
+            perturbations need (B, channels, H, W) pixels in [0, 1].
+        overrides: Settings, such as "perturbation.attack.steps=10".
+        mean: Of each channel. With `std`, normalizes the pixels on their way into the models.
+        layer: The representation. By default, the input of the last linear layer to run.
+        train_loader: Inputs to fit the probes on. By default, half of `loader`'s.
+        metadata: A table or a file with a row for each input, by id or in order. Each column is related to the scores.
+    """
+    settings = study_settings(*overrides)
+    require(not settings.dry_run, "dry_run has no effect on study_models")
+    for override in overrides:
+        require(
+            not override.lstrip("+~").startswith(("dataset.", "executor", "output_dir", "data_dir")),
+            f"{override} has no effect here: study_models takes all that the loader gives, and runs in this process",
+        )
+    require(not isinstance(models, nn.Module) or isinstance(models, nn.ModuleList), "models must be a list of models")
+    named = dict(models) if isinstance(models, Mapping) else {f"model {i}": model for i, model in enumerate(models)}
+    for name, model in named.items():
+        require(isinstance(model, nn.Module), f"{name} must be a torch.nn.Module, not a {type(model).__name__}")
+    names, doubts = paired_off(list(named), list(named))
+    sample, batches = _peek(loader)
+    require(mean is None or are_pixels(sample), "mean and std are for pixels in [0, 1], and the loader gives others")
+
+    with ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        given = []
+        for position, name in enumerate(names):
+            network = Wrapped(named[name], mean, std, layer)
+            stack.enter_context(evaluating(network))
+            member = Member(str(name), Opaque(network, key=position))
+            given.append(Given(str(name), member, traits_of(network, sample, str(name))))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pnka-")))
+        resolver = Resolver(Store.under(folder))
+        dataset = loader_dataset(batches, train_loader, _class_names(loader), given[0].traits.outputs)
+        ids = load_ids(*computed(resolver, dataset.ids)).whole
+        facts, table = [normalization_fact(mean, std)], None
+        if metadata is not None:
+            if isinstance(metadata, pd.DataFrame):
+                metadata.reset_index(drop=metadata.index.name is None).to_csv(folder / "metadata.csv", index=False)
+                metadata = folder / "metadata.csv"
+            read = read_metadata(Path(metadata), ids)
+            table, facts = read.frame, [*facts, f"The metadata is matched with the inputs: {read.pairing}."]
+        title = " and ".join(dict.fromkeys(type(named[name]).__name__ for name in names))
+        outline = given_outline(title, dataset, given, table, settings, resolver, doubts, facts)
+        finished = run(outline, settings, resolver, here(_device(settings.device, named[names[0]]), settings.progress))
+        assert finished is not None
+        return _result(finished)
+
+
+def _peek(loader: Iterable[Any]) -> tuple[Tensor, Iterable[Any]]:
+    """A few inputs, and all the batches, without reading the loader twice."""
+    require(not isinstance(loader, Tensor), "loader is a tensor. Pass its batches, as in inputs.split(64).")
+    batches = iter(loader)
+    first = next(batches, None)
+    require(first is not None, "The loader gave no batches")
+    return batch_parts(first)[0][:4].cpu(), chain([first], batches)
+
+
+def _class_names(loader: Any) -> list[str] | None:
+    while loader is not None and not hasattr(loader, "classes"):
+        loader = getattr(loader, "dataset", None)  # through loaders and subsets
+    return None if loader is None else list(map(str, loader.classes))
+
+
+def _device(choice: str, model: nn.Module) -> str:
+    """The scores are computed where the first model is, unless the settings say otherwise."""
+    own = next((parameter.device for parameter in model.parameters() if parameter.is_cuda), "cpu")
+    return str(Runtime.choose(str(own) if choice == "auto" else choice).device)
+
+
+def _result(finished: Finished) -> StudyResult:
+    failures = [f"{stage} failed: {message}" for stage, message in finished.failures.items()]
+    listed = finished.artifacts.get(finished.outline.files[points.TABLE].stage)
+    if listed is None:
+        raise InputError(failures[0])
+    for failure in failures:
+        warn(failure)
+    files, manifest = rendered(finished)
+    files[MANIFEST] = json.dumps(manifest, indent=1).encode()
+    return StudyResult(finished.claims()[CLAIM_COLUMNS], listed.table("points"), files)

@@ -1,0 +1,103 @@
+"""The outline of a study of a user's models."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TypeVar
+
+import pandas as pd
+
+from pnka.datasets import Dataset
+from pnka.datasets.stored import stored_images
+from pnka.engine.resolver import Resolver
+from pnka.errors import require, warn
+from pnka.models.trial import screen
+from pnka.paper.departures import CHOICES_WHERE_SILENT, analysis_departures
+from pnka.pipeline.config import load_settings
+from pnka.pipeline.drawing import drawing_code
+from pnka.pipeline.given.intake import Given, assumptions, cautions, computed, lacks_of
+from pnka.pipeline.outline import File, Outline
+from pnka.pipeline.settings import Settings
+from pnka.studies import points
+from pnka.studies.study import studies_of
+from pnka.studies.subject import Need, Subject
+
+Item = TypeVar("Item")
+# These choose what `pnka reproduce` trains.
+_UNUSED = ("profile", "model", "runs", "weights", "words", "adversary", "training", "compile")
+_DESCRIPTIONS = {points.PAGE: "explores the first pair point by point", points.TABLE: "has every score"}
+
+
+def study_settings(*overrides: str) -> Settings:
+    for override in overrides:
+        key = override.lstrip("+~").partition("=")[0]
+        unused = key.partition(".")[0] in _UNUSED and key != "training.weight_decay"
+        require(
+            not unused and key not in ("dataset", "dataset.names"), f"{key} has no effect on a study of your models"
+        )
+    settings = load_settings("profile=study", *overrides)
+    require(settings.target in ("report", "extensions"), f"target must be report or extensions, not {settings.target}")
+    return settings
+
+
+def paired_off(models: Sequence[Item], names: Sequence[str]) -> tuple[list[Item], list[str]]:
+    """The models that have a partner, and a notice if one has none."""
+    require(len(models) >= 2, f"A study needs two or more models, not {len(models)}")
+    if len(models) % 2 == 0:
+        return list(models), []
+    return list(models[:-1]), [f"Models pair off in order, so the odd one out, {names[-1]}, is left out."]
+
+
+def given_outline(
+    name: str,
+    dataset: Dataset,
+    models: list[Given],
+    metadata: pd.DataFrame | None,
+    settings: Settings,
+    resolver: Resolver,
+    doubts: list[str],
+    facts: list[str],
+) -> Outline:
+    """Screens the models on the way, and warns of what is probably a mistake.
+
+    Args:
+        doubts: Further such warnings.
+        facts: Further sentences on what was compared.
+    """
+    (data,) = computed(resolver, dataset.images)
+    lacks, shape = lacks_of(data, models), stored_images(data).shape
+    options = {"data": dataset.images, "try_normalizations": Need.PIXELS not in lacks}
+    screenings = computed(resolver, *(screen.of(own.name, model=own.member.source, **options) for own in models))
+    doubts = [*doubts, *cautions(models, [artifact.json("screening") for artifact in screenings])]
+    if Need.LABELS in lacks and Need.CLASSES not in lacks:
+        doubts.append(f"Errors are not studied, since {lacks[Need.LABELS]}.")
+    for doubt in doubts:
+        warn(doubt)
+
+    members = {position: model.member for position, model in enumerate(models)}
+    side = min(shape[2:]) if len(shape) == 4 else None
+    subject = Subject(name, name, dataset, members, settings.for_studies, lacks, side, metadata=metadata)
+    outline = Outline(
+        f"PNKA study: {subject.full_title}",
+        f"The studies of Kolling et al., arXiv 2305.19294v1, on {len(models)} models. Their claims are judged by the "
+        "same rules as in the reproduction.",
+        [subject],
+        notices=doubts,
+        remarks={
+            "What was compared": [*assumptions(data, models, lacks), *facts],
+            "Departures from the paper": [*analysis_departures(asdict(settings)), *CHOICES_WHERE_SILENT[1:]],
+        },
+    )
+    if len(models) == 2:
+        outline.notices.append("With a single pair, intervals resample images or neurons, and do not cover seeds.")
+    for study in studies_of(subject):
+        if not study.extension or settings.target == "extensions":
+            outline.add(subject, study, "Beyond the paper" if study.extension else study.title)
+    stages = points.point_stages(subject, drawing_code(settings))
+    outline.files = {file: File(stages[file], description) for file, description in _DESCRIPTIONS.items()}
+    return outline
+
+
+def normalization_fact(mean: Sequence[float] | None, std: Sequence[float] | None) -> str:
+    if mean is None or std is None:
+        return "The inputs reach the models without normalisation."
+    return f"Pixels in [0, 1] are normalised with mean {list(mean)} and std {list(std)}."

@@ -1,0 +1,81 @@
+"""The reproduction: the studies on models that are trained here, shown as the paper shows them."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from pnka.errors import require
+from pnka.paper import departures, grid
+from pnka.paper.cases import paper_cases
+from pnka.paper.figures import MAIN_TEXT, TRAINING_CURVES, paper_figures
+from pnka.paper.tables import PAPER_TABLES, SUPPORTING_TABLES
+from pnka.pipeline.finished import Finished
+from pnka.pipeline.outline import Outline, Planned
+from pnka.pipeline.publish import publish_reproduction
+from pnka.pipeline.run import log_outcome, run
+from pnka.pipeline.settings import Settings
+from pnka.pipeline.trained import trained_subjects
+from pnka.studies.debiasing.sources import WordStudy
+from pnka.studies.study import studies_of
+from pnka.studies.subject import Subject
+
+REFERENCE_MARK = "README.md"  # published results have one, and a run never writes one
+
+
+def reproduce(settings: Settings, folder: Path) -> Finished | None:
+    """Build `settings.target` and write it under `folder`. A dry run only logs its plan, and returns None."""
+    require(not (folder / REFERENCE_MARK).exists(), f"{folder} holds published results. Choose another output_dir.")
+    finished = run(reproduction_outline(settings), settings)
+    if finished:
+        publish_reproduction(finished, folder)
+        log_outcome(finished, folder)
+    return finished
+
+
+def reproduction_outline(settings: Settings) -> Outline:
+    config, subjects = asdict(settings), trained_subjects(settings)
+    outline = Outline(
+        "Pointwise Representational Similarity, reproduced",
+        "An independent implementation of Kolling et al., arXiv 2305.19294v1.",
+        subjects,
+        notices=departures.notices(config),
+        remarks={"Departures from the paper": departures.departures(config)},
+    )
+    if settings.words.source != "none" or any(_cell(subject) in grid.CELLS for subject in subjects):
+        _add_paper(outline, settings)
+    for subject in subjects:
+        _add_studies(outline, subject)
+    for study in studies_of(subjects[0]):
+        if study.extension:
+            outline.add(subjects[0], study, f"Beyond the paper: our own studies ({subjects[0].full_title})")
+    return outline
+
+
+def _cell(subject: Subject) -> grid.Cell:
+    return grid.Cell(subject.dataset.name, subject.name)
+
+
+def _add_paper(outline: Outline, settings: Settings) -> None:
+    figures = paper_figures()
+    if settings.words.source != "none":
+        words = WordStudy(settings.words, Path(settings.data_dir), settings.verify_data, settings.seed, settings.kernel)
+        outline.results["words"] = Planned(words.stage, about=words.stage)
+        figures = paper_figures(words.baseline, words.debiased)
+    outline.sections |= {
+        "Figures": [*figures],
+        "Tables": [*PAPER_TABLES],
+        "Supporting results": [*SUPPORTING_TABLES, TRAINING_CURVES],
+    }
+    outline.cases += paper_cases()
+    outline.main = MAIN_TEXT
+
+
+def _add_studies(outline: Outline, subject: Subject) -> None:
+    """The paper's figures show the studies that it made of its own models. Any other study brings its own."""
+    cell = _cell(subject)
+    for study in studies_of(subject):
+        if study.extension:
+            continue
+        if cell not in grid.CELLS or study.name not in grid.SCOPES:
+            outline.add(subject, study, subject.full_title, prefix=f"{cell.dataset}_{cell.model}_")
+        elif cell in grid.SCOPES[study.name]:
+            outline.compute(subject, study)

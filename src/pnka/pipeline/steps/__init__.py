@@ -1,1 +1,0 @@
-"""The steps: each reads artifacts, calls the library, and writes files. Their names and parameters enter keys."""

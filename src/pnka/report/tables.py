@@ -1,0 +1,102 @@
+"""Writes a table as CSV, Markdown and LaTeX."""
+
+import html
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pnka.report.exhibits import Table
+from pnka.report.html import TEMPLATES
+from pnka.report.results import NOT_RUN, Results, data_used, stamp
+from pnka.report.spreadsheets import write_csv
+
+# A column with one of these endings is shown within the column of the same name without it.
+SPREAD, LOW, HIGH = " sd", " low", " high"
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "±": r"$\pm$",
+    "<": "$<$",
+    ">": "$>$",
+}
+
+
+def with_spread(name: str, values: pd.Series) -> dict[str, float]:
+    """The columns for a mean over runs and its standard deviation."""
+    return {name: values.mean(skipna=False), name + SPREAD: values.std(skipna=False)}
+
+
+def with_interval(name: str, estimate: pd.Series, limits: tuple[float, float]) -> dict[str, float]:
+    """The columns for a row of a study's `estimates`, with its interval cut to what the statistic can be."""
+    low, high = np.clip([estimate["low"], estimate["high"]], *limits)
+    return {name: estimate["value"], name + LOW: low, name + HIGH: high}
+
+
+def framed(rows: list[dict[str, object]]) -> pd.DataFrame:
+    """Columns in the order of the fullest row, with a status column only if something did not run."""
+    frame = pd.DataFrame(rows)
+    fullest = max(rows, key=len)
+    return frame[[*fullest, *(name for name in frame if name not in fullest)]]
+
+
+def write_table(table: Table, results: Results, profile: str, folder: Path) -> None:
+    frame = table.build(results) if results else pd.DataFrame({"result": [NOT_RUN]})
+    cells = _as_text(frame, table.decimals)
+    numeric = [frame[column].dtype.kind in "iuf" for column in cells]
+    caption = f"{table.caption} {stamp(profile, results)}"
+    write_csv(frame.assign(profile=profile, data=data_used(results.values())), folder / f"{table.name}.csv")
+    if table.listing and results:
+        write_csv(table.listing(results), folder / f"{table.name}_all.csv")
+    texts = {
+        "md": f"**{table.title}.** {markdown_text(caption)}\n\n{markdown(cells, numeric)}",
+        "tex": _latex(cells, numeric, f"{table.title.split('. ', 1)[-1]}. {caption}"),
+        "json": json.dumps({"columns": list(cells), "numeric": numeric, "rows": cells.to_numpy().tolist()}),
+    }
+    for suffix, text in texts.items():
+        (folder / f"{table.name}.{suffix}").write_text(text, encoding="utf-8")
+
+
+def _as_text(frame: pd.DataFrame, decimals: int) -> pd.DataFrame:
+    def shown(column: pd.Series) -> pd.Series:
+        template = f"{{:.{decimals}f}}" if column.dtype.kind == "f" else "{}"
+        return pd.Series(["" if pd.isna(value) else template.format(value) for value in column], dtype=object)
+
+    cells = {}
+    for name in frame:
+        if name.endswith((SPREAD, LOW, HIGH)) and name.rpartition(" ")[0] in frame:
+            continue
+        if "(paper)" in name and frame[name].isna().all():
+            continue
+        cells[name] = shown(frame[name])
+        if name + SPREAD in frame:
+            cells[name] += shown(frame[name + SPREAD]).map(lambda spread: spread and f" ± {spread}")
+        if name + LOW in frame and name + HIGH in frame:
+            bounds = zip(shown(frame[name + LOW]), shown(frame[name + HIGH]), strict=True)
+            cells[name] += [low and f" ({low} to {high})" for low, high in bounds]
+    return pd.DataFrame(cells)
+
+
+def markdown(cells: pd.DataFrame, numeric: list[bool]) -> str:
+    rows = [[markdown_text(str(cell)) for cell in row] for row in [list(cells), *cells.to_numpy().tolist()]]
+    rows.insert(1, ["--:" if right else "---" for right in numeric])
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([|*`\[\\])", r"\\\1", html.escape(text, quote=False))
+
+
+def _latex_text(text: str) -> str:
+    return re.sub(r"[\\~^±<>&%$#_{}]", lambda match: _LATEX.get(match[0], "\\" + match[0]), text)
+
+
+def _latex(cells: pd.DataFrame, numeric: list[bool], caption: str) -> str:
+    escaped = cells.map(_latex_text).rename(columns=_latex_text)
+    # The empty group keeps a first cell's [ or * from being read as an option of the line break before it.
+    escaped.iloc[:, 0] = "{}" + escaped.iloc[:, 0]
+    tabular = escaped.to_latex(index=False, column_format="".join("r" if right else "l" for right in numeric))
+    return TEMPLATES.get_template("table.tex").render(caption=_latex_text(caption), tabular=tabular.strip())

@@ -1,0 +1,159 @@
+"""The scores of words between a baseline and debiased embeddings, and their statistics."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from pnka.datasets.words.lists import LINE_GROUPS, WordLists
+from pnka.errors import require
+from pnka.measures import pnka
+from pnka.studies.settings import Kernel
+from pnka.studies.statistics import Tables, auroc_of_low, over_resamples, over_runs, row_cosines, spearman
+
+GLOVE, GN, GP, GP_GN = "GloVe", "GN-GloVe", "GP-GloVe", "GP-GN-GloVe"
+SECOND_SEED, HARD = "GloVe, second seed", "Hard debiasing"
+RESAMPLES = 1000
+MOST_CHANGED = 15
+
+
+class Embedding:
+    def __init__(self, words: list[str], vectors: np.ndarray) -> None:
+        self.rows: dict[str, int] = {}
+        for row, word in enumerate(words):
+            self.rows.setdefault(word, row)  # a repeated word keeps its first vector
+        self._vectors = vectors
+
+    def __getitem__(self, words: list[str]) -> np.ndarray:
+        return self._vectors[[self.rows[word] for word in words]]
+
+    def gender_vector(self) -> np.ndarray:
+        he, she = self[["he", "she"]].astype(float)
+        return he - she
+
+
+def audit(embeddings: Mapping[str, Embedding], lists: WordLists, reference: str, kernel: Kernel) -> Tables:
+    """Compare the first embedding with each of the others.
+
+    Tables: `words` (SemBias words), `most_changed` (of all shared words), `sembias` (each line's predicted group) and
+    `missing` (words that one embedding of a pair lacks, and SemBias words that any lacks).
+    """
+    for name, embedding in embeddings.items():
+        require(
+            {"he", "she"} <= embedding.rows.keys(), f'{name} lacks "he" or "she", which define the gender direction'
+        )
+    (baseline_name, baseline), *others = embeddings.items()
+    # Every embedding is scored on the same words and lines, so that their numbers can be compared.
+    groups = {w: group for w, group in lists.groups().items() if all(w in e.rows for e in embeddings.values())}
+    require(len(groups) >= 3, f"The embeddings share {len(groups)} of the SemBias words, which is too few to audit")
+    lines = [line for line in lists.sembias if all(word in groups for pair in line for word in pair)]
+
+    words, changed, missing = [], [], []
+    for name, other in others:
+        shared = [word for word in baseline.rows if word in other.rows]
+        everywhere = pd.Series(_scores(baseline[shared], other[shared], kernel), shared, dtype=float)
+        scores = _word_scores(baseline, other, groups, kernel).assign(
+            embedding=name, pnka_vocabulary=everywhere[list(groups)].array
+        )
+        words.append(scores.assign(pnka=scores[f"pnka_{reference}"]))
+        lowest = everywhere.nsmallest(MOST_CHANGED)
+        changed.append(pd.DataFrame({"embedding": name, "word": lowest.index, "pnka": lowest.array}))
+        missing += [(name, baseline_name, word) for word in baseline.rows if word not in other.rows]
+        missing += [(baseline_name, name, word) for word in other.rows if word not in baseline.rows]
+    missing += [
+        (name, "SemBias", word) for name, e in embeddings.items() for word in lists.groups() if word not in e.rows
+    ]
+    predictions = [
+        (name, number, predict(line, embedding))
+        for name, embedding in embeddings.items()
+        for number, line in enumerate(lines)
+    ]
+    return {
+        "words": pd.concat(words, ignore_index=True),
+        "most_changed": pd.concat(changed, ignore_index=True),
+        "sembias": pd.DataFrame(predictions, columns=["embedding", "line", "predicted"]),
+        "missing": pd.DataFrame(missing, columns=["missing_from", "present_in", "word"]),
+    }
+
+
+def predict(line: list[tuple[str, str]], embedding: Embedding) -> str:
+    """The group of the pair whose difference points most nearly along he - she."""
+    differences = embedding[[male for male, _ in line]] - embedding[[female for _, female in line]]
+    cosines = row_cosines(differences, np.broadcast_to(embedding.gender_vector(), differences.shape))
+    return LINE_GROUPS[np.nan_to_num(cosines, nan=-np.inf).argmax()]
+
+
+def _scores(before: np.ndarray, after: np.ndarray, kernel: Kernel) -> np.ndarray:
+    return pnka(before, after, kernel=kernel.name, bandwidth=kernel.bandwidth)
+
+
+def _word_scores(baseline: Embedding, other: Embedding, groups: dict[str, str], kernel: Kernel) -> pd.DataFrame:
+    before, after = (embedding[list(groups)].astype(float) for embedding in (baseline, other))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        growth = np.abs(after @ other.gender_vector()) / np.abs(before @ baseline.gender_vector())
+        lengthening = np.linalg.norm(other.gender_vector()) / np.linalg.norm(baseline.gender_vector())
+    return pd.DataFrame(
+        {
+            "word": list(groups),
+            "group": list(groups.values()),
+            "pnka_sembias": _scores(before, after, kernel),
+            "cosine": row_cosines(before, after),
+            "omega": growth - 1,
+            "omega_unit": growth / lengthening - 1,
+        }
+    )
+
+
+def combine_audits(audits: list[Tables], baseline: str) -> Tables:
+    """Join independent runs and add `estimates`. A single run gets its intervals by resampling words and lines."""
+    joined = {
+        name: pd.concat([tables[name].assign(run=run) for run, tables in enumerate(audits)], ignore_index=True)
+        for name in audits[0]
+    }
+    samples = [_Sample(tables, baseline) for tables in audits]
+    if len(samples) > 1:
+        estimates = over_runs([sample.statistics() for sample in samples])
+    else:
+        generator = np.random.default_rng(0)
+        resamples = [samples[0].statistics(generator) for _ in range(RESAMPLES)]
+        estimates = over_resamples(samples[0].statistics(), resamples, "words")
+    estimates[["model", "statistic"]] = estimates.statistic.str.rsplit("/", n=1, expand=True)
+    return joined | {"estimates": estimates}
+
+
+class _Sample:
+    """One run's numbers as arrays, aligned across embeddings so that a resample takes the same words from each."""
+
+    def __init__(self, tables: Tables, baseline: str) -> None:
+        by_embedding = tables["words"].groupby("embedding", sort=False)
+        self._words = {name: {column: frame[column].to_numpy() for column in frame} for name, frame in by_embedding}
+        self._groups = next(iter(self._words.values()))["group"]
+        lines = tables["sembias"]
+        right = {
+            name: (lines.predicted[lines.embedding == name] == "definition").to_numpy(float)
+            for name in (baseline, *self._words)
+        }
+        self._gains = {name: 100 * (right[name] - right[baseline]) for name in self._words}
+
+    def statistics(self, generator: np.random.Generator | None = None) -> dict[str, float]:
+        def drawn(rows: np.ndarray) -> np.ndarray:
+            return rows if generator is None else generator.choice(rows, len(rows))
+
+        rows = np.concatenate([drawn(np.flatnonzero(self._groups == group)) for group in np.unique(self._groups)])
+        lines = drawn(np.arange(len(next(iter(self._gains.values())))))
+        gendered = rows[self._groups[rows] != "neutral"]
+        defines = self._groups[gendered] == "definition"
+        result: dict[str, float] = {}
+        for name, words in self._words.items():
+            cosines = words["cosine"][rows]
+            result |= {
+                f"{name}/sembias_gain": self._gains[name][lines].mean() if len(lines) else np.nan,
+                f"{name}/mean_pnka": np.nanmean(words["pnka"][rows]),
+                f"{name}/auroc_definition": auroc_of_low(words["pnka"][gendered], defines),
+                f"{name}/auroc_omega": auroc_of_low(-words["omega"][gendered], defines),
+                f"{name}/rho_omega": spearman(words["pnka"][rows], words["omega"][rows]),
+                f"{name}/share_low_cosine": np.nan if np.isnan(cosines).all() else (cosines < 0.5).mean(),
+            }
+        if GP in self._words and GN in self._words:
+            result[f"{GP}/mean_minus_gn"] = result[f"{GP}/mean_pnka"] - result[f"{GN}/mean_pnka"]
+        return result

@@ -1,0 +1,94 @@
+"""The layout of each table on word embeddings."""
+
+import pandas as pd
+
+from pnka.report.exhibits import Table
+from pnka.report.results import Result
+from pnka.report.tables import with_spread
+
+GROUPS = ("definition", "stereotype", "neutral")
+
+
+def sembias_counts(result: Result) -> dict[str, pd.DataFrame]:
+    """For each embedding, (runs, groups) counts of the lines on which each kind of pair is predicted."""
+    return {
+        str(name): pd.crosstab(own.run, own.predicted).reindex(columns=GROUPS, fill_value=0)
+        for name, own in result["sembias"].groupby("embedding", sort=False)
+    }
+
+
+def word_groups(result: Result) -> pd.DataFrame:
+    titles = {
+        "pnka_sembias": "PNKA, SemBias reference",
+        "pnka_vocabulary": "PNKA, vocabulary reference",
+        "cosine": "plain cosine",
+        "omega": "omega",
+        "omega_unit": "omega, unit vector",
+    }
+    words = result["words"]
+    rows = []
+    for name in words.embedding.unique():
+        for group in GROUPS:
+            own = words[(words.embedding == name) & (words.group == group)]
+            medians = own.groupby("run")[list(titles)].median()
+            row = {"embedding": name, "group": group, "words": own.word.nunique()}
+            for column, title in titles.items():
+                row |= with_spread(title, medians[column])
+            rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def most_changed(result: Result) -> pd.DataFrame:
+    changed = result["most_changed"]
+    first = changed[changed.run == 0]
+    cells = first.word + first.pnka.map(" ({:.3f})".format)
+    columns = {name: words.reset_index(drop=True) for name, words in cells.groupby(first.embedding, sort=False)}
+    return pd.DataFrame(columns)
+
+
+def every_missing_word(result: Result) -> pd.DataFrame:
+    missing = result["missing"]
+    return missing[missing.run == 0].drop(columns="run")
+
+
+def missing_words(result: Result) -> pd.DataFrame:
+    rows = [
+        {
+            "missing from": lacking,
+            "present in": having,
+            "words": len(words),
+            "the first of them": ", ".join(words.head(20)),
+        }
+        for (lacking, having), words in every_missing_word(result)
+        .groupby(["missing_from", "present_in"], sort=False)
+        .word
+    ]
+    return pd.DataFrame(rows or [{"missing from": "none", "words": 0}])
+
+
+TABLES = [
+    Table.of(
+        "words",
+        "word_groups",
+        "Medians by word group",
+        "Each embedding against the baseline, with both reference sets and both forms of omega. Mean and standard "
+        "deviation of the median over runs. The second seed and hard debiasing are our controls.",
+        word_groups,
+        shows=("mean_minus_gn", "auroc_definition", "auroc_omega", "share_low_cosine"),
+    ),
+    Table.of(
+        "words",
+        "changed_words",
+        "The most changed words",
+        "The lowest scores in the whole shared vocabulary, against the baseline, in the first run.",
+        most_changed,
+    ),
+    Table.of(
+        "words",
+        "missing_words",
+        "Words left out",
+        "Words that could not be compared because an embedding lacks them. missing_words_all.csv lists every one.",
+        missing_words,
+        listing=every_missing_word,
+    ),
+]

@@ -1,0 +1,153 @@
+"""How the scores relate to what the user knows about each input, and whether confidence would have told as much."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from pnka.engine.job import Job
+from pnka.engine.stage import Opaque, step
+from pnka.engine.store import Artifact, digest
+from pnka.report.exhibits import Exhibit, Figure, Panel, Table
+from pnka.report.plots import Series
+from pnka.report.results import Result
+from pnka.report.tables import with_interval
+from pnka.studies.similarity.study import scores_stage
+from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate, spearman
+from pnka.studies.study import Study, register_study
+from pnka.studies.subject import Subject
+
+BINS = 5
+MAX_GROUPS_DRAWN, MAX_PANELS = 12, 12
+RHO, AUROC, ETA = "Spearman's rho", "AUROC of a low value", "correlation ratio"
+SIGNALS = {"pnka": "PNKA", "confidence": "confidence", "residual": "PNKA beyond confidence"}
+
+
+def study_metadata(points: pd.DataFrame, metadata: pd.DataFrame) -> Tables:
+    """Tables: `relations` (a row for each column), `summary` (scores by value) and `finding`.
+
+    Args:
+        points: The `pnka` and `confidence` of each run and point.
+        metadata: A row for each point. Missing values are left out, column by column.
+    """
+    runs = [run.reset_index(drop=True) for _, run in points.groupby("run")]
+    mean_scores = pd.concat([run.pnka for run in runs], axis=1).mean(axis=1)
+    relations, summaries = [], []
+    for name, column in metadata.reset_index(drop=True).items():
+        known = column[column.notna() & mean_scores.notna()]
+        relations.append({"column": name, "points": len(known)} | _relation(known, runs))
+        summaries.append(_by_value(known, mean_scores[known.index]).assign(part=name, series="mean PNKA"))
+    table = pd.DataFrame(relations)
+    return {"relations": table, "summary": pd.concat(summaries), "finding": pd.DataFrame({"text": [_finding(table)]})}
+
+
+def _is_numeric(values: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(values) and values.nunique() > 2
+
+
+def _relation(values: pd.Series, runs: list[pd.DataFrame]) -> dict[str, object]:
+    codes, groups = pd.factorize(values, sort=True)
+    if len(groups) < 2 or (not _is_numeric(values) and len(groups) > len(values) / 2):
+        return {"statistic": "none: it has a single value" if len(groups) < 2 else "none: most values occur once"}
+    statistic = RHO if _is_numeric(values) else AUROC if len(groups) == 2 else ETA
+    relate = {RHO: spearman, AUROC: auroc_of_low, ETA: _correlation_ratio}[statistic]
+    samples = [_signals(run.loc[values.index]) | {"value": codes} for run in runs]
+
+    def statistics(sample: Columns) -> dict[str, float]:
+        return {name: relate(sample[name], sample["value"]) for name in SIGNALS}
+
+    estimates = estimate(statistics, samples).set_index("statistic")
+    row: dict[str, object] = {"statistic": f"{AUROC}, for {groups[1]}" if statistic == AUROC else statistic}
+    for name, title in SIGNALS.items():
+        row |= with_interval(title, estimates.loc[name], limits=(-1 if statistic == RHO else 0, 1))
+    return row
+
+
+def _signals(points: pd.DataFrame) -> dict[str, np.ndarray]:
+    """`residual` is what is left of the score's rank once a cubic in the confidence's rank is taken out."""
+    scores, confidence = (rankdata(points[name], nan_policy="omit") / len(points) for name in ("pnka", "confidence"))
+    powers, scored = np.vander(confidence, 4), ~np.isnan(scores)
+    fit = np.linalg.lstsq(powers[scored], scores[scored])[0]
+    return {"pnka": scores, "confidence": confidence, "residual": scores - powers @ fit}
+
+
+def _correlation_ratio(signal: np.ndarray, groups: np.ndarray) -> float:
+    """The root of the share of the variance that lies between groups, less what chance would put there."""
+    signal, groups = signal[~np.isnan(signal)], groups[~np.isnan(signal)]
+    sizes = np.bincount(groups)
+    within = signal - (np.bincount(groups, signal) / sizes.clip(min=1))[groups]
+    freedom = len(signal) - np.count_nonzero(sizes)
+    if freedom < 1 or not signal.var():
+        return np.nan
+    return float(np.sqrt(max(0, 1 - (within**2).sum() / freedom / signal.var(ddof=1))))
+
+
+def _by_value(values: pd.Series, scores: pd.Series) -> pd.DataFrame:
+    """The mean score of each bin or of each of the largest groups, with a 95% interval over its points."""
+    if _is_numeric(values) and values.nunique() > MAX_GROUPS_DRAWN:
+        bins = np.ceil(BINS * values.rank(pct=True))
+        names = values.groupby(bins).agg(lambda own: f"{own.min():.3g} to {own.max():.3g}")
+        table = scores.groupby(bins).agg(["mean", "sem"]).set_axis(names)
+    else:
+        drawn = values.isin(values.value_counts().index[:MAX_GROUPS_DRAWN])
+        table = scores[drawn].groupby(values[drawn]).agg(["mean", "sem"])
+    mean, reach = table["mean"].to_numpy(), 1.96 * table["sem"].to_numpy()
+    return pd.DataFrame({"x": table.index.astype(str), "value": mean, "low": mean - reach, "high": mean + reach})
+
+
+def _finding(relations: pd.DataFrame) -> str:
+    related = relations.dropna(subset="PNKA") if "PNKA" in relations else relations[:0]
+    sentences = [
+        f"{row['column']} ({row['statistic']}): PNKA {row['PNKA']:.2f}, confidence {row['confidence']:.2f}, "
+        f"PNKA beyond confidence {row['PNKA beyond confidence']:.2f}."
+        for row in related.head(MAX_PANELS).to_dict("records")
+    ]
+    return " ".join(sentences) or "No column can be related to the scores."
+
+
+@step(version=1)
+def relate_metadata(job: Job, scores: Artifact, metadata: pd.DataFrame) -> None:
+    job.save_tables(study_metadata(scores.table("points"), metadata))
+
+
+def by_content(table: pd.DataFrame) -> Opaque:
+    return Opaque(table, key=digest([table.to_csv(), list(map(str, table.dtypes))]))
+
+
+def _relations(result: Result) -> pd.DataFrame:
+    return result["relations"]
+
+
+@register_study("metadata", position=15)
+def plan(subject: Subject) -> Iterator[Study]:
+    if subject.metadata is None:
+        return
+    result, names = subject.result("metadata"), list(subject.metadata)[:MAX_PANELS]
+    panels = [
+        Panel(name, result, Series(name, "", "Mean PNKA", joined=_is_numeric(subject.metadata[name]), limits=(-1, 1)))
+        for name in names
+    ]
+    exhibits: list[Exhibit] = [
+        Figure(
+            "metadata",
+            "Scores by your metadata",
+            f"The mean score for each fifth of a numeric column's values, or for each of up to {MAX_GROUPS_DRAWN} of "
+            f"the largest groups, in the first {MAX_PANELS} columns. Whiskers are 95% intervals over the points.",
+            panels,
+            columns=min(3, len(panels)),
+            row_height=2.3,
+        ),
+        Table.of(
+            result,
+            "metadata_relations",
+            "Your metadata against PNKA and confidence",
+            "With 95% intervals. No relation is 0 for rho and the correlation ratio (of ranks), and 0.5 for the AUROC. "
+            "Confidence is the pair's mean softmax maximum. Beyond confidence is the score's rank less a cubic fit on "
+            "the confidence's rank.",
+            _relations,
+            decimals=2,
+        ),
+    ]
+    stage = relate_metadata.of(subject.label, scores=scores_stage(subject), metadata=by_content(subject.metadata))
+    yield Study("metadata", "Your metadata", stage, exhibits)

@@ -1,0 +1,126 @@
+"""Section 3.1: whether a point's score follows the overlap of its two neighborhoods."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from pnka.engine.job import Job
+from pnka.engine.stage import Stage, step
+from pnka.engine.store import Artifact
+from pnka.measures import neighbor_overlap
+from pnka.report.exhibits import Figure, Panel
+from pnka.report.plots import across_runs, bin_edges, matching, say, tick_scores
+from pnka.report.results import Result
+from pnka.report.style import BLUE
+from pnka.studies.claims import CORRELATION, Claim, Rule
+from pnka.studies.runs import Run, load_runs, share_of, to_numpy
+from pnka.studies.similarity.study import scores_stage
+from pnka.studies.statistics import Columns, Tables, estimate, spearman
+from pnka.studies.study import Study, register_study
+from pnka.studies.subject import Subject
+
+FRACTIONS = (0.01, 0.025, 0.05, 0.1, 0.2)  # neighborhood sizes, as shares of the test set
+CLAIM_FRACTION = 0.1
+METRICS = ["cosine", "l2"]
+MIN_POINTS_A_BIN = 3
+SCORES = {"pnka": "PNKA", "cosine": "Plain cosine"}
+CAPTION = (
+    "How many of a point's k nearest neighbours two seeds share; k is a share of the test set. Means over runs, with a "
+    f"band of one standard deviation. Bins with under {MIN_POINTS_A_BIN} points in a run are left out."
+)
+
+TRACKS_OVERLAP = Claim(
+    "PNKA tracks neighbour overlap",
+    "rho_pnka",
+    "Spearman's rho, k = 10%",
+    Rule(above=0.3),
+    CORRELATION,
+    undefined="the overlap or the score is the same for every point",
+)
+COSINE_DOES_NOT = Claim(
+    "Plain cosine does not track neighbour overlap",
+    "rho_cosine",
+    "Spearman's rho, k = 10%",
+    Rule(below=0.1),
+    CORRELATION,
+    undefined="the layers differ in width, so there is no plain cosine, or it is the same for every point",
+)
+
+
+def study_neighbors(runs: list[Run], points: pd.DataFrame, metrics: list[str]) -> Tables:
+    """Tables: `overlap` (a row for each run, metric, k and point) and `estimates`. `points` holds the scores."""
+    frames, samples = [], []
+    for number, (first, second) in enumerate(runs):
+        scores = points.loc[points.run == number, ["run", "point", *SCORES]]
+        sizes = [share_of(len(scores), fraction) for fraction in FRACTIONS]
+        overlaps = {m: to_numpy(neighbor_overlap(first.features, second.features, sizes, m)) for m in metrics}
+        frames += [
+            scores.assign(metric=metric, fraction=fraction, k=size, overlap=overlap)
+            for metric in metrics
+            for fraction, size, overlap in zip(FRACTIONS, sizes, overlaps[metric], strict=True)
+        ]
+        judged = overlaps["cosine"][FRACTIONS.index(CLAIM_FRACTION)]
+        samples.append({name: scores[name].to_numpy() for name in SCORES} | {"overlap": judged})
+    return {"overlap": pd.concat(frames, ignore_index=True), "estimates": estimate(_statistics, samples)}
+
+
+def _statistics(points: Columns) -> dict[str, float]:
+    return {f"rho_{name}": spearman(points[name], points["overlap"]) for name in SCORES}
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Mean neighbor overlap in bins of a score."""
+
+    score: str
+    metric: str
+    fraction: float
+
+    def numbers(self, result: Result) -> pd.DataFrame:
+        points = matching(result["overlap"], {"metric": self.metric, "fraction": self.fraction})
+        points = points.dropna(subset=[self.score, "overlap"])
+        edges = bin_edges(points[self.score], int(np.clip(points.point.nunique() // 25, 5, 20)))
+        means = [np.full(len(edges) - 1, np.nan)] if points.empty else []
+        for _, run in points.groupby("run"):
+            counts = np.histogram(run[self.score], edges)[0]
+            sums = np.histogram(run[self.score], edges, weights=run.overlap.astype(float))[0]
+            means.append(sums / np.where(counts >= MIN_POINTS_A_BIN, counts, np.nan))
+        return across_runs(means, edges).assign(k=points.k.max()).dropna(subset="mean")
+
+    def draw(self, axes: Axes, numbers: pd.DataFrame) -> None:
+        centers, mean, sd = (numbers.left + numbers.right) / 2, numbers["mean"], numbers.sd
+        axes.fill_between(centers, mean - sd, mean + sd, color=BLUE, alpha=0.25, linewidth=0)
+        axes.plot(centers, mean, marker="o", color=BLUE)
+        axes.set(xlabel=SCORES[self.score], ylabel="Shared neighbours", ylim=(0, 1))
+        tick_scores(axes)
+        if numbers.empty:
+            say(axes, "too few points\nwith this score")
+
+
+def overlap_panel(title: str, result: str, score: str, metric: str, fraction: float) -> Panel:
+    return Panel(f"{title}, k={100 * fraction:g}%", result, Overlap(score, metric, fraction), shows=(f"rho_{score}",))
+
+
+@step(version=2)
+def neighbours(job: Job, features: list[Artifact], scores: Artifact, metrics: list[str]) -> None:
+    job.save_tables(study_neighbors(load_runs(job, features), scores.table("points"), metrics))
+
+
+def overlap_stage(subject: Subject) -> Stage:
+    return neighbours.of(subject.label, features=subject.features, scores=scores_stage(subject), metrics=METRICS)
+
+
+@register_study("neighbours", position=20)
+def plan(subject: Subject) -> Iterator[Study]:
+    rows = [("Cosine", "pnka", "cosine"), ("L2", "pnka", "l2"), ("Cosine", "cosine", "cosine")]
+    panels = [
+        overlap_panel(title, subject.result("neighbours"), score, metric, fraction)
+        for title, score, metric in rows
+        for fraction in FRACTIONS[1:]
+    ]
+    caption = f"Neighbours by cosine or by L2 distance. The last row has the plain cosine in place of PNKA. {CAPTION}"
+    figure = Figure("neighbour_overlap", "Neighbour overlap against PNKA", caption, panels, 4, row_height=1.65)
+    yield Study("neighbours", "Neighbour overlap", overlap_stage(subject), [figure], [TRACKS_OVERLAP, COSINE_DOES_NOT])

@@ -1,0 +1,69 @@
+"""The statistics of all models' neurons."""
+
+import numpy as np
+import pandas as pd
+
+from pnka.studies import statistics
+from pnka.studies.statistics import Tables, over_resamples, over_runs
+
+ACCURACIES = ("pnka/most", "activation/most", "random/random", "pnka/least", "activation/least")
+
+
+def combine_models(models: dict[int, Tables]) -> Tables:
+    """Join the tables of each seed, and add `estimates`: over the models, or for a single pair by resampling."""
+    joined = {
+        name: pd.concat([tables[name].assign(seed=seed) for seed, tables in models.items()], ignore_index=True)
+        for name in ("neurons", "probes")
+    }
+    specific = [_specific(tables["neurons"]) for tables in models.values()]
+    hits = [tables["hits"] for tables in models.values()]
+    columns = [name for name in hits[0].columns.drop(["point", "label"]) if all(name in own for own in hits)]
+    labels, values = hits[0].label.to_numpy(), np.stack([own[columns].to_numpy(float) for own in hits])
+    if len(models) > 2:
+        per_model = [
+            _shares(own) | _accuracies(right, labels, columns) for own, right in zip(specific, values, strict=True)
+        ]
+        estimates = [over_runs(per_model)]
+    else:
+        estimates = _resampled(np.concatenate(specific), values.mean(axis=0), labels, columns)
+    unconverged = over_runs([{"unconverged": 1 - joined["probes"].converged.mean()}])
+    return joined | {"estimates": pd.concat([*estimates, unconverged], ignore_index=True)}
+
+
+def _resampled(specific: np.ndarray, right: np.ndarray, labels: np.ndarray, columns: list[str]) -> list[pd.DataFrame]:
+    generator = np.random.default_rng(0)
+    neurons, images = (
+        [generator.integers(len(rows), size=len(rows)) for _ in range(statistics.RESAMPLES)]
+        for rows in (specific, right)
+    )
+    accuracies = [_accuracies(right[rows], labels[rows], columns) for rows in images]
+    return [
+        over_resamples(_shares(specific), [_shares(specific[rows]) for rows in neurons], "neurons"),
+        over_resamples(_accuracies(right, labels, columns), accuracies, "images"),
+    ]
+
+
+def _specific(neurons: pd.DataFrame) -> np.ndarray:
+    """(d, 2): whether over half of the top images share a class, for each neuron and each rotated direction."""
+    by_neuron = neurons.groupby(["method", "neuron"])
+    flags = (by_neuron.share.max() > 0.5).astype(float).where(by_neuron.images.sum() > 1)  # one image always does
+    return np.stack([flags["pnka"], flags["rotated"]], axis=1)
+
+
+def _shares(specific: np.ndarray) -> dict[str, float]:
+    neurons, rotated = specific.mean(axis=0)
+    return {"specific_share": neurons, "specific_excess": neurons - rotated}
+
+
+def _accuracies(right: np.ndarray, labels: np.ndarray, columns: list[str]) -> dict[str, float]:
+    """Target-class accuracies, with every class weighing the same, and the differences between them."""
+    accuracy = dict(zip(columns, np.average(right, axis=0, weights=1 / np.bincount(labels)[labels]), strict=True))
+    for protocol in dict.fromkeys(column.partition("/")[0] for column in columns):
+        most, activation, random, least, _ = (accuracy[f"{protocol}/{name}"] for name in ACCURACIES)
+        accuracy |= {
+            f"{protocol}/most_minus_random": most - random,
+            f"{protocol}/random_minus_least": random - least,
+            f"{protocol}/activation_minus_random": activation - random,
+            f"{protocol}/pnka_minus_activation": most - activation,
+        }
+    return accuracy

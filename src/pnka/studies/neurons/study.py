@@ -1,0 +1,108 @@
+"""The stages."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import nn
+
+from pnka.datasets.images import balanced_rows
+from pnka.datasets.stored import has_split, labels_fit, load_labels, stored_images
+from pnka.engine.job import Job
+from pnka.engine.stage import step
+from pnka.engine.store import Artifact
+from pnka.models.inference import batch_size, infer, representation
+from pnka.models.network import Network
+from pnka.models.stages import Model, load_network, load_outputs
+from pnka.studies.neurons.ablation import probe_neurons, rank_neurons
+from pnka.studies.neurons.claims import CLASS_SPECIFIC, PROBE_CLAIMS
+from pnka.studies.neurons.estimates import combine_models
+from pnka.studies.neurons.exhibits import exhibits
+from pnka.studies.neurons.probes import Head, Labelled
+from pnka.studies.settings import Ablation, Kernel
+from pnka.studies.study import Study, register_study
+from pnka.studies.subject import Need, Subject
+
+
+@step(version=2)
+def ablate(
+    job: Job,
+    data: Artifact,
+    model: Model,
+    features: Artifact,
+    weights: str,
+    settings: Ablation,
+    seed: int,
+    weight_decay: float,
+    kernel: Kernel | None = None,
+) -> None:
+    device, classes = job.runtime.device, data.json("classes")
+    network = load_network(model, weights, device)
+    test = Labelled(load_outputs(features, device).features, load_labels(data).numpy())
+    ranked, selections = rank_neurons(test, classes, settings, kernel or Kernel(), seed)
+    if has_split(data, "train"):
+        images, labels = stored_images(data, "train"), load_labels(data, "train")
+        rows = balanced_rows(labels, settings.probe_images).tolist()
+        outputs = infer(network, images.batches(batch_size(device, images.shape), rows), device)
+        train = Labelled(outputs.features, labels[rows].numpy())
+    else:
+        train, test = _halves(test)
+    head = _own_head(network, data, device)
+    probes = probe_neurons(train, test, classes, selections, head, settings.probe_iterations, weight_decay, seed)
+    job.save_tables({"neurons": ranked} | probes)
+
+
+def _halves(points: Labelled) -> tuple[Labelled, Labelled]:
+    """Every other image of each class, and the rest."""
+    by_class = np.argsort(points.labels, kind="stable")
+    first, second = (by_class[start::2].tolist() for start in (0, 1))
+    return Labelled(points.features[first], points.labels[first]), Labelled(
+        points.features[second], points.labels[second]
+    )
+
+
+def _own_head(network: Network, data: Artifact, device: torch.device) -> Head | None:
+    """The linear layer that the features feed, if it does turn them into the logits of these classes."""
+    images = stored_images(data)
+    sample = representation(network, [images.take(range(min(4, len(images))))], device)
+    (layer,), (features,), logits = sample.layers, sample.features, sample.logits
+    module = network.get_submodule(layer.name)
+    if logits is None or not (layer.input and isinstance(module, nn.Linear) and labels_fit(data, module.out_features)):
+        return None
+    weight = module.weight.detach().to(device, torch.float32)
+    bias = weight.new_zeros(len(weight)) if module.bias is None else module.bias.detach().to(weight)
+    rebuilt = nn.functional.linear(features.to(device), weight, bias)
+    same = rebuilt.shape == logits.shape and torch.allclose(rebuilt.softmax(1), logits.to(device).softmax(1), atol=1e-2)
+    return Head(weight, bias) if same else None
+
+
+@step(version=2)
+def neurons(job: Job, ablations: dict[int, Artifact]) -> None:
+    job.save_tables(combine_models({seed: artifact.tables() for seed, artifact in ablations.items()}))
+
+
+@register_study("neurons", position=40)
+def plan(subject: Subject) -> Iterator[Study]:
+    settings = subject.settings
+    ablations = {
+        seed: ablate.of(
+            f"{subject.label}/{member.name}",
+            data=subject.dataset.images,
+            model=member.source,
+            features=subject.features_of(member),
+            weights=settings.weights,
+            settings=settings.ablation,
+            seed=seed,
+            weight_decay=settings.weight_decay,
+            kernel=settings.kernel.unless_linear(),
+        )
+        for seed, member in subject.members.items()
+    }
+    yield Study(
+        "neurons",
+        "Neuron ablation and probes",
+        neurons.of(subject.label, ablations=ablations),
+        exhibits(subject.result("neurons")),
+        [CLASS_SPECIFIC, *PROBE_CLAIMS],
+        needs=[Need.CLASSES],
+    )

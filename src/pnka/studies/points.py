@@ -1,0 +1,102 @@
+"""All that is known about each input, as a table and as a page to explore."""
+
+import warnings
+
+import pandas as pd
+
+from pnka.compare.comparison import compare
+from pnka.compare.page import comparison_page
+from pnka.compare.thumbnails import from_tensor
+from pnka.datasets.stored import load_ids, load_labels, stored_images
+from pnka.engine.job import Job
+from pnka.engine.stage import Stage, step
+from pnka.engine.store import Artifact
+from pnka.errors import PnkaWarning
+from pnka.measures.matrix import Matrix
+from pnka.report.spreadsheets import write_csv
+from pnka.studies.metadata import by_content
+from pnka.studies.neighbors import CLAIM_FRACTION, overlap_stage
+from pnka.studies.pictures import are_pictures, picture
+from pnka.studies.runs import load_runs, right_answers
+from pnka.studies.settings import Kernel
+from pnka.studies.similarity.study import scores_stage
+from pnka.studies.subject import Subject
+
+TABLE, PAGE = "points.csv", "points.html"
+
+
+@step(version=1)
+def list_points(
+    job: Job,
+    data: Artifact,
+    ids: Artifact,
+    features: list[Artifact],
+    scores: Artifact,
+    overlap: Artifact,
+    metadata: pd.DataFrame | None,
+) -> None:
+    """Values that each pair has are means over the pairs."""
+    classes, points = data.json("classes"), scores.table("points")
+    runs = [run.reset_index(drop=True) for _, run in points.groupby("run")]
+    table = pd.DataFrame({"id": load_ids(ids).kept(), "pnka": points.groupby("point").pnka.mean()})
+    if len(runs) > 1:
+        table = table.assign(**{f"pnka_pair_{number}": run.pnka for number, run in enumerate(runs)})
+    if classes:
+        table["label"] = [classes[label] for label in load_labels(data)]
+    named = right_answers(data, load_runs(job, features)) is not None
+    for number, predictions in enumerate(run[f"{side}_prediction"] for run in runs for side in ("first", "second")):
+        table[f"prediction_{number}"] = [classes[index] for index in predictions] if named else predictions
+    table = table.join(runs[0].filter(["all_agree", "all_correct"]))
+    table["confidence"] = points.groupby("point").confidence.mean()
+    judged = overlap.table("overlap").query(f"metric == 'cosine' and fraction == {CLAIM_FRACTION}")
+    table["neighbor_overlap"] = judged.groupby("point").overlap.mean()
+    if metadata is not None:
+        table = table.join(metadata.reset_index(drop=True), rsuffix=" (metadata)")
+    job.save_tables({"points": table})
+    write_csv(table, job.folder / TABLE, float_format="%.9g")
+
+
+@step(version=1)
+def draw_points(
+    job: Job, data: Artifact, features: list[Artifact], listed: Artifact, names: list[str], kernel: Kernel, code: str
+) -> None:
+    """The first pair's page. `code` stands in the key for the source that draws it."""
+    ((first, second),), inputs, table = load_runs(job, features), stored_images(data), listed.table("points")
+    others = table.filter(regex=r"^(pnka_pair_\d+|prediction_([2-9]|\d\d+))$").columns
+    with warnings.catch_warnings(action="ignore", category=PnkaWarning):  # the page shows them
+        comparison = compare(
+            Matrix.of(first.features, names[0]),
+            Matrix.of(second.features, names[1]),
+            [],
+            table["id"].tolist(),
+            table.drop(columns=["id", "pnka", *others]).to_dict("list"),
+            kernel=kernel.name,
+            bandwidth=kernel.bandwidth,
+            false_alarm_rate=0.01,
+            thumbnails=(lambda row: from_tensor(picture(inputs, row)[None])(0)) if are_pictures(inputs) else None,
+        )
+    (job.folder / PAGE).write_text(comparison_page(comparison), encoding="utf-8")
+
+
+def point_stages(subject: Subject, drawing_code: str) -> dict[str, Stage]:
+    """By the name of the file that each writes."""
+    data = subject.dataset.images
+    listed = list_points.of(
+        subject.label,
+        data=data,
+        ids=subject.dataset.ids,
+        features=subject.features,
+        scores=scores_stage(subject),
+        overlap=overlap_stage(subject),
+        metadata=None if subject.metadata is None else by_content(subject.metadata),
+    )
+    page = draw_points.of(
+        subject.label,
+        data=data,
+        features=subject.features[:2],
+        listed=listed,
+        names=[member.name for member in subject.members.values()][:2],
+        kernel=subject.settings.kernel,
+        code=drawing_code,
+    )
+    return {TABLE: listed, PAGE: page}

@@ -1,1 +1,0 @@
-"""CIFAR, the three architectures, training and perturbations."""

@@ -1,1 +1,0 @@
-"""SemBias, and the training of GloVe and its debiased versions."""
