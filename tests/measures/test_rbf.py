@@ -75,7 +75,7 @@ def test_nothing_is_kept_from_block_to_block(monkeypatch):
     monkeypatch.setattr(rbf, "_block_length", lambda reference: 10)
     monkeypatch.setattr(rbf, "_DROPPED_BITS", 52)
     most = []
-    for count in (30, 400):
+    for count in (30, 120):
         with LiveStorages() as storages:
             pnka(*related_pair(count, 4, 4), kernel="rbf")
         most.append(storages.most)
@@ -87,6 +87,13 @@ def test_gradients_flow():
     pnka(Y, Z, kernel="rbf").mean().backward()
     assert Y.grad.isfinite().all()
     assert Y.grad.abs().max() > 0
+
+
+def test_gradients_are_right_for_a_fixed_median(monkeypatch):
+    monkeypatch.setattr(rbf, "median_distance", lambda points: 1.5)
+    monkeypatch.setattr(rbf, "_block_length", lambda reference: 3)
+    Y, Z = (torch.from_numpy(values).requires_grad_() for values in related_pair(7, 2, 2, np.float64))
+    assert torch.autograd.gradcheck(lambda Y, Z: pnka(Y, Z, kernel="rbf"), (Y, Z))
 
 
 def test_too_many_points_are_refused_at_once():

@@ -46,7 +46,7 @@ class CentredKernel:
 
     def _uncentred(self, points: Tensor) -> Tensor:
         # Centring removes the 1 that expm1 leaves out, and wide kernels keep their digits.
-        return (squared_distances(points, self._reference, self._squares) / (-2 * self._sigma**2)).expm1()
+        return squared_distances(points, self._reference, self._squares).div_(-2 * self._sigma**2).expm1_()
 
     def rows(self, points: Tensor) -> tuple[Tensor, RowLengths]:
         uncentred = self._uncentred(points)
@@ -75,7 +75,7 @@ def median_distance(points: Tensor) -> float:
     bin_count = 1 << (63 - _DROPPED_BITS)
     counts = torch.zeros(bin_count, dtype=torch.int64, device=points.device)
     for squares in _pair_squares(points):
-        counts += _bins(squares).bincount(minlength=bin_count)
+        counts.scatter_add_(0, _bins(squares), counts.new_ones(1).expand(len(squares)))
     pairs, duplicates = int(counts.sum()), int(counts[0])
     skipped = duplicates if duplicates > pairs // 2 else 0
     ranks = torch.tensor([(skipped + pairs - 1) // 2, (skipped + pairs) // 2], device=points.device)
@@ -107,15 +107,17 @@ def _bins(squares: Tensor) -> Tensor:
 def _pair_squares(points: Tensor) -> Iterator[Tensor]:
     squares = points.square().sum(dim=1)
     for rows in spans(len(points), _block_length(points)):
-        block = squared_distances(points[rows], points[rows.start :], squares[rows.start :])
-        yield block[torch.ones_like(block, dtype=torch.bool).triu_(1)]
+        within = squared_distances(points[rows], points[rows], squares[rows])
+        yield within[torch.ones_like(within, dtype=torch.bool).triu_(1)]
+        yield squared_distances(points[rows], points[rows.stop :], squares[rows.stop :]).flatten()
 
 
 def _block_length(reference: Tensor) -> int:
-    return block_length(32 * max(reference.shape), reference.device, at_least=128)
+    # Only a wide product needs many rows to run at full speed; otherwise it pays to stay near the cache.
+    return block_length(32 * max(reference.shape), reference.device, at_least=min(128, reference.shape[1]))
 
 
 def squared_distances(points: Tensor, others: Tensor, other_squares: Tensor) -> Tensor:
     lengths = points.square().sum(dim=1, keepdim=True) + other_squares
     distances = torch.addmm(lengths, points, others.T, alpha=-2)
-    return torch.where(distances > 1e-14 * lengths, distances, 0)  # duplicates are at 0, not at rounding noise
+    return distances.masked_fill_(distances <= lengths.mul_(1e-14), 0)  # duplicates are at 0, not at rounding noise
