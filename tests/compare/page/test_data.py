@@ -37,6 +37,18 @@ def test_a_word_stands_for_a_point_that_has_only_a_number(ids, expected):
     assert data_of(comparison_page(compared(A, B, columns, ids)))["text"] == expected
 
 
+def test_many_texts_are_cut_except_where_points_have_neighbors(monkeypatch):
+    monkeypatch.setattr("pnka.compare.page.coverage.MAX_IN_FULL", 5)
+    monkeypatch.setattr("pnka.compare.page.coverage.IN_DETAIL_BEYOND", 1)
+    monkeypatch.setattr("pnka.report.explorer.columns.MANY_TEXTS", 5)
+    monkeypatch.setattr("pnka.report.explorer.columns.MAX_CHARACTERS", 18)
+    result = compared(A, B, {"text": [letter * 9 for letter in "abcdef"]})
+    html, lowest = comparison_page(result), result.scores.argmin()
+    expected = [letter * 9 if row == lowest else letter * 3 + "…" for row, letter in enumerate("abcdef")]
+    assert data_of(html)["columns"][2]["levels"] == expected
+    assert "text is cut at 3 characters" in html
+
+
 def test_layers_share_what_they_have_in_common():
     cells = {("a", name): compared(A, B + shift * A, {"note": list("uvwxyz")}) for shift, name in enumerate("xyz")}
     data = data_of(layers_page(cells))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 MAX_TEXT = 2000  # characters of one cell
+MANY_TEXTS, MAX_CHARACTERS = 50_000, 10_000_000  # a column with more distinct cells has this many characters to share
 _DIGITS = re.compile(r"\d+")
 
 
@@ -28,10 +29,10 @@ def as_text(values: pd.Series) -> list[str]:
 class Columns:
     """The columns of all views. One that is the same in every layer is stored once."""
 
-    def __init__(self, rows: np.ndarray) -> None:
+    def __init__(self, rows: np.ndarray, detailed: np.ndarray) -> None:
         self.encoded: list[dict[str, Any]] = []
-        self.cut: list[str] = []  # the names of those with a cell longer than MAX_TEXT
-        self._rows = rows
+        self.cut: dict[str, int] = {}  # the length at which a column's cells were cut, if any were
+        self._rows, self._detailed = rows, rows.searchsorted(detailed)
         self._latest: dict[tuple[str, bool], tuple[pd.Series, int]] = {}
 
     def add(self, name: str, values: pd.Series, as_groups: bool = False) -> int:
@@ -50,9 +51,10 @@ class Columns:
         cells = as_text(values)
         levels, are_numbers = _sorted(list(dict.fromkeys(cells)))
         codes = {level: code for code, level in enumerate(levels)}
-        if not whole and max(map(len, levels)) > MAX_TEXT:
-            self.cut.append(name)
-            levels = [level[:MAX_TEXT] + "…" if len(level) > MAX_TEXT else level for level in levels]
+        limit = MAX_TEXT if len(levels) <= MANY_TEXTS else MAX_CHARACTERS // len(levels)
+        if not whole and max(map(len, levels)) > limit:
+            self.cut[name], favored = limit, {cells[row] for row in self._detailed}
+            levels = [_cut(level, MAX_TEXT if level in favored else limit) for level in levels]
         return {
             "levels": levels,
             "codes": packed_indices(np.array([codes[cell] for cell in cells])),
@@ -63,6 +65,10 @@ class Columns:
 def _floats(values: pd.Series) -> dict[str, Any]:
     dtype = np.float64 if values.dtype.itemsize > 4 else np.float32
     return {"numbers": packed(values.to_numpy(dtype, na_value=np.nan), dtype)}
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[:limit] + "…"
 
 
 def _sorted(texts: list[str]) -> tuple[list[str], bool]:

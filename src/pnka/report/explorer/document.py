@@ -10,7 +10,7 @@ from pnka.report.html import TEMPLATES
 
 
 def render(content: Content) -> str:
-    columns = Columns(content.listed)
+    columns = Columns(content.listed, content.detailed)
     data = payload(content, columns)
     return TEMPLATES.get_template("explorer/page.html").render(
         content=content, data=data, omissions=_omissions(content, columns.cut), bokeh=_bokeh(), modules=_modules()
@@ -22,7 +22,7 @@ def forwarding_page(view: int) -> str:
     return TEMPLATES.get_template("explorer/forward.html").render(view=view)
 
 
-def _omissions(content: Content, cut_columns: list[str]) -> list[str]:
+def _omissions(content: Content, cut_columns: dict[str, int]) -> list[str]:
     total, notes = content.total, []
     if len(content.listed) < total:
         notes.append(
@@ -38,8 +38,9 @@ def _omissions(content: Content, cut_columns: list[str]) -> list[str]:
         notes.append(f"Only these points and their neighbors have pictures, {len(content.pictures):,} in all.")
     if lacking := sum(url is None for url in content.pictures.values()):
         notes.append(f"No readable picture was found for {lacking:,} of the points.")
-    if cut_columns:
-        notes.append(f"Cells of {', '.join(dict.fromkeys(cut_columns))} are cut at {MAX_TEXT:,} characters.")
+    for name, limit in cut_columns.items():
+        exception = f", or {MAX_TEXT:,} for a point with neighbors" if limit < MAX_TEXT else ""
+        notes.append(f"The column {name} is cut at {limit:,} characters{exception}.")
     return notes
 
 
