@@ -1,4 +1,4 @@
-"""The time and the peak memory of a call."""
+"""The time and the peak memory of a call, and a table of them."""
 
 import ctypes
 import re
@@ -11,9 +11,27 @@ from typing import Any
 import torch
 
 STATUS = Path("/proc/self/status")
+CPU = torch.device("cpu")
+HEADING = "| Work | Baseline | Its time | Our time | Ratio | Our peak memory | Check |\n|---|---|--:|--:|--:|--:|---|"
 
 
-def best_time(work: Callable[[], Any], device: torch.device, patience: float = 5.0) -> tuple[float, Any]:
+def row(work: str, baseline: str, theirs: float | None, ours: float, megabytes: float | None, note: str) -> None:
+    their_time, ratio = ("", "") if theirs is None else (f"{theirs:.3g} s", f"{theirs / ours:.3g}")
+    memory = "" if megabytes is None else f"{megabytes:.0f} MB"
+    print(f"| {work} | {baseline} | {their_time} | {ours:.3g} s | {ratio} | {memory} | {note} |", flush=True)
+
+
+def race(
+    work: str, ours: Callable, rivals: dict[str, Callable], check: Callable[[Any, Any], str], device: torch.device
+) -> None:
+    """A row for each rival. `check` describes our result beside theirs."""
+    (seconds, result), megabytes = best_time(ours, device), peak_megabytes(ours, device)
+    for name, rival in rivals.items():
+        rival_seconds, rival_result = best_time(rival, device)
+        row(work, name, rival_seconds, seconds, megabytes, check(result, rival_result))
+
+
+def best_time(work: Callable[[], Any], device: torch.device, patience: float = 2.0) -> tuple[float, Any]:
     """The quickest of as many calls as start within `patience` seconds, and the result."""
     times: list[float] = []
     while not times or sum(times) < patience:
@@ -27,8 +45,8 @@ def best_time(work: Callable[[], Any], device: torch.device, patience: float = 5
 
 def time_and_peak(work: Callable[[], Any]) -> tuple[float, float, Any]:
     """Seconds, megabytes and the result from a single call on the CPU, for work too long to repeat."""
-    cpu, timed = torch.device("cpu"), []
-    megabytes = peak_megabytes(lambda: timed.extend(best_time(work, cpu, patience=0)), cpu, interval=0.05)
+    timed: list[Any] = []
+    megabytes = peak_megabytes(lambda: timed.extend(best_time(work, CPU, patience=0)), CPU, interval=0.05)
     return timed[0], megabytes, timed[1]
 
 

@@ -1,0 +1,175 @@
+"""The benchmarks of the measures and of comparing, which scripts/bench.py runs."""
+
+import subprocess
+import sys
+import tempfile
+from unittest.mock import patch
+
+import baselines
+import numpy as np
+import torch
+from measuring import CPU, best_time, peak_megabytes, race, row, time_and_peak
+from torch import Tensor
+
+from pnka import cka, compare_features, neighbor_overlap, neuron_ablation, pnka
+from pnka.compare.grid import score_grid
+from pnka.measures import products
+from pnka.measures.matrix import Matrix
+
+
+def features(count: int, width: int, device: torch.device, models: int = 2) -> list[Tensor]:
+    """Related, non-negative representations with a shared low-rank part, like those after a ReLU."""
+    torch.manual_seed(0)
+    shared = torch.randn(count, 32)
+    return [(shared @ torch.randn(32, width) / 4 + torch.randn(count, width)).relu_().to(device) for _ in range(models)]
+
+
+def error(ours: Tensor, Y: Tensor, Z: Tensor) -> str:
+    """Against the definition in float64, for the first 500 points."""
+    Y, Z = (values.double() - values.double().mean(dim=0) for values in (Y, Z))
+    return f"error {(ours[:500] - torch.cosine_similarity(Y[:500] @ Y.T, Z[:500] @ Z.T)).abs().max():.0e}"
+
+
+def bench_pnka(device: torch.device) -> None:
+    Y, Z = features(10_000, 512, device)
+    rivals = {
+        "kernel product": lambda: baselines.kernel_product(Y, Z),
+        "row cosines": lambda: baselines.row_cosines(Y, Z),
+    }
+    race("PNKA, 10,000 x 512", lambda: pnka(Y, Z), rivals, lambda ours, _: error(ours, Y, Z), device)
+
+
+def bench_backends(device: torch.device) -> None:
+    """Always on the CPU. A ratio below 1 means that this processor is given the slower back end."""
+    if not products.has_onednn():
+        return
+    (Y, Z), chosen = features(10_000, 512, CPU), products.backend()
+    (other,) = set(products.BACKENDS) - {chosen}
+
+    def with_the_other() -> Tensor:
+        with patch.object(products, "backend", lambda: other):
+            return pnka(Y, Z)
+
+    work = f"PNKA, 10,000 x 512, through {chosen}"
+    race(work, lambda: pnka(Y, Z), {f"through {other}": with_the_other}, lambda _, theirs: error(theirs, Y, Z), CPU)
+
+
+def bench_cka(device: torch.device) -> None:
+    Y, Z = features(10_000, 512, device)
+    rivals = {
+        "ReSi-style": lambda: baselines.whole_matrix_cka(Y, Z),
+        "torch-cka-style, an estimate": lambda: baselines.minibatch_cka([Y], [Z]).item(),
+    }
+    race(
+        "CKA, 10,000 x 512",
+        lambda: cka(Y, Z),
+        rivals,
+        lambda ours, theirs: f"differs by {abs(ours - theirs):.0e}",
+        device,
+    )
+
+
+def bench_comparison(device: torch.device) -> None:
+    Y, Z = features(10_000, 512, device)
+    work, ours = "compare_features with its chance level, 10,000 x 512", lambda: compare_features(Y, Z)
+    (one, _), (whole, _) = best_time(lambda: pnka(Y, Z), device), best_time(ours, device)
+    row(work, "one pnka call", one, whole, peak_megabytes(ours, device), f"{whole / one:.2f} times the time")
+
+
+def bench_grid(device: torch.device) -> None:
+    layers, ids = features(2000, 384, device, models=24), [str(point) for point in range(2000)]
+    a, b = (
+        {str(i): Matrix.of(layer, "a layer") for i, layer in enumerate(side)} for side in (layers[:12], layers[12:])
+    )
+    rivals = {
+        "144 comparisons": lambda: [[compare_features(Y, Z).cka for Z in layers[12:]] for Y in layers[:12]],
+        "torch-cka-style, CKA alone": lambda: baselines.minibatch_cka(layers[:12], layers[12:]).cpu(),
+    }
+    race(
+        "A 12 x 12 grid, 2,000 x 384",
+        lambda: score_grid(a, b, ids, {}),
+        rivals,
+        lambda ours, theirs: f"CKA differs by {np.abs(ours.cka.to_numpy() - np.asarray(theirs)).max():.0e}",
+        device,
+    )
+
+
+def bench_ablation(device: torch.device) -> None:
+    Y, _ = features(10_000, 512, device)
+    rivals = {"row cosines, one neuron": lambda: baselines.row_cosines(Y, Y[:, 1:])}
+    race(
+        "All 512 ablations, N = 10,000",
+        lambda: neuron_ablation(Y),
+        rivals,
+        lambda ours, _: error(ours[:, 0], Y, Y[:, 1:]),
+        device,
+    )
+
+
+def bench_neighbors(device: torch.device) -> None:
+    (Y, Z), sizes = features(10_000, 512, device), [250, 500, 1000, 2000]
+    race(
+        "Neighbor overlap, 10,000 x 512, four k",
+        lambda: neighbor_overlap(Y, Z, sizes),
+        {"scikit-learn and sets": lambda: baselines.overlap_by_sets(Y.cpu().numpy(), Z.cpu().numpy(), sizes)},
+        lambda ours, theirs: f"mean difference {np.abs(ours.cpu().numpy() - theirs).mean():.0e}",
+        device,
+    )
+
+
+def bench_help(device: torch.device) -> None:
+    def seconds_and_status(*arguments: str) -> tuple[float, int]:
+        command = [sys.executable, *arguments]
+        return best_time(lambda: subprocess.run(command, capture_output=True).returncode, CPU, patience=0.5)
+
+    importing, _ = seconds_and_status("-c", "import torch")
+    for arguments in (["--help"], ["compare", "only_one.npy"]):
+        seconds, status = seconds_and_status("-m", "pnka", *arguments)
+        row(f"pnka {' '.join(arguments)}", "importing torch", importing, seconds, None, f"exit status {status}")
+
+
+def bench_wide(device: torch.device) -> None:
+    Y, Z = features(500, 100_000, device)
+    rivals = {"row cosines": lambda: baselines.row_cosines(Y, Z)}
+    race("PNKA, 500 x 100,000", lambda: pnka(Y, Z), rivals, lambda ours, _: error(ours, Y, Z), device)
+
+
+def bench_rbf(device: torch.device) -> None:
+    """Always on the CPU: the first row is about its heap."""
+    Y, Z = features(20_000, 8, CPU)
+    seconds, megabytes, _ = time_and_peak(lambda: pnka(Y, Z, kernel="rbf"))
+    row("RBF PNKA, 20,000 x 8", "", None, seconds, megabytes, "")
+    Y, _ = features(2000, 512, CPU)
+    one, expected = best_time(lambda: pnka(Y.double(), Y[:, 1:], kernel="rbf"), CPU)
+    seconds, megabytes, scores = time_and_peak(lambda: neuron_ablation(Y, kernel="rbf"))
+    note = f"differs by {(scores[:, 0] - expected).abs().max():.0e}"
+    row("All 512 RBF ablations, N = 2,000", "512 times one pnka call", 512 * one, seconds, megabytes, note)
+
+
+def bench_streaming(device: torch.device) -> None:
+    """Always on the CPU: this is about reading from a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, part in zip("YZ", features(100_000, 512, CPU), strict=True):
+            mapped = np.lib.format.open_memmap(f"{folder}/{name}.npy", "w+", np.float32, (10, *part.shape))
+            mapped[:] = part.numpy()
+            mapped.flush()
+        Y, Z = (np.load(f"{folder}/{name}.npy", mmap_mode="r").reshape(-1, 512) for name in "YZ")
+        # Each tenth in turn, so that both timings cover the same bytes and as much of the machine's noise.
+        tenths, few = best_time(lambda: list(map(pnka, np.split(Y, 10), np.split(Z, 10))), CPU)
+        tenth = tenths / 10
+        whole, megabytes, many = time_and_peak(lambda: pnka(Y, Z))
+    # The file repeats its first tenth, which leaves every score as it is.
+    note = f"{whole / tenth:.1f} times the time; differs by {np.abs(many.reshape(10, -1) - few).max():.0e}"
+    row("PNKA, 1,000,000 x 512, memory-mapped", "ours at 100,000", tenth, whole, megabytes, note)
+
+
+RATIOS = {
+    "pnka": bench_pnka,
+    "backends": bench_backends,
+    "neighbors": bench_neighbors,
+    "ablation": bench_ablation,
+    "comparison": bench_comparison,
+    "cka": bench_cka,
+    "help": bench_help,
+}
+MEASURES = RATIOS | {"grid": bench_grid, "wide": bench_wide, "rbf": bench_rbf, "streaming": bench_streaming}
