@@ -1,6 +1,5 @@
 """The result of comparing two representations of the same points."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -146,11 +145,6 @@ class Comparison:
         # In B, points that were merely damaged lie together too, away from all the others.
         return changed_clusters(self.scores, eligible, self.spaces[0], self.ids)
 
-    def nearest(self, rows: Sequence[int] | np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The (len(rows), k) rows nearest to `rows` in A, and in B, as `neighbor_overlap` finds them."""
-        first, second = (nearest_neighbors(space, np.asarray(rows), k, centered=False) for space in self.spaces)
-        return first, second
-
     def neighbors(self, id: object, k: int | None = None) -> pd.DataFrame:
         """One point's nearest neighbors in each model, by the cosine of the features, as a search would find them.
 
@@ -164,7 +158,8 @@ class Comparison:
         """
         require(str(id) in self.ids, f"There is no point with the id {str(id)!r}. The first id is {self.ids[0]!r}.")
         k = (self.neighbor_count or min(10, len(self.ids) - 1)) if k is None else k
-        (a,), (b,) = self.nearest([self.ids.index(str(id))], k)
+        rows = np.array([self.ids.index(str(id))])
+        (a,), (b,) = (nearest_neighbors(space, rows, k, centered=False) for space in self.spaces)
         table = {"a": [self.ids[row] for row in a], "b": [self.ids[row] for row in b]}
         table |= {"a_in_b": np.isin(a, b).tolist(), "b_in_a": np.isin(b, a).tolist()}
         if "text" in self.annotations:

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from pnka.errors import PnkaWarning, require, require_choice
 from pnka.measures import selection
 from pnka.measures.centring import Centred
+from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
-from pnka.measures.products import add_matmul, matmul
+from pnka.measures.products import add_matmul
 from pnka.measures.rows import warn_of_undefined
 
 METRICS = ("cosine", "l2")
@@ -81,21 +83,9 @@ def nearest_neighbors(Y: Any, rows: np.ndarray, k: int, *, centered: bool = True
     """
     y = Matrix.of(Y, "Y")
     _sizes(k, len(y))
+    Centred.of(y).checked()
     with full_precision(y.device):
-        centred = Centred.of(y).checked()
-        # Without centering, cosines may all be near 1, and only float64 tells them apart.
-        dtype = y.dtype if centered else torch.float64
-        centred = centred if centered else _as_given(centred)
-        own = torch.as_tensor(rows, device=y.device).unsqueeze(1)
-        queries = _unit(centred.applied_to(y.select(rows)).read(dtype))
-        best = torch.empty(len(rows), 0, dtype=torch.int64, device=y.device)
-        for span in spans(len(y), block_length(8 * max(len(rows), y.width), y.device)):
-            others = torch.arange(span.start, span.stop, device=y.device)
-            distances = 1 - matmul(queries, _unit(centred.read(dtype, span)).T)
-            distances = selection.as_integers(distances.masked_fill_(others == own, torch.inf))
-            keys = torch.cat([best, selection.keys(distances, others)], dim=1)
-            best = selection.smallest(keys, min(k, keys.shape[1]))
-    return selection.columns_of(best).cpu().numpy()
+        return nearest(Directions(y, centered), np.asarray(rows), k)[0]
 
 
 class Points:
@@ -111,7 +101,7 @@ class Points:
             block = _as_given(centred).read(torch.float64, rows)
             if metric == "cosine":
                 self.directionless[rows].copy_((block == 0).all(dim=1))
-                block = _unit(block)
+                block = F.normalize(block, dim=1, eps=torch.finfo(block.dtype).tiny)
             # A median, unlike the mean, is not dragged away by a few huge activations.
             centre = block.median(dim=0).values if centre is None else centre
             moved = self.values[rows].copy_(block - centre)
@@ -158,7 +148,3 @@ def _placed(matrix: Matrix, metric: str) -> Points:
 def _as_given(centred: Centred) -> Centred:
     """Only rescaled, unless the matrix is standardized, which includes centering."""
     return centred if centred.matrix.standardize else replace(centred, mean=torch.zeros_like(centred.mean))
-
-
-def _unit(block: Tensor) -> Tensor:
-    return torch.nn.functional.normalize(block, dim=1, eps=torch.finfo(block.dtype).tiny)

@@ -4,8 +4,9 @@ import torch
 from definitions import plain_neighbors, standardized
 from scipy.spatial.distance import cdist
 
-from pnka.compare.page import coverage, directions, maps
-from pnka.compare.page.directions import Directions, nearest
+from pnka.compare.page import coverage, maps
+from pnka.measures import directions
+from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
 from pnka.report.explorer.axis import ScoreAxis
 from pnka.report.explorer.layers import layout

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import torch
+from tqdm import tqdm
 
 from pnka.compare.page import coverage, maps
 from pnka.compare.page.breakdowns import breakdowns_of
-from pnka.compare.page.directions import Directions, nearest
 from pnka.compare.thumbnails import Thumbnails
 from pnka.errors import require
+from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
 from pnka.measures.precision import full_precision
 from pnka.report.explorer import Breakdown, Content, Space, View, render
@@ -79,7 +81,8 @@ def _spaces(
     with full_precision(first.device):
         directions = [Directions(matrix) for matrix in matrices.values()]
         searched = directions if centered else [Directions(matrix, centered=False) for matrix in matrices.values()]
-        found = [nearest(space, detailed, min(k, MAX_NEIGHBORS, len(first) - 1)) for space in searched]
+        progress = partial(tqdm, desc="neighbors for the page", leave=False, disable=None, delay=3)
+        found = [nearest(space, detailed, min(k, MAX_NEIGHBORS, len(first) - 1), progress) for space in searched]
         positions = maps.aligned_projections(directions)
     if len(detailed) == len(first):
         positions = maps.gathered(positions, [neighbors for neighbors, _ in found])

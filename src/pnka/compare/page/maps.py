@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from pnka.compare.page.directions import Directions
+from pnka.measures.directions import Directions
 from pnka.measures.memory import spans
 
 SAMPLE = 1000

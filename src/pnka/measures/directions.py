@@ -1,12 +1,12 @@
 """Points as unit vectors, and the nearest neighbors of many of them at once."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from tqdm import tqdm
 
 from pnka.measures import selection
 from pnka.measures.centring import Centred
@@ -43,15 +43,16 @@ def _unit(block: Tensor) -> Tensor:
     return F.normalize(block, dim=1, eps=torch.finfo(block.dtype).tiny)
 
 
-def nearest(directions: Directions, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(
+    directions: Directions, rows: np.ndarray, k: int, progress: Callable[[list[slice]], Iterable[slice]] = iter
+) -> tuple[np.ndarray, np.ndarray]:
     """The k other points with the highest cosine, nearest first. Ties go to the lower row.
 
     Returns:
         Their rows and their cosines, each (len(rows), k).
     """
     batches = list(spans(len(rows), directions.rows_at_once(QUERIES)))
-    progress = tqdm(batches, "neighbors for the page", leave=False, disable=None, delay=3)
-    keys = torch.cat([_nearest_keys(directions, rows[batch], k) for batch in progress]).cpu()
+    keys = torch.cat([_nearest_keys(directions, rows[batch], k) for batch in progress(batches)]).cpu()
     distances = (keys >> 32).int().view(torch.float32)
     return selection.columns_of(keys).numpy(), (1 - distances).numpy()
 
