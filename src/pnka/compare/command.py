@@ -19,7 +19,7 @@ from pnka.formats.files import require_replaceable
 from pnka.formats.reading import Reading, add_reading_flags
 
 if TYPE_CHECKING:
-    from pnka.compare.comparison import Comparison
+    from pnka.compare.result import Comparison
 
 FILES = ("scores.csv", "summary.json", "report.html")
 GATE_FAILED = 3

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pnka.errors import require
 
 if TYPE_CHECKING:
-    from pnka.compare.comparison import Comparison
+    from pnka.compare.result import Comparison
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from pnka.compare.comparison import Comparison
     from pnka.compare.grid import LayerGrid
+    from pnka.compare.result import Comparison
 
 BLUE, ORANGE, GRAY = "#0072B2", "#D55E00", "#666666"
 MAX_NUMBERED = 14  # a heat map with more layers than this has no room for numbers in its cells

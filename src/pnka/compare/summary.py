@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from pnka.compare.comparison import Comparison
+    from pnka.compare.result import Comparison
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5)
 GROUPS_LISTED = 20

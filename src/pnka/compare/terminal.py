@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pnka.compare.comparison import Comparison
+    from pnka.compare.result import Comparison
 
 GROUPS_SHOWN = 8
 CLUSTERS_SHOWN = 5
