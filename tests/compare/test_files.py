@@ -100,6 +100,14 @@ JOINED = {
     "R's write.csv": lambda x, o: fresh(loose(x, photo=NAMES), o).set_axis(range(1, N + 1)).to_csv(quoting=2),
     "R's write.table": lambda x, o: loose(x).set_axis(NAMES).iloc[o].to_csv(sep=" ", quoting=2, index_label=False),
     "R's write.csv2": lambda x, o: loose(x).set_axis(NAMES).iloc[o].to_csv(sep=";", decimal=","),
+    "an index of two levels": lambda x, o: (
+        loose(x, kind=LABELS, take=np.arange(N) // 4).iloc[o].set_index(["kind", "take"]).to_parquet()
+    ),
+    "ids that became floats": lambda x, o: (
+        loose(x, id=np.arange(N) * (1.0 if x is Y else 1)).iloc[o].to_csv(index=False)
+    ),
+    "wavelengths for names": lambda x, o: pd.DataFrame(x, NAMES, 400.5 + np.arange(x.shape[1])).iloc[o].to_csv(),
+    "printed scalars": lambda x, o: loose(x).map(lambda number: f"tensor({number})").set_axis(NAMES).iloc[o].to_csv(),
     "lists": lambda x, o: with_vectors(x, o).to_csv(index=False),
     "lists without a header": lambda x, o: with_vectors(x, o).to_csv(index=False, header=False),
     "lists after semicolons": lambda x, o: with_vectors(x, o).to_csv(index=False, sep=";"),
@@ -167,6 +175,7 @@ ANNOUNCED = {
     "'target'": lambda x, o: named_by_words(x).assign(target=COUNTS / 7).to_csv(),
     "'[57]'": lambda x, o: savetxt(np.c_[x, COUNTS], o),
     "'2'": lambda x, o: loose(x, id=NAMES, y=COUNTS).to_csv(sep=" ", header=False, index=False),
+    "'input_ids'": lambda x, o: loose(x, input_ids=[[101, row, *[0] * 9] for row in range(N)]).to_parquet(),
     "'box'": lambda x, o: loose(x, box=[[0.5, 900.0 * row] for row in range(N)]).to_parquet(),
     "'sample_no'.* in another order": lambda x, o: fresh(
         loose(x, sample_no=np.arange(N) * 3), ORDER if x is Z else o
@@ -214,6 +223,15 @@ def test_the_user_can_name_the_features_in_every_format(save, choices):
     with pytest.raises(InputError, match=r"'v1', 'v2'\. Name one with --column"):
         compared(table)
     assert_allclose(compared(table, **choices).scores, RIGHT, atol=1e-5)
+
+
+def test_a_quantized_embedding_does_not_give_way_to_other_vectors():
+    with pytest.raises(InputError, match="'embedding', 'probabilities'"):
+        compared(
+            lambda x, o: pd.DataFrame(
+                {"embedding": list((40 * x).astype("int8")), "probabilities": list(x)}
+            ).to_parquet()
+        )
 
 
 def test_two_columns_of_one_file():
@@ -299,6 +317,11 @@ def test_the_command_says_what_it_compared(capsys):
         assert fact in printed
         assert fact in json.loads(Path("out/summary.json").read_text())["compared"].values()
     assert_allclose(pd.read_csv("out/scores.csv").pnka, RIGHT, atol=1e-5)
+
+    before = Path("out/scores.csv").read_bytes()
+    assert main(["compare", "out/scores.csv", "a.csv", "--out", "out"]) == 1
+    assert "overwrite the input" in capsys.readouterr().err
+    assert Path("out/scores.csv").read_bytes() == before
 
 
 def random_table(values, order, generator, ids, id_name, extras):

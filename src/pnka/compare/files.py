@@ -16,11 +16,11 @@ from pnka.formats.columns import Column, text_by_name
 from pnka.formats.features import read_features
 from pnka.formats.limits import USE_NPY
 from pnka.formats.metadata import align_metadata
-from pnka.formats.pairing import Pairing, pair_rows
+from pnka.formats.pairing import Evidence, Pairing, pair_rows
 from pnka.formats.reading import NO_ID, Reading
-from pnka.formats.roles import matching
 from pnka.formats.streams import first_bytes
 from pnka.formats.tables import read_table
+from pnka.formats.tables.roles import matching
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import require_memory
 
@@ -90,6 +90,8 @@ def _read_points(paths: list[Path], metadata: Path | None, reading: Reading) -> 
     others = [column for column in files[0].labels if column is not pairing.keys[0]]
     annotations = {name: [cells[row] for row in kept] for name, cells in text_by_name(others).items()}
     compared = {f"features of {side}": file.source for side, file in zip("AB", files, strict=False) if file.source}
+    if pairing.present and pairing.evidence is Evidence.POSITION:
+        compared["ids"] = pairing.titles
     compared["rows"] = str(pairing)
     if metadata:
         keys = _metadata_keys(pairing, others)

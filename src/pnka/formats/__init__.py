@@ -1,1 +1,7 @@
-"""Files in, named rows out: arrays, tables, word embeddings and checked downloads."""
+"""Files in, named rows out.
+
+`features` tells a file's format and hands it to `arrays`, `embeddings` or `tables`. Every table is first read into
+`columns`; `tables.roles` then decides which are ids, features and metadata. `pairing` joins the rows of several files,
+and `metadata` adds a table to them. Underneath are `streams` (compression), `text` (encodings) and `limits`.
+`downloads` and `files` fetch and save.
+"""

@@ -1,6 +1,8 @@
 """Arrays in .npy, .npz, .pt and .safetensors files. Nothing in a file is ever executed."""
 
 import pickle
+import textwrap
+import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -56,7 +58,8 @@ def read_torch(path: Path, reading: Reading) -> NamedRows:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 require_expansion(path, sum(member.file_size for member in archive.infolist()))
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        with warnings.catch_warnings(action="ignore"):  # of a plain pickle, torch warns before it refuses
+            content = torch.load(path, map_location="cpu", weights_only=True)
         if not isinstance(content, Mapping):
             return NamedRows(_as_array(content, path))
         named = {str(name): value for name, value in content.items()}
@@ -69,7 +72,7 @@ def _choose(
     """The features, with the arrays that hold a name or a whole number for each point as their columns."""
     key = reading.key or (reading.column if reading.column in shapes else None)
     id_key = next((name for name in (reading.id_column, *ID_KEYS) if name in shapes and name != key), None)
-    listed = ", ".join(name if name.isprintable() else repr(name) for name in shapes) or "nothing"
+    listed = textwrap.shorten(", ".join(shapes), 1000, placeholder=" ...") or "nothing"
     if key is None:
         candidates = [name for name in shapes if name != id_key]
         require(len(candidates) == 1, f"{path} holds these arrays: {listed}. Name one with --key.")

@@ -1,18 +1,28 @@
 """What a cell of text holds: a number, a whole vector, or neither."""
 
+import math
 import re
 
 import numpy as np
 
 MINUS = "\N{MINUS SIGN}"
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", "-", "."}  # in lower case
+_TRUTH = {"true": "1", "false": "0"}
 _NUMBER = rf"[+{MINUS}-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+{MINUS}-]?\d+)?|nan|inf(?:inity)?)"
 _PLAIN_NUMBER = re.compile(_NUMBER, re.IGNORECASE | re.ASCII)
 _DRESSED_NUMBER = re.compile(rf"\W?[+{MINUS}-]?\d+(?:[\s.,']\d{{3}})*(?:[.,]\d+)?(?:[eE][+-]?\d+)?\W*")
 # How Python, NumPy, torch and R print a list: tensor([...], device='cuda:0'), [np.float32(0.5), ...], c(...).
-_PRINTED_AROUND_NUMBERS = re.compile(r",\s*[a-z_]+=.*|[a-z][\w.]*\(", re.DOTALL)
+_PRINTED_AROUND_NUMBERS = re.compile(r",\s*[a-z_]+=.*|\b(?:tensor|array|c|n(?:um)?py?\.\w+)\(", re.DOTALL)
 _PUNCTUATION = str.maketrans(dict.fromkeys("[](){},;|", " ") | {MINUS: "-"})
 _NUMBERS = re.compile(rf"\s*(?:(?:{_NUMBER}|\.\.\.)(?:\s+|\Z))++", re.IGNORECASE | re.ASCII)
+
+
+def to_number(cell: str, decimal: str = ".") -> float:
+    """NaN if the cell holds none."""
+    cell = _unwrapped(cell.strip())
+    if not is_number(cell) or ("," if decimal == "." else ".") in cell:
+        return math.nan
+    return float(cell.replace(",", ".").replace(MINUS, "-"))
 
 
 def is_number(cell: str) -> bool:
@@ -26,7 +36,7 @@ def is_fraction(cell: str) -> bool:
 
 def looks_numeric(cell: str) -> bool:
     """Also true of numbers that cannot be used as they stand, such as 5% and 1.234,5."""
-    return is_number(cell) or _DRESSED_NUMBER.fullmatch(cell) is not None
+    return is_number(_unwrapped(cell)) or _DRESSED_NUMBER.fullmatch(cell) is not None
 
 
 def is_vector(cell: str) -> bool:
@@ -52,6 +62,13 @@ def to_vector(cell: object) -> np.ndarray | None:
         return np.array(list(cell), dtype=np.float64).ravel()
     except (TypeError, ValueError):
         return None
+
+
+def _unwrapped(cell: str) -> str:
+    """True is 1, and tensor(0.5) is 0.5."""
+    if cell[:1].isalpha() and cell.endswith(")") and "[" not in cell:
+        return _bare(cell).strip()
+    return _TRUTH.get(cell.lower(), cell) if len(cell) <= 5 else cell
 
 
 def _bare(cell: str) -> str:

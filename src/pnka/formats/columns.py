@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pnka.formats.cells import MINUS, MISSING, is_number, is_vector, looks_numeric, to_vector
+from pnka.formats.cells import MISSING, is_vector, looks_numeric, to_number, to_vector
 
 ID_NAMES = re.compile(
     r"ids?|.*[_ .-]id|(?-i:.*[a-z]I[dD])|words?|token|name|key|file(_?name)?|path|index|idx", re.IGNORECASE
@@ -17,7 +17,7 @@ ID_NAMES = re.compile(
 LABEL_NAMES = re.compile(r"labels?|class|target|pred(iction)?|group|split", re.IGNORECASE)
 # What pandas and R call a column of row names that had no name.
 UNNAMED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)*|__index_level_\d+__|\.\.\.1")
-_TRUTH = {"true": "1", "false": "0"}
+_WHOLE_WITH_POINT = re.compile(r"(-?\d+\.0)?")
 _SAMPLE = 50
 
 
@@ -32,7 +32,8 @@ class Kind(Enum):
 
 @dataclass(eq=False)
 class Column:
-    """
+    """Cells under a name.
+
     Attributes:
         cells: (N,) numbers, or objects: text, lists, and None or NaN for what is missing.
         is_index: It holds the row names that pandas or R saved.
@@ -65,7 +66,7 @@ class Column:
             if 2 * sum(map(_holds_vector, sample)) > len(sample):
                 return Kind.VECTOR
             words = [word for cell in sample if (word := _as_text(cell).strip().lower()) not in MISSING]
-            if not words or 2 * sum(looks_numeric(word) or word in _TRUTH for word in words) < len(words):
+            if not words or 2 * sum(map(looks_numeric, words)) < len(words):
                 return Kind.TEXT
         finite = self.numbers[np.isfinite(self.numbers)]
         if not finite.size:
@@ -87,6 +88,8 @@ class Column:
         else:
             written = [_as_text(cell) for cell in self.cells.tolist()]
         stripped = [cell.strip() for cell in written]
+        if (self.is_named_as_id or self.is_index) and all(map(_WHOLE_WITH_POINT.fullmatch, stripped)):
+            return [cell.removesuffix(".0") for cell in stripped]  # pandas made floats of them
         return written if len(set(stripped)) < len(set(written)) == len(written) else stripped
 
     @cached_property
@@ -146,13 +149,9 @@ class Column:
         return [cell for cell in filled[:: len(filled) // _SAMPLE + 1] if not isinstance(cell, str) or cell.strip()]
 
     def _number(self, cell: object) -> float:
-        if not isinstance(cell, str):
-            return float(cell) if isinstance(cell, int | float | np.number) else np.nan
-        cell = cell.strip()
-        cell = _TRUTH.get(cell.lower(), cell)
-        if not is_number(cell) or ("," if self.decimal == "." else ".") in cell:
-            return np.nan
-        return float(cell.replace(",", ".").replace(MINUS, "-"))
+        if isinstance(cell, str):
+            return to_number(cell, self.decimal)
+        return float(cell) if isinstance(cell, int | float | np.number) else np.nan
 
 
 def named_column(name: str, cells: np.ndarray, is_index: bool = False, decimal: str = ".") -> Column:
@@ -173,6 +172,11 @@ def text_by_name(columns: Sequence[Column]) -> dict[str, list[str]]:
                 name = f"{column.name or 'unnamed'} ({copies})"
             named[name] = column.text
     return named
+
+
+def without(columns: Sequence[Column], removed: Sequence[Column | None]) -> list[Column]:
+    unwanted = set(removed)
+    return [column for column in columns if column not in unwanted]
 
 
 def listed(columns: Sequence[Column], most: int = 6) -> str:

@@ -11,10 +11,10 @@ from pnka.formats.embeddings import HEADER, read_embedding
 from pnka.formats.foreign import refuse_foreign_archive
 from pnka.formats.limits import USE_NPY
 from pnka.formats.reading import NO_ID, Reading
-from pnka.formats.roles import named_rows
 from pnka.formats.rows import NamedRows
 from pnka.formats.streams import first_bytes, open_decompressed, zip_members
 from pnka.formats.tables import is_arrow, read_table, require_known_format
+from pnka.formats.tables.roles import named_rows
 
 _WORD_AND_NUMBERS = re.compile(rb"(?P<word>[^\r]{1,200}?)(?P<numbers>(?:[ \t][-+]?\.?\d[-+.\deE]*+)++)")
 
@@ -71,7 +71,7 @@ def _is_embedding(path: Path) -> bool:
     is_numbered = all(map(bytes.isdigit, first)) and len(set(first)) == len(first) and not all(map(bytes.isdigit, last))
     has_header = found[0] is None or is_numbered
     has_no_words = all(is_number(word.decode(errors="replace")) for word, _ in entries)
-    has_more_text = all(len(word.split()) > 1 for word, _ in entries)
+    has_cells = all(re.search(rb'[\t,;|"]', word) for word, _ in entries)
     whole_ends = [all(numbers[end].lstrip(b"-").isdigit() for _, numbers in entries) for end in (0, -1)]
     has_label = any(whole_ends) and any(b"." in number for _, numbers in entries for number in numbers)
-    return not (has_header or has_no_words or has_more_text or has_label)
+    return not (has_header or has_no_words or has_cells or has_label)

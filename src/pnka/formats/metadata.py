@@ -1,24 +1,23 @@
 """Reads a table that describes the points, and lines its rows up with them."""
 
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from pnka.errors import InputError, require, warn
-from pnka.formats.columns import Column, Kind, text_by_name
+from pnka.formats.cells import is_number
+from pnka.formats.columns import Column, Kind, text_by_name, without
+from pnka.formats.lookup import Rows, look_up
 from pnka.formats.pairing import Evidence, evidence_of
 from pnka.formats.reading import NO_ID
-from pnka.formats.roles import find_id
 from pnka.formats.tables import is_arrow, read_table, require_known_format
+from pnka.formats.tables.roles import find_id
 from pnka.formats.text import read_lines
 
-Rows = list[int | None]  # for each point, its row of the table
-_EXTENSION = re.compile(r"\.[a-z]\w{1,4}$", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})?(\.\d+|\.)?([eE][+-]?\d+)?")
 _QUOTED = re.compile(r'".*"')
 _MISSING = {"", "NA", "NaN", "nan"}
@@ -26,7 +25,8 @@ _MISSING = {"", "NA", "NaN", "nan"}
 
 @dataclass(frozen=True, eq=False)
 class Metadata:
-    """
+    """A table in the order of the points.
+
     Attributes:
         text: Each column as it is written, with one cell for each point; "" where the table has no row for it.
         pairing: How the rows were matched with the points, in words.
@@ -89,20 +89,8 @@ def align_metadata(
         join = None if id_column == NO_ID else _best_join(columns, keys, id_column)
 
     if join is None:
-        own_id = find_id(columns, id_column)
-        _require_in_order(columns, own_id, keys[0], path, is_wanted=id_column == NO_ID)
-        text = {name: [cells[point] for point in kept] for name, cells in text_by_name(columns).items()}
-        if own_id is None or own_id.distinct_share < 1 or not (own_id.is_named_as_id or own_id.is_index):
-            return Metadata(text, "by position")
-        name = own_id.name or "index"
-        named = {} if own_id.is_position and not own_id.name else {name: [own_id.text[point] for point in kept]}
-        return Metadata(named | text, "by position", name if named else None)
-
-    _check(join, keys[0], kept, path)
-    rows = [join.rows[point] for point in kept]
-    others = text_by_name([column for column in columns if column is not join.key])
-    text = {name: ["" if row is None else cells[row] for row in rows] for name, cells in others.items()}
-    return Metadata(text, "by position" if join.evidence is Evidence.POSITION else f"joined by {join.key.title}")
+        return _in_order(columns, keys[0], id_column, kept, path)
+    return _joined(columns, join, keys[0], kept, path)
 
 
 def _bare_labels(path: Path, count: int) -> list[str] | None:
@@ -119,9 +107,8 @@ def _bare_labels(path: Path, count: int) -> list[str] | None:
     is_header = (first.is_named_as_label or first.is_named_as_id) and lines.count(lines[0]) == 1
     if is_table or is_header or (path.suffix == ".csv" and any('"' in line for line in lines)):
         return None
-    if lines.count(lines[0]) == 1 and (
-        first.distinct_share < 0.25 or (path.suffix == ".csv" and first.kind is Kind.TEXT)
-    ):
+    could_be_header = first.distinct_share < 0.25 or (path.suffix == ".csv" and first.kind is Kind.TEXT)
+    if could_be_header and lines.count(lines[0]) == 1:
         warn(f"{path} has one line for each point, so its first, {lines[0][:60]!r}, is taken as a label, not a header")
     return [line[1:-1].replace('""', '"') for line in lines] if all(map(_QUOTED.fullmatch, lines)) else lines
 
@@ -130,10 +117,8 @@ def _first_row_is_a_point(columns: list[Column], keys: list[Column], join: _Join
     if any(column.is_named_as_id or column.is_named_as_label or column.is_index for column in columns):
         return False
     if join is not None:
-        return any(row is not None for key in keys for row in _look_up(key.text, [join.key.name]))
-    is_value = [
-        column.name in column.text or Column.of_text("", [column.name]).kind is not Kind.TEXT for column in columns
-    ]
+        return any(row is not None for key in keys for row in look_up(key.text, [join.key.name]))
+    is_value = [is_number(column.name) or column.name in column.text for column in columns]
     return len(columns[0]) + 1 == len(keys[0]) and any(is_value)
 
 
@@ -148,54 +133,24 @@ def _best_join(columns: list[Column], keys: list[Column], id_column: str | None)
 
 
 def _join(column: Column, key: Column, is_named: bool) -> _Join | None:
+    """The join of `column` to `key`, if its matches are too many to be chance."""
     is_by_name = is_named or column.is_named_as_id or column.name == key.name != ""
-    join = _Join(column, _look_up(key.text, column.text), evidence_of([key, column]), is_by_name)
+    join = _Join(column, look_up(key.text, column.text), evidence_of([key, column]), is_by_name)
     most = min(len(key), len(column))
     if key.is_index and key.is_position and len(column) == len(key) and join.hits < most:
         return None  # numbers that are not the points' positions, such as 1 to N
-    if is_named or column.is_named_as_id or (column.is_index and not column.is_position):
-        return join if join.hits and (is_named or column.distinct_share > 0.5 or 2 * join.hits >= most) else None
-    if column.kind is not Kind.WHOLE:
-        return join if 2 * join.hits >= most else None
-    if column.is_index or column.name == key.name:
-        return join if 2 * join.hits >= most else None
-    fits = join.hits == most and not column.is_position and not column.is_named_as_label and column.distinct_share == 1
-    return replace(join, evidence=Evidence.NUMBERS) if fits else None
+    if is_named or (column.is_named_as_id and column.distinct_share > 0.5):
+        needed = 1.0
+    elif column.kind is not Kind.WHOLE or column.is_index or is_by_name:
+        needed = most / 2
+    elif column.is_position or column.is_named_as_label or column.distinct_share < 1:
+        return None
+    else:
+        needed = most if key.is_position else most / 2
+    return join if join.hits >= needed else None
 
 
-def _look_up(ids: list[str], cells: list[str]) -> Rows:
-    index = {cell: row for row, cell in enumerate(cells)}
-    rows = [index.get(value) for value in ids]
-    if None in rows and any("/" in name or "\\" in name or _EXTENSION.search(name) for name in (ids[0], cells[0])):
-        as_files = _look_up_files(ids, cells)
-        return as_files if as_files.count(None) < rows.count(None) else rows
-    return rows
-
-
-def _look_up_files(ids: list[str], cells: list[str]) -> Rows:
-    """Two names match if one ends with the other, extensions aside. A name that matches several matches none."""
-    whole, by_tail = defaultdict(set), defaultdict(set)
-    for row, cell in enumerate(cells):
-        tails = _tails(cell)
-        whole[tails[0]].add(row)
-        for tail in tails:
-            by_tail[tail].add(row)
-    rows: Rows = []
-    for tails in map(_tails, ids):
-        found = whole.get(tails[0]) or by_tail[tails[0]].union(*(whole.get(tail, ()) for tail in tails))
-        rows.append(min(found) if len(found) == 1 else None)
-    uses = Counter(rows)
-    return [row if uses[row] == 1 else None for row in rows]
-
-
-def _tails(name: str) -> list[str]:
-    """a/b/c.png gives a/b/c, b/c and c."""
-    name = unicodedata.normalize("NFC", name)  # macOS stores accents apart from their letters
-    parts = _EXTENSION.sub("", name).replace("\\", "/").removeprefix("./").split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def _check(join: _Join, points: Column, kept: Sequence[int], path: Path) -> None:
+def _joined(columns: list[Column], join: _Join, points: Column, kept: Sequence[int], path: Path) -> Metadata:
     repeated, times = Counter(filter(None, join.key.text)).most_common(1)[0]
     require(times == 1, f"{path} has the id {repeated[:60]!r} {times} times in {join.key.title}. Make the ids unique.")
     missing = [point for point in kept if join.rows[point] is None]
@@ -204,6 +159,24 @@ def _check(join: _Join, points: Column, kept: Sequence[int], path: Path) -> None
         warn(f"{len(missing):,} points have no row in {path}, such as {points.text[missing[0]][:60]!r}")
     if join.key.kind is Kind.WHOLE and points.is_position and not (join.is_by_name or join.key.is_index):
         warn(f"{path} is joined by {join.key.title}, which holds the points' numbers. If it is no id, remove it.")
+    rows = [join.rows[point] for point in kept]
+    others = text_by_name(without(columns, [join.key]))
+    text = {name: ["" if row is None else cells[row] for row in rows] for name, cells in others.items()}
+    return Metadata(text, "by position" if join.evidence is Evidence.POSITION else f"joined by {join.key.title}")
+
+
+def _in_order(
+    columns: list[Column], points: Column, id_column: str | None, kept: Sequence[int], path: Path
+) -> Metadata:
+    own_id = find_id(columns, id_column)
+    _require_in_order(columns, own_id, points, path, is_wanted=id_column == NO_ID)
+    id_name = None
+    is_meant_as_id = own_id and (own_id.is_named_as_id or (own_id.is_index and not own_id.is_position))
+    if own_id and is_meant_as_id and own_id.distinct_share == 1:
+        id_name = own_id.name or "index"
+        columns = [Column.of_text(id_name, own_id.text), *without(columns, [own_id])]
+    text = {name: [cells[point] for point in kept] for name, cells in text_by_name(columns).items()}
+    return Metadata(text, "by position", id_name)
 
 
 def _require_in_order(

@@ -90,11 +90,14 @@ class Pairing:
         ours[:, self.rows[0]] = self.rows
         return np.array_equal(ours[:, other.rows[0]], other.rows)
 
+    @property
+    def titles(self) -> str:
+        return " and ".join(dict.fromkeys(key.title for key in self.present))
+
     def __str__(self) -> str:
         if self.evidence is Evidence.POSITION:
             return "by position"
-        titles = " and ".join(dict.fromkeys(key.title for key in self.present))
-        return f"joined by {titles}" + (", and by position where a file has no ids" if None in self.keys else "")
+        return f"joined by {self.titles}" + (", and by position where a file has no ids" if None in self.keys else "")
 
 
 def pair_rows(files: list[NamedRows], paths: list[Path], id_column: str | None = None) -> Pairing:

@@ -9,7 +9,8 @@ from pnka.formats.columns import Column
 
 @dataclass(frozen=True, eq=False)
 class NamedRows:
-    """
+    """Features, and whatever else the file says about their rows.
+
     Attributes:
         values: (N, ...) features, memory-mapped where the format allows it.
         source: Which part of the file they are, in words. Empty if they are all of it.

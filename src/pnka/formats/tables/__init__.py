@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from pnka.errors import require
-from pnka.formats.arrow import ARROW_MAGIC, PARQUET_MAGIC, read_arrow
 from pnka.formats.columns import Column
-from pnka.formats.delimited import read_delimited
 from pnka.formats.foreign import refuse_foreign, refuse_foreign_archive
-from pnka.formats.records import JSON_OPENING, read_records
 from pnka.formats.streams import first_bytes, open_decompressed, zip_members
+from pnka.formats.tables.arrow import ARROW_MAGIC, PARQUET_MAGIC, read_arrow
+from pnka.formats.tables.delimited import read_delimited
+from pnka.formats.tables.records import JSON_OPENING, read_records
 from pnka.formats.text import read_text
 
 

@@ -5,8 +5,10 @@ import re
 import statistics
 from pathlib import Path
 
+import numpy as np
+
 from pnka.errors import require, warn
-from pnka.formats.cells import MISSING, is_data, is_fraction, is_vector
+from pnka.formats.cells import MISSING, is_data, is_fraction, is_vector, to_number
 from pnka.formats.columns import ID_NAMES
 
 Row = list[str]
@@ -99,10 +101,13 @@ def _is_header(first: Row, body: list[Row], positions: list[int], path: Path) ->
         return True
     # Columns can be named by numbers: pandas counts them from 0, and a spectrum has wavelengths.
     starts_with_name = not first[0] or ID_NAMES.fullmatch(first[0]) is not None
-    if starts_with_name and (first[0].lower() == "id" or (first[0] and positions[0] == 0)):
+    if first[0] and starts_with_name and positions[0] == 0:
         return True
     if not all(_INTEGER.fullmatch(cell) for cell in numbers):
-        return not first[0] and positions[0] == 0 and body[0][0] in ("0", "1")
+        is_scale = _is_monotonic(numbers) and not _is_monotonic(_at(body[0], positions))
+        if is_scale and len(numbers) >= 8 and not starts_with_name:
+            warn(f"{path}: its first row, of numbers in order, is taken as the header and not as a point. {_SAY_WHICH}")
+        return is_scale and len(numbers) >= (3 if starts_with_name else 8)
     names = [int(cell) for cell in numbers]
     counts_up = names == list(range(names[0], names[0] + len(names))) and names[0] in (0, 1)
     if len(set(names)) < len(names) or (len(names) < 2 and names != [0]):
@@ -115,3 +120,8 @@ def _is_header(first: Row, body: list[Row], positions: list[int], path: Path) ->
     if not (counts_up or starts_with_name):
         warn(f"{path}: its first row, of whole numbers, is taken as the header and not as a point. {_SAY_WHICH}")
     return True
+
+
+def _is_monotonic(cells: Row) -> bool:
+    steps = np.diff([to_number(cell.replace(",", ".")) for cell in cells])
+    return bool((steps > 0).all() or (steps < 0).all())

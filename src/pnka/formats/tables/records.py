@@ -43,7 +43,7 @@ def _values(text: str, path: Path) -> Iterator[Any]:
 
 
 def _flat_record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = {}
+    record: dict[str, Any] = {}
     for name, value in pairs:
         if isinstance(value, dict):
             record |= {f"{name}.{inner}": cell for inner, cell in value.items()}

@@ -14,7 +14,7 @@ from pnka.formats.cells import is_data
 from pnka.formats.limits import require_shape
 
 _DELIMITERS = "\t;|,"  # the comma comes last because it is also a decimal mark
-_QUOTED_OR_DECIMAL = r'(?:"(?:[^"\n]|"")*+"|-?\d+,\d+(?:[eE][+-]?\d+)?)'
+_QUOTED_OR_DECIMAL = r'(?:"(?:[^"\n]++|"")*+"|-?\d+,\d+(?:[eE][+-]?\d+)?)'
 _CELL_AMONG_SPACES = re.compile(rf"(?<![^ \n]){_QUOTED_OR_DECIMAL}(?= )|(?<= ){_QUOTED_OR_DECIMAL}$", re.MULTILINE)
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1 << 19
@@ -71,7 +71,7 @@ def quoting_of(text: str, delimiter: str) -> int:
     Programs that join cells with tabs write the word " as it is. Taken as a quote, it would swallow the next rows.
     """
     mark = re.escape(delimiter)
-    left_open = re.compile(rf'"(?<![^\n{mark}]")(?!(?:[^"\n]|"")*+" *(?:{mark}|$))', re.MULTILINE)
+    left_open = re.compile(rf'"(?<![^\n{mark}]")(?!(?:[^"\n]++|"")*+" *(?:{mark}|$))', re.MULTILINE)
     if not left_open.search(text):
         return csv.QUOTE_MINIMAL
     lines = [line for line in text.split("\n") if line.strip()]

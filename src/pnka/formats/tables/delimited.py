@@ -12,8 +12,8 @@ import pandas as pd
 from pnka.errors import InputError, require
 from pnka.formats.cells import is_fraction
 from pnka.formats.columns import ID_NAMES, Column, named_column
-from pnka.formats.header import names_and_start
-from pnka.formats.layout import is_padded, quoting_of, sample_of
+from pnka.formats.tables.header import names_and_start
+from pnka.formats.tables.layout import is_padded, quoting_of, sample_of
 
 _LOST_AS_A_NUMBER = re.compile(r"0\d+|\d{16,}")  # leading zeros, or more digits than a float holds
 
@@ -29,8 +29,9 @@ def read_delimited(
     kept |= {position for row in body for position, cell in enumerate(row) if _LOST_AS_A_NUMBER.fullmatch(cell)}
     decimal = "." if as_text else _decimal_mark(body, path)
     cells = _parse(text[sample.starts[start] :], path, sample.delimiter, decimal, len(names), kept | {0})
+    unnamed = next((position for position, name in enumerate(names) if name), 1)
     return [
-        named_column(name, column, is_index=position == 0 and not name, decimal=decimal)
+        named_column(name, column, is_index=position < unnamed, decimal=decimal)
         for position, (name, column) in enumerate(zip(names, cells, strict=True))
     ]
 
@@ -63,6 +64,7 @@ def _parse(body: str, path: Path, delimiter: str, decimal: str, width: int, as_t
                 dtype=dict.fromkeys([*as_text, width], object),
                 keep_default_na=False,
                 na_values=[""],
+                low_memory=width < 4000,  # which reads in chunks, each at a cost for every column
             )
         *columns, spare = (column.to_numpy() for _, column in frame.items())
         if isinstance(frame.index, pd.RangeIndex) and _is_blank(spare).all():

@@ -1,0 +1,40 @@
+"""Finds ids in a column, also where the two spell a file's name differently."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+
+Rows = list[int | None]  # for each id, the row that holds it
+_EXTENSION = re.compile(r"\.[a-z]\w{1,4}$", re.IGNORECASE)
+
+
+def look_up(ids: list[str], cells: list[str]) -> Rows:
+    index = {cell: row for row, cell in enumerate(cells)}
+    rows = [index.get(value) for value in ids]
+    if None in rows and any("/" in name or "\\" in name or _EXTENSION.search(name) for name in (ids[0], cells[0])):
+        as_files = _look_up_files(ids, cells)
+        return as_files if as_files.count(None) < rows.count(None) else rows
+    return rows
+
+
+def _look_up_files(ids: list[str], cells: list[str]) -> Rows:
+    """Two names match if one ends with the other, extensions aside. A name that matches several matches none."""
+    whole, by_tail = defaultdict(set), defaultdict(set)
+    for row, cell in enumerate(cells):
+        tails = _tails(cell)
+        whole[tails[0]].add(row)
+        for tail in tails:
+            by_tail[tail].add(row)
+    rows: Rows = []
+    for tails in map(_tails, ids):
+        found = whole.get(tails[0]) or by_tail[tails[0]].union(*(whole.get(tail, ()) for tail in tails))
+        rows.append(min(found) if len(found) == 1 else None)
+    uses = Counter(rows)
+    return [row if uses[row] == 1 else None for row in rows]
+
+
+def _tails(name: str) -> list[str]:
+    """a/b/c.png gives a/b/c, b/c and c."""
+    name = unicodedata.normalize("NFC", name)  # macOS stores accents apart from their letters
+    parts = _EXTENSION.sub("", name).replace("\\", "/").removeprefix("./").split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
