@@ -36,4 +36,3 @@ ablation:
 adversary:
   step_size: 0.5
   steps: 1
-  epoch_factor: 0.5 # an epoch costs twice a standard one

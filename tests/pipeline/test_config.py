@@ -144,3 +144,21 @@ def test_how_a_stage_runs_does_not_change_what_it_is():
 
 def test_whole_numbers_give_the_same_key_as_floats():
     assert stages_of("attack", "model.resnet18.width=1", "perturbation.attack.epsilon=1") == stages_of("attack")
+
+
+def test_the_workstation_profile_finds_models_that_were_trained_by_overriding_the_laptops():
+    laptop = [
+        "profile=laptop",
+        "model=resnet18",
+        "runs=1",
+        "words=none",
+        "training.batch_size=128",
+        "training.epochs=24",
+    ]
+    half = [
+        "model.resnet18.width=0.5",
+        "model.resnet18.cifar100.stem_stride=1",
+        "model.resnet18.cifar100.epoch_factor=1",
+    ]
+    for dataset, sizes in (("dataset=cifar10", ["model.resnet18.width=1.0"]), ("dataset=cifar100", half)):
+        assert stages_of("train", "profile=workstation", dataset) == stages_of("train", *laptop, dataset, *sizes)

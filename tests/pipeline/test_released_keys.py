@@ -15,13 +15,14 @@ from pnka.pipeline.targets import goal_of
 RELEASED = json.loads(Path(__file__).with_name("released_keys.json").read_text())
 DRAWN = ("figure", "table")  # their keys follow the source that draws them
 # These have a raised version. They are quick, and read stored features without training or attacking again.
+AS_RELEASED = {"laptop": ["adversary.epoch_factor=0.5"]}
 RAISED = ("ablate", "neighbours", "neurons", "perturbation", "similarity", "words")
 
 
 def keys_by_step(profile):
     """One digest of the keys of each step's stages. A stage's key stands in for the checksum of its result."""
     artifacts, keys = {}, defaultdict(list)
-    config = load_settings(f"profile={profile}")
+    config = load_settings(f"profile={profile}", *AS_RELEASED.get(profile, []))
     for stage in goal_of("extensions", reproduction_outline(config), config).stages:
         settings = stage.settings(artifacts, {source: source.name for source in stage.sources})
         artifacts[stage] = SimpleNamespace(checksum=stage.key(settings))

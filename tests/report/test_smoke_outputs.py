@@ -28,6 +28,24 @@ def test_the_report_opens_offline_with_every_output(page):
     assert "profile: smoke" in page.locator("pre").inner_text()
 
 
+@pytest.mark.browser
+def test_a_finding_leads_to_its_verdicts_its_figure_and_the_files(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((FOLDER / "report.html").as_uri())
+    page.locator(".outcomes").get_by_role("link", name="Disagreed points score lower").click()
+    claim = page.locator(".claim:target")
+    assert claim.get_by_role("link").all_inner_texts() == ["Figure 2", "Figure 14"]
+    assert "a group is empty" in claim.locator(".case", has_text="not testable").first.inner_text()
+    edges = page.locator(".case span").evaluate_all("all => all.map(span => span.getBoundingClientRect().right)")
+    assert max(*edges, page.evaluate("document.documentElement.scrollWidth")) <= 390
+    claim.get_by_role("link", name="Figure 14").click()
+    for name in ("PDF", "CSV"):
+        path = page.locator("section:target").get_by_role("link", name=name).get_attribute("href")
+        assert path == f"figures/figure_14.{name.lower()}"
+        assert (FOLDER / path).is_file()
+    assert page.locator(".contents a").count() == page.locator("section").count()
+
+
 @pytest.mark.latex
 def test_every_table_compiles_and_fits_the_page(tmp_path):
     inputs = "".join(rf"\input{{{path}}}\clearpage" for path in sorted(FOLDER.glob("tables/*.tex")))

@@ -35,6 +35,6 @@ def test_a_claim_holds_only_if_no_subject_speaks_against_it():
     assert [(claim.outcome, claim.gist) for claim in by_claim(CLAIMS)] == [
         ("Mixed or inconclusive", "reproduced in 1 of 2, not reproduced in 1 of 2"),
         ("No verdict", "not testable: a group is empty"),
-        ("Holds", "2.000, where the rule is above 0.6"),
+        ("Holds", "2.000 (AUROC: above 0.6)"),
         ("No verdict", "holds by construction, and is not counted"),
     ]

@@ -62,7 +62,7 @@ def write_table(table: Table, results: Results, profile: str, folder: Path) -> N
 
 def _as_text(frame: pd.DataFrame, decimals: int) -> pd.DataFrame:
     def shown(column: pd.Series) -> pd.Series:
-        template = f"{{:.{decimals}f}}" if column.dtype.kind == "f" else "{}"
+        template = f"{{:z.{decimals}f}}" if column.dtype.kind == "f" else "{}"
         return pd.Series(["" if pd.isna(value) else template.format(value) for value in column], dtype=object)
 
     cells = {}

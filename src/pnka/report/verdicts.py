@@ -51,7 +51,7 @@ class JudgedClaim:
         (case,) = ran.itertuples()
         if case.verdict == NOT_TESTABLE:
             return f"{NOT_TESTABLE}: {case.note.partition(';')[0]}"
-        return f"{case.value:.3f}, where the rule is {case.rule}"
+        return f"{case.value:.3f} ({self.rule})"
 
     def rows(self) -> list[dict[str, str]]:
         return listing(self.cases).to_dict("records")

@@ -19,6 +19,7 @@ from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Subject
 
 BINS = 5
+FEWEST_EXCEPTIONS = 5  # resampling fewer would give an interval that is far too narrow
 MAX_GROUPS_DRAWN, MAX_PANELS = 12, 12
 RHO, AUROC, ETA = "Spearman's rho", "AUROC of a low value", "correlation ratio"
 SIGNALS = {"pnka": "PNKA", "confidence": "confidence", "residual": "PNKA beyond confidence"}
@@ -48,8 +49,10 @@ def _is_numeric(values: pd.Series) -> bool:
 
 def _relation(values: pd.Series, runs: list[pd.DataFrame]) -> dict[str, object]:
     codes, groups = pd.factorize(values, sort=True)
-    if len(groups) < 2 or (not _is_numeric(values) and len(groups) > len(values) / 2):
-        return {"statistic": "none: it has a single value" if len(groups) < 2 else "none: most values occur once"}
+    if len(values) - np.bincount(codes, minlength=1).max() < FEWEST_EXCEPTIONS:
+        return {"statistic": f"none: fewer than {FEWEST_EXCEPTIONS} points differ from the rest"}
+    if not _is_numeric(values) and len(groups) > len(values) / 2:
+        return {"statistic": "none: most values occur once"}
     statistic = RHO if _is_numeric(values) else AUROC if len(groups) == 2 else ETA
     relate = {RHO: spearman, AUROC: auroc_of_low, ETA: _correlation_ratio}[statistic]
     samples = [_signals(run.loc[values.index]) | {"value": codes} for run in runs]
@@ -86,8 +89,9 @@ def _correlation_ratio(signal: np.ndarray, groups: np.ndarray) -> float:
 def _by_value(values: pd.Series, scores: pd.Series) -> pd.DataFrame:
     """The mean score of each bin or of each of the largest groups, with a 95% interval over its points."""
     if _is_numeric(values) and values.nunique() > MAX_GROUPS_DRAWN:
-        bins = np.ceil(BINS * values.rank(pct=True))
-        names = values.groupby(bins).agg(lambda own: f"{own.min():.3g} to {own.max():.3g}")
+        # Equal values share a bin, whose edges need not be finite.
+        bins = np.ceil(BINS * values.rank(method="min", pct=True))
+        names = values.groupby(bins).agg(lambda own: f"{own.min():z.4g} to {own.max():z.4g}")
         table = scores.groupby(bins).agg(["mean", "sem"]).set_axis(names)
     else:
         drawn = values.isin(values.value_counts().index[:MAX_GROUPS_DRAWN])
@@ -99,8 +103,8 @@ def _by_value(values: pd.Series, scores: pd.Series) -> pd.DataFrame:
 def _finding(relations: pd.DataFrame) -> str:
     related = relations.dropna(subset="PNKA") if "PNKA" in relations else relations[:0]
     sentences = [
-        f"{row['column']} ({row['statistic']}): PNKA {row['PNKA']:.2f}, confidence {row['confidence']:.2f}, "
-        f"PNKA beyond confidence {row['PNKA beyond confidence']:.2f}."
+        f"{row['column']} ({row['statistic']}): PNKA {row['PNKA']:z.2f}, confidence {row['confidence']:z.2f}, "
+        f"PNKA beyond confidence {row['PNKA beyond confidence']:z.2f}."
         for row in related.head(MAX_PANELS).to_dict("records")
     ]
     return " ".join(sentences) or "No column can be related to the scores."
@@ -132,7 +136,7 @@ def plan(subject: Subject) -> Iterator[Study]:
         Figure(
             "metadata",
             "Scores by your metadata",
-            f"The mean score for each fifth of a numeric column's values, or for each of up to {MAX_GROUPS_DRAWN} of "
+            f"The mean score for each fifth of a numeric column, as far as ties allow, or for each of up to {MAX_GROUPS_DRAWN} of "
             f"the largest groups, in the first {MAX_PANELS} columns. Whiskers are 95% intervals over the points.",
             panels,
             columns=min(3, len(panels)),

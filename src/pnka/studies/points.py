@@ -51,7 +51,7 @@ def list_points(
     judged = overlap.table("overlap").query(f"metric == 'cosine' and fraction == {CLAIM_FRACTION}")
     table["neighbor_overlap"] = judged.groupby("point").overlap.mean()
     if metadata is not None:
-        table = table.join(metadata.reset_index(drop=True), rsuffix=" (metadata)")
+        table = table.join(metadata.rename(columns={name: f"{name} (metadata)" for name in table}))
     job.save_tables({"points": table})
     write_csv(table, job.folder / TABLE, float_format="%.9g")
 

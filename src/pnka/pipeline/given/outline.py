@@ -91,7 +91,7 @@ def given_outline(
         outline.notices.append("With a single pair, intervals resample images or neurons, and do not cover seeds.")
     for study in studies_of(subject):
         if not study.extension or settings.target == "extensions":
-            outline.add(subject, study, "Beyond the paper" if study.extension else study.title)
+            outline.add(subject, study, "Beyond the paper" if study.extension else "Figures and tables")
     stages = points.point_stages(subject, drawing_code(settings))
     outline.files = {file: File(stages[file], description) for file, description in _DESCRIPTIONS.items()}
     return outline

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+import torch
+import torchvision
+from PIL import Image
+
+from pnka import InputError
+from pnka.datasets import DatasetSettings, stored
+from pnka.datasets.folder import folder_dataset
+from pnka.engine.resolver import Resolver
+from pnka.engine.store import Store
+from pnka.pipeline.given.intake import computed
+
+PICTURE = np.random.default_rng(0).integers(256, size=(12, 16, 3), dtype=np.uint8)
+
+
+def write(folder, *names, image=None, **options):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (image or Image.fromarray(PICTURE)).save(folder / name, **options)
+
+
+def read(folder, **options):
+    settings = DatasetSettings(["cifar10"], "cifar", None, None, {}, **options)
+    (data,) = computed(Resolver(Store(folder.parent / "store")), folder_dataset("own", folder, settings).images)
+    return data
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "images"
+
+
+def test_classes_and_order_are_torchvisions(folder):
+    write(folder, "10/a.png", "2/a.png", "2/b.JPG", "Zebra/c.png", "ant/d.png", ".ipynb_checkpoints/e.png")
+    (folder / "2" / "notes.txt").touch()
+    data = read(folder)
+    (folder / ".ipynb_checkpoints").rename(folder.parent / "aside")
+    theirs = torchvision.datasets.ImageFolder(folder, torchvision.transforms.PILToTensor())
+    assert (data.json("classes"), stored.load_labels(data).tolist()) == (theirs.classes, theirs.targets)
+    assert stored.load_split(data, "test").images.equal(torch.stack([image for image, _ in theirs]))
+    assert stored.load_ids(data).kept() == ["10/a.png", "2/a.png", "2/b.JPG", "Zebra/c.png", "ant/d.png"]
+    assert "1 other files skipped, such as notes.txt" in data.table("about").data[0]
+
+
+def test_splits_share_their_classes(folder):
+    write(folder, "train/cat/a.png", "train/dog/b.png", "val/dog/c.png")
+    data = read(folder)
+    assert [stored.load_labels(data, split).tolist() for split in ("train", "test")] == [[0, 1], [1]]
+
+
+def test_grey_deep_and_turned_images_give_the_pixels_that_a_viewer_shows(folder):
+    grey, exif = PICTURE[..., 0], Image.Exif()
+    exif[0x0112] = 6
+    write(folder, "grey.png", image=Image.fromarray(grey))
+    write(folder, "deep.png", image=Image.fromarray(257 * grey.astype(np.uint16)))
+    write(folder, "turned.png", image=Image.fromarray(np.rot90(grey)), exif=exif)
+    data = read(folder)
+    assert (stored.load_split(data, "test").images.numpy() == grey).all()
+    assert data.json("classes") == []
+
+
+@pytest.mark.parametrize(("options", "shape"), [({}, (3, 12, 12)), ({"image_size": 20, "channels": 1}, (1, 20, 20))])
+def test_mixed_sizes_become_squares_and_the_report_says_so(options, shape, folder):
+    write(folder, "a.png", "b.png")
+    write(folder, "c.png", image=Image.new("RGB", (50, 90)))
+    data = read(folder, **options)
+    assert stored.stored_images(data).shape == (3, *shape)
+    assert f"resized and cropped to {shape[1]} x {shape[2]}" in data.table("about").data[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [(["cat/a.png", "b.png"], "1 images outside them, such as b.png"), (["train/cat/a.png"], "has a train folder")],
+)
+def test_an_unclear_layout_is_refused(names, message, folder):
+    write(folder, *names)
+    with pytest.raises(InputError, match=message):
+        read(folder)

@@ -1,0 +1,20 @@
+import pytest
+
+from pnka.pipeline import drawing
+from pnka.studies import points, statistics
+
+
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    monkeypatch.setattr(statistics, "RESAMPLES", 10)
+
+
+@pytest.fixture
+def no_drawing(monkeypatch):
+    """For tests of the numbers, since drawing is most of a small study's time."""
+
+    def blank(figure, results, profile, folder):
+        (folder / f"{figure.name}.png").touch()
+
+    monkeypatch.setattr(drawing, "write_figure", blank)
+    monkeypatch.setattr(points, "comparison_page", lambda comparison: "")

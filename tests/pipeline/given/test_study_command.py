@@ -1,0 +1,163 @@
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.torch
+import torch
+from definitions import plain_pnka
+from PIL import Image
+
+from pnka.cli import main
+from pnka.pipeline.given.command import overrides_first
+
+NETWORKS = """
+from torch import nn
+from sizes import WIDTH
+
+class Net(nn.Module):
+    def __init__(self, classes=3):
+        super().__init__()
+        self.conv, self.fc = nn.Conv2d(3, WIDTH, 3), nn.Linear(4 * WIDTH, classes)
+
+    def features(self, images):
+        return nn.functional.adaptive_avg_pool2d(self.conv(images).relu(), 2).view(len(images), -1)
+
+    def forward(self, images):
+        return self.fc(self.features(images))
+"""
+CLASSES = ["blue", "green", "red"]
+LABELS = torch.arange(3).repeat_interleave(12)
+NOISE = torch.randint(150, (36, 3, 24, 28), generator=torch.Generator().manual_seed(0))
+IMAGES = (NOISE + 60 * torch.eye(3, dtype=torch.int64).flip(0)[LABELS][..., None, None]).to(torch.uint8)
+NAMES = [f"{CLASSES[label]}_{row:02d}.png" for row, label in enumerate(LABELS)]
+INPUTS = (IMAGES / 255 - 0.5) / 0.25
+
+
+def forget_modules():
+    for name in ("networks", "sizes"):
+        sys.modules.pop(name, None)
+
+
+@pytest.fixture
+def models(tmp_path, monkeypatch):
+    """A project folder as the current one: its code, an image folder, and two trained checkpoints."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "networks.py").write_text(NETWORKS)
+    (tmp_path / "sizes.py").write_text("WIDTH = 5")
+    for image, label, name in zip(IMAGES, LABELS, NAMES, strict=True):
+        (tmp_path / "photos" / CLASSES[label]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image.permute(1, 2, 0).numpy()).save(tmp_path / "photos" / CLASSES[label] / name)
+
+    torch.manual_seed(0)
+    namespace = {"WIDTH": 5}
+    exec(NETWORKS.replace("from sizes import WIDTH", ""), namespace)
+    trained = [namespace["Net"]() for _ in range(2)]
+    for model in trained:
+        optimizer = torch.optim.Adam(model.parameters(), 0.05)
+        for _ in range(10):
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(model(INPUTS), LABELS).backward()
+            optimizer.step()
+    safetensors.torch.save_file(trained[0].state_dict(), "a.safetensors")
+    torch.save({"state_dict": {f"net.{key}": value for key, value in trained[1].state_dict().items()}}, "epoch=9.ckpt")
+    yield trained
+    forget_modules()
+
+
+def study(*extra, checkpoints=("a.safetensors", "epoch=9.ckpt"), normalized=True):
+    forget_modules()
+    flags = ["--model", "networks:Net", "--data", "photos", "--out", "out"]
+    flags += ["--mean", "0.5", "--std", "0.25"] if normalized else []
+    settings = ["executor=inline", "executor.threads=1", "device=cpu", "perturbation.attack.steps=2"]
+    return main(["study", *flags, "--checkpoints", *checkpoints, *settings, *extra])
+
+
+def computed(tmp_path):
+    stages = json.loads((tmp_path / "out" / "manifest.json").read_text())["stages"]
+    return sorted(stage["stage"].split()[0] for stage in stages if not stage["cached"])
+
+
+def test_a_study_of_an_image_folder(models, tmp_path, capsys):
+    brightness = IMAGES.float().mean(dim=(1, 2, 3)).numpy()
+    pd.DataFrame({"file": NAMES, "brightness": brightness, "odd": LABELS % 2 == 1})[::-1].to_csv(
+        "more.csv", index=False
+    )
+    assert study("--metadata", "more.csv", "ablation.image_fraction=0.2") == 0
+    printed = capsys.readouterr()
+    assert "input of fc (20 features)" in printed.out
+    assert "warning" not in printed.err
+
+    points, claims = pd.read_csv("out/points.csv"), pd.read_csv("out/claims.csv").set_index("claim")
+    assert (points.id.tolist(), points.label.tolist()) == (NAMES, [CLASSES[label] for label in LABELS])
+    np.testing.assert_allclose(points.pnka, plain_pnka(*(m.features(INPUTS).detach() for m in models)), atol=1e-5)
+    np.testing.assert_allclose(points.brightness, brightness, rtol=1e-6)
+    assert (len(claims), set(claims.profile)) == (20, {"study"})
+    assert "not run" not in set(claims.verdict)
+    assert "does not cover seeds" in claims.note["Attacked points score lower"]
+    assert pd.read_csv("out/tables/metadata_relations.csv").column.tolist() == ["brightness", "odd"]
+    assert len(list(tmp_path.glob("out/figures/*.pdf"))) == 8
+    assert "own last layer" in pd.read_csv("out/tables/probe_protocols.csv")
+    assert NAMES[5] in (tmp_path / "out" / "points.html").read_text()
+
+
+def test_the_store_serves_nothing_stale(models, tmp_path, no_drawing):
+    def features_computed():
+        assert study("perturbation.names=[]") == 0
+        return computed(tmp_path).count("features")
+
+    assert features_computed() == 2
+    assert (features_computed(), computed(tmp_path)) == (0, [])
+    safetensors.torch.save_file({key: 1.1 * value for key, value in models[0].state_dict().items()}, "a.safetensors")
+    assert features_computed() == 1
+    (tmp_path / "sizes.py").write_text("WIDTH = 5\nfrom torch import Tensor")  # imported by the model's module
+    assert features_computed() == 2
+    Image.new("RGB", (28, 24)).save(tmp_path / "photos" / "red" / NAMES[-1])
+    assert features_computed() == 2
+    (tmp_path / "photos" / "red" / NAMES[-1]).rename(tmp_path / "photos" / "red" / "z.png")
+    features_computed()
+    assert pd.read_csv("out/points.csv").id.iloc[-1] == "z.png"
+
+
+def test_likely_mistakes_are_warned_of_before_the_work(models, capsys):
+    models[0].fc.bias.data[0] = 1e3
+    torch.save(models[0].state_dict(), "stuck.pt")
+    assert study("dry_run=true", checkpoints=["stuck.pt", "stuck.pt", "a.safetensors"]) == 0
+    warnings = capsys.readouterr().err
+    for text in ("give identical features", "stuck.pt is at or near chance", "the odd one out, a.safetensors"):
+        assert text in warnings
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (["--arguments", "{classes: 4}"], "a.safetensors does not fit the model: shapes differ for fc.weight"),
+        (["--arguments", "{depth: 4}"], "networks:Net(depth=4) failed (TypeError"),
+        (["--layer", "cnv"], "'model.conv'"),
+        (["--data", "nowhere"], "--data must be a folder of images or one of cifar10, cifar100"),
+        (["--out", "."], "Saving would overwrite"),
+        (["dataset.channels=1"], "a.safetensors fails on inputs of shape (1, 24, 28)"),
+        (["training.epochs=3"], "training.epochs has no effect"),
+        (["perturbation.attack.step=3"], "perturbation.attack.step"),
+    ],
+)
+def test_a_mistake_gets_one_message(extra, message, models, tmp_path, capsys):
+    (tmp_path / "report.html").write_text("mine")
+    assert study(*extra) == 1
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_damaged_image_is_named(models, tmp_path, capsys):
+    path = tmp_path / "photos" / "green" / NAMES[15]
+    path.write_bytes(path.read_bytes()[:200])
+    assert study() == 1
+    assert f"{path} is damaged" in capsys.readouterr().err
+
+
+def test_overrides_are_told_from_the_values_of_flags():
+    arguments = ["--checkpoints", "epoch=1.ckpt", "b.pt", "seed=1", "--out", "lr=0.1", "--std", "1", "+a.b=2"]
+    assert overrides_first(arguments) == ["seed=1", "+a.b=2", *arguments[:3], *arguments[4:-1]]

@@ -1,0 +1,112 @@
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from definitions import plain_pnka
+from torch import nn
+from torch.nn.utils import prune
+from torch.utils.data import DataLoader, TensorDataset
+
+from pnka import InputError, PnkaWarning, study_models
+from pnka.datasets.cifar.digits import digit_images
+
+pytestmark = pytest.mark.usefixtures("no_drawing")
+
+DIGITS = digit_images(10)
+TRAIN, TEST = DIGITS.train[:300], DIGITS.test[:60]
+PIXELS = TEST.images / 255
+QUICK = ("perturbation.attack.steps=1", "perturbation.names=[blur,adversarial]", "ablation.probe_classes=2")
+
+
+def trained(seed, scale=1):
+    """A classifier of digits, which expects pixels times `scale`, less 0.5 if that is not 1."""
+    torch.manual_seed(seed)
+    model = nn.Sequential(nn.AvgPool2d(4), nn.Flatten(), nn.Linear(192, 20), nn.BatchNorm1d(20), nn.ReLU())
+    optimizer = torch.optim.Adam(model.append(nn.Linear(20, 10)).parameters(), 0.02)
+    inputs = TRAIN.images / 255 if scale == 1 else scale * (TRAIN.images / 255 - 0.5)
+    for _ in range(40):
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(inputs), TRAIN.labels).backward()
+        optimizer.step()
+    return model
+
+
+@pytest.fixture(scope="module")
+def models():
+    return [trained(seed) for seed in range(4)]
+
+
+def features(model, inputs=PIXELS):
+    return copy.deepcopy(model).eval()[:-1](inputs).detach()
+
+
+def notes(result, verdict="not run"):
+    return set(result.claims.note[result.claims.verdict == verdict])
+
+
+def test_two_pairs_on_a_shuffled_loader(models, tmp_path):
+    before, state = copy.deepcopy(models[0].state_dict()), torch.get_rng_state()
+    data = TensorDataset(PIXELS, TEST.labels, torch.arange(60))
+    loader = DataLoader(data, 16, shuffle=True, generator=torch.Generator().manual_seed(0))
+    metadata = pd.DataFrame({"id": range(60), "ink": PIXELS.mean(dim=(1, 2, 3))})
+    result = study_models(models, loader, *QUICK, train_loader=[(TRAIN.images, TRAIN.labels)], metadata=metadata)
+
+    points = result.points.astype({"id": int}).sort_values("id")
+    pairs = [plain_pnka(features(first), features(second)) for first, second in (models[:2], models[2:])]
+    np.testing.assert_allclose(points[["pnka_pair_0", "pnka_pair_1", "pnka"]].T, [*pairs, sum(pairs) / 2], atol=1e-5)
+    np.testing.assert_allclose(points.ink, metadata.ink, rtol=1e-6)
+    assert notes(result) == set()
+    assert not result.claims.note.str.contains("resamples").any()
+    assert models[0].training
+    assert torch.get_rng_state().equal(state)
+    torch.testing.assert_close(models[0].state_dict(), before)
+    result.save(tmp_path)
+    assert pd.read_csv(tmp_path / "claims.csv").claim.tolist() == result.claims.claim.tolist()
+
+
+def test_without_labels_the_other_studies_run(models):
+    pruned = copy.deepcopy(models[0])
+    prune.l1_unstructured(pruned[2], "weight", 0.5)  # which cannot be copied
+    result = study_models({"dense": models[0], "pruned": pruned}, iter(PIXELS.split(32)), *QUICK)
+    assert notes(result) == {"the inputs have no labels, or only one class"}
+    assert result.claims.set_index("claim")["value"].notna()["Attacked points score lower"]
+
+
+def test_normalized_inputs_are_scored_and_not_perturbed():
+    pair, inputs = [trained(seed, scale=2) for seed in (0, 1)], 2 * (PIXELS - 0.5)
+    result = study_models(pair, [(inputs, TEST.labels)], *QUICK)
+    np.testing.assert_allclose(result.points.pnka, plain_pnka(*(features(own, inputs) for own in pair)), atol=1e-5)
+    assert notes(result) == {
+        "the inputs are not pixels in [0, 1]; take Normalize out of the loader, and pass mean and std"
+    }
+    with pytest.raises(InputError, match="mean and std are for pixels"):
+        study_models(pair, [(inputs, TEST.labels)], mean=[0.5], std=[0.5])
+    with pytest.raises(PnkaWarning, match=r"With the normalisation mean 0\.5 and std 0\.5, it gets"):
+        study_models(pair, [(PIXELS, TEST.labels)], mean=[0.0], std=[9.0])
+
+
+def test_a_model_without_gradients_is_not_attacked(models):
+    class Rounded(nn.Module):
+        def forward(self, pixels):
+            return (8 * pixels).round() / 8
+
+    result = study_models([nn.Sequential(Rounded(), models[0]), models[1]], [(PIXELS, TEST.labels)], *QUICK)
+    assert notes(result) == {"model 0: its gradients by the inputs are all 0"}
+
+
+@pytest.mark.parametrize(
+    ("count", "batches", "message"),
+    [
+        (1, [PIXELS], "two or more models, not 1"),
+        (2, [], "no batches"),
+        (2, [PIXELS[:5]], "There are 5 inputs"),
+        (2, [PIXELS[:, :1]], "model 0 fails on inputs of shape"),
+        (2, [PIXELS, PIXELS[..., :8]], "must share one shape"),
+        (2, [(PIXELS, torch.rand(60))], "one class number"),
+    ],
+)
+def test_a_mistake_is_named(count, batches, message, models):
+    with pytest.raises(InputError, match=message):
+        study_models(models[:count], batches)
