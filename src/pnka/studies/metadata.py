@@ -136,8 +136,9 @@ def plan(subject: Subject) -> Iterator[Study]:
         Figure(
             "metadata",
             "Scores by your metadata",
-            f"The mean score for each fifth of a numeric column, as far as ties allow, or for each of up to {MAX_GROUPS_DRAWN} of "
-            f"the largest groups, in the first {MAX_PANELS} columns. Whiskers are 95% intervals over the points.",
+            "The mean score for each fifth of a numeric column, as far as ties allow, or for each of up to "
+            f"{MAX_GROUPS_DRAWN} of the largest groups, in the first {MAX_PANELS} columns. Whiskers are 95% intervals "
+            "over the points.",
             panels,
             columns=min(3, len(panels)),
             row_height=2.3,
