@@ -20,7 +20,7 @@ gp:
   head_epochs: 14
   joint_epochs: 5
   joint_learning_rate: 0.1
-  debiasing_weight: 1.0e-4
+  debiasing_weight: 1.0e-4 # each run also trains a control with this at 0
 
 urls: # point these at a mirror if need be
   text8: https://mattmahoney.net/dc/text8.zip

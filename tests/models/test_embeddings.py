@@ -73,15 +73,17 @@ def test_each_update_is_a_gradient_step_on_its_objective(genders):
 def test_the_gp_step_follows_its_objective():
     torch.manual_seed(0)
     model, direction = Debiaser(5).eval(), torch.randn(5)
-    female, male, stereotype, genderless = vectors = torch.randn(4, 5)
+    _, _, stereotype, genderless = vectors = torch.randn(4, 5)
     (W, b), (V, c), (H, h) = (tuple(part.parameters()) for part in (model.encoder, model.decoder, model.heads))
 
     def code(vector):
         return torch.tanh(W @ vector + b)
 
     reconstruction = sum((torch.tanh(V @ code(vector) + c) - vector).square().mean() for vector in vectors) / 4
-    (ff, fm), (mf, mm) = (torch.sigmoid(H @ code(vector) + h) for vector in (female, male))
-    entropy = -(ff.log() + (1 - fm).log() + (1 - mf).log() + mm.log()) / 2
+    says_female, says_male = torch.stack([torch.sigmoid(H @ code(vector) + h) for vector in vectors]).T
+    # Each head must also say no to the stereotype word and the no-gender word.
+    chances = [says_female[0], *(1 - says_female[1:]), says_male[1], *(1 - says_male[[0, 2, 3]])]
+    entropy = -sum(chance.log() for chance in chances) / 4
     plain = reconstruction + 0.3 * (entropy + (direction @ code(stereotype)) ** 2 + (direction @ code(genderless)) ** 2)
     ours = model.joint_loss(Examples(*vectors.unsqueeze(1)), direction, 0.3)
     torch.testing.assert_close(*(torch.autograd.grad(loss, list(model.parameters())) for loss in (ours, plain)))
@@ -104,13 +106,28 @@ def test_divergence_is_an_error(counts):
         train_glove(counts, Glove(8, 2, 50.0), 0)
 
 
-def test_gp_glove_is_seeded_and_keeps_the_geometry(counts):
+def test_gp_gloves_control_is_the_run_without_the_term_and_keeps_the_geometry(counts):
     vectors = np.random.default_rng(0).normal(0, 0.2, (len(counts.words), 6)).astype(np.float32)
-    first, second = (
-        preserve_gender(counts.words, vectors, LISTS, GenderPreserving(200, 0.01, 1, 1, 0.1, 1e-4), 0) for _ in "ab"
+    on, off = (
+        preserve_gender(counts.words, vectors, LISTS, GenderPreserving(200, 0.01, 1, 1, 0.1, weight), 0)
+        for weight in (1e-4, 0)
     )
-    assert (first == second).all()
-    assert pnka(vectors, first).mean() > 0.9
+    assert (on.control == off.vectors).all()
+    assert 0 < np.abs(on.vectors - on.control).max() < 0.01
+    assert pnka(vectors, on.vectors).mean() > 0.9
+
+
+def test_gp_gloves_term_takes_words_off_the_gender_direction(counts):
+    vectors = np.random.default_rng(0).normal(0, 0.2, (len(counts.words), 6)).astype(np.float32)
+    males, females = ([counts.words.index(word) for word in side] for side in zip(*LISTS.seed_pairs, strict=True))
+    vectors[males, 0], vectors[females, 0] = 0.5, -0.5
+    others = [counts.words.index(word) for word in LISTS.stereotypes + LISTS.genderless]
+    vectors[others, 0] = 0.3
+    after, before = (
+        np.abs(codes[others] @ (codes[males] - codes[females]).mean(axis=0)).mean()
+        for codes in preserve_gender(counts.words, vectors, LISTS, GenderPreserving(100, 0.01, 1, 2, 0.1, 0.1), 0)
+    )
+    assert after < before / 2
 
 
 def test_hard_debiasing_leaves_other_words_equally_far_from_each_seed_pair(counts):

@@ -14,9 +14,9 @@ from pnka.pipeline.targets import goal_of
 
 RELEASED = json.loads(Path(__file__).with_name("released_keys.json").read_text())
 DRAWN = ("figure", "table")  # their keys follow the source that draws them
-# These have a raised version. They are quick, and read stored features without training or attacking again.
 AS_RELEASED = {"laptop": ["adversary.epoch_factor=0.5"]}
-RAISED = ("ablate", "neighbours", "neurons", "perturbation", "similarity", "words")
+# These have a raised version. They are quick: none trains an image model or attacks one again.
+RAISED = ("ablate", "gender_preserving", "neighbours", "neurons", "perturbation", "similarity", "words")
 
 
 def keys_by_step(profile):
@@ -33,4 +33,5 @@ def keys_by_step(profile):
 @pytest.mark.parametrize("profile", ["paper", "laptop", "smoke"])
 def test_every_stage_keeps_its_released_key(profile):
     keys = keys_by_step(profile)
-    assert sorted(step for step in {*keys, *RELEASED[profile]} if keys[step] != RELEASED[profile][step]) == list(RAISED)
+    changed = {step for step in {*keys, *RELEASED[profile]} if keys[step] != RELEASED[profile][step]}
+    assert changed == RELEASED[profile].keys() & RAISED

@@ -53,6 +53,11 @@ def test_the_published_route(mirror, server, empty):
     assert server.requests == []
     np.testing.assert_allclose(table(empty, "word_groups")["PNKA, vocabulary reference"][:9], 1, atol=1e-5)
 
+    empty.built("words=published", "target=debiasing_effect", *mirror)
+    effects = table(empty, "debiasing_effect")
+    assert set(effects.against) == {"the baseline"}
+    assert effects.measurable[:3].tolist() == ["no"] * 3
+
 
 @pytest.mark.parametrize("fault", ["dead link", "error page", "broken connection", "truncated file"])
 def test_a_failed_download_names_the_file_and_caches_nothing(fault, mirror, server, empty):
@@ -87,7 +92,10 @@ def test_your_own_embeddings(mirror, empty, tmp_path):
 def test_training_on_a_corpus(mirror, empty, tmp_path):
     (tmp_path / "corpus.xz").write_bytes(lzma.compress(toy_corpus(1000).encode()))
     small = ["words.runs=1", "words.glove.dimensions=8", "words.gp.autoencoder_epochs=2", "words.gp.joint_epochs=1"]
-    empty.built("words=trained", f"words.corpus='{tmp_path}/corpus.xz'", "target=table_5", *small, *mirror)
+    for target in ("table_5", "debiasing_effect"):
+        empty.built("words=trained", f"words.corpus='{tmp_path}/corpus.xz'", f"target={target}", *small, *mirror)
+    controlled = table(empty, "debiasing_effect").query("against == 'its control'")
+    assert controlled.embedding.tolist() == ["GP-GloVe", "GP-GN-GloVe"]
     rows = table(empty, "table_5")
     assert len(rows) == 6
     assert rows.data[0].startswith("embeddings trained on corpus.xz, not the paper's (9,000 tokens")

@@ -17,7 +17,10 @@ def _on_images(study: str, claim: Claim, paper: str, cells: Iterable[Cell] | Non
 
 
 def _on_words(claim: Claim, paper: str, *embeddings: str) -> list[Case]:
-    return [Case(claim, "words", "words", name, name, paper) for name in embeddings]
+    return [
+        Case(words.if_it_debiases(claim) if name == GP else claim, "words", "words", name, name, paper)
+        for name in embeddings
+    ]
 
 
 def paper_cases() -> list[Case]:

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,11 @@ class Examples(NamedTuple):
     genderless: Tensor
 
 
+class Debiased(NamedTuple):
+    vectors: np.ndarray  # (V, d)
+    control: np.ndarray  # the same with the debiasing weight at 0: what the autoencoder does alone
+
+
 class Debiaser(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -54,9 +59,9 @@ class Debiaser(nn.Module):
     def joint_loss(self, examples: Examples, direction: Tensor, weight: float) -> Tensor:
         vectors = torch.cat(examples)
         codes = self.encoder(vectors)
-        female, male, stereotype, genderless = codes.split([len(part) for part in examples])
-        logits = self.heads(torch.cat([female, male]))
-        heads = F.binary_cross_entropy_with_logits(logits, _genders(len(female), 0), reduction="none").mean(dim=0).sum()
+        female, _, stereotype, genderless = codes.split([len(part) for part in examples])
+        genders = _genders(len(female), len(stereotype) + len(genderless))
+        heads = F.binary_cross_entropy_with_logits(self.heads(codes), genders, reduction="none").mean(dim=0).sum()
         leaks = (stereotype @ direction).square().mean() + (genderless @ direction).square().mean()
         return F.mse_loss(self.decoder(codes), vectors) + weight * (heads + leaks)
 
@@ -67,16 +72,19 @@ class Debiaser(nn.Module):
 
 def preserve_gender(
     words: list[str], vectors: np.ndarray, lists: WordLists, settings: GenderPreserving, seed: int
-) -> np.ndarray:
-    """Return the debiased (V, d) vectors."""
+) -> Debiased:
+    """Debias (V, d) vectors. The control shares the pre-training and every random draw."""
     torch.manual_seed(seed)
     table = torch.tensor(vectors)
     training, held_out = _examples(words, table, lists)
     model = Debiaser(table.shape[1])
     _pretrain_autoencoder(model, table, settings)
-    _pretrain_heads(model, training, settings)
+    _pretrain_heads(model, training, held_out, settings)
+    control = copy.deepcopy(model)
+    with torch.random.fork_rng(devices=[]):
+        _train_jointly(control, training, held_out, replace(settings, debiasing_weight=0))
     _train_jointly(model, training, held_out, settings)
-    return model.encode(table).numpy()
+    return Debiased(model.encode(table).numpy(), control.encode(table).numpy())
 
 
 def _examples(words: list[str], table: Tensor, lists: WordLists) -> tuple[Examples, Examples]:
@@ -137,13 +145,22 @@ def _pretrain_autoencoder(model: Debiaser, table: Tensor, settings: GenderPreser
     )
 
 
-def _pretrain_heads(model: Debiaser, examples: Examples, settings: GenderPreserving) -> None:
-    codes = model.encode(torch.cat([examples.female, examples.male, examples.genderless]))
-    targets = _genders(len(examples.female), len(examples.genderless))
+def _pretrain_heads(model: Debiaser, training: Examples, held_out: Examples, settings: GenderPreserving) -> None:
+    def labeled(examples: Examples) -> tuple[Tensor, Tensor]:
+        codes = model.encode(torch.cat([examples.female, examples.male, examples.genderless]))
+        return codes, _genders(len(examples.female), len(examples.genderless))
+
+    def loss(codes: Tensor, genders: Tensor) -> Tensor:
+        return F.mse_loss(model.heads(codes).sigmoid(), genders)
+
+    codes, genders = labeled(training)
     optimizer = torch.optim.Adam(model.heads.parameters(), HEAD_LEARNING_RATE, fused=True)
-    for _ in range(settings.head_epochs):
-        batches = torch.randperm(len(codes)).split(3)  # as many words as a step with one word of each kind
-        _descend(optimizer, (F.mse_loss(model.heads(codes[rows]).sigmoid(), targets[rows]) for rows in batches))
+    _keep_best_epoch(
+        model,
+        settings.head_epochs,
+        lambda: _descend(optimizer, (loss(codes[row], genders[row]) for row in torch.randperm(len(codes)).tolist())),
+        lambda: loss(*labeled(held_out)),
+    )
 
 
 def _train_jointly(model: Debiaser, training: Examples, held_out: Examples, settings: GenderPreserving) -> None:

@@ -1,13 +1,15 @@
 """The scores of words between a baseline and debiased embeddings, and their statistics."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from pnka.datasets.words.lists import LINE_GROUPS, WordLists
+from pnka.datasets.words.lists import WordLists
 from pnka.errors import require
 from pnka.measures import pnka
+from pnka.studies.debiasing.effect import Effects, biases
+from pnka.studies.debiasing.embedding import Embedding, predict
 from pnka.studies.settings import Kernel
 from pnka.studies.statistics import Tables, auroc_of_low, over_resamples, over_runs, row_cosines, spearman
 
@@ -17,26 +19,17 @@ RESAMPLES = 1000
 MOST_CHANGED = 15
 
 
-class Embedding:
-    def __init__(self, words: list[str], vectors: np.ndarray) -> None:
-        self.rows: dict[str, int] = {}
-        for row, word in enumerate(words):
-            self.rows.setdefault(word, row)  # a repeated word keeps its first vector
-        self._vectors = vectors
+def audit(
+    embeddings: Mapping[str, Embedding],
+    lists: WordLists,
+    reference: str,
+    kernel: Kernel,
+    controls: Mapping[str, Embedding] | None = None,
+) -> Tables:
+    """Compare the first embedding with each of the others. `controls` has some of them again, trained not to debias.
 
-    def __getitem__(self, words: list[str]) -> np.ndarray:
-        return self._vectors[[self.rows[word] for word in words]]
-
-    def gender_vector(self) -> np.ndarray:
-        he, she = self[["he", "she"]].astype(float)
-        return he - she
-
-
-def audit(embeddings: Mapping[str, Embedding], lists: WordLists, reference: str, kernel: Kernel) -> Tables:
-    """Compare the first embedding with each of the others.
-
-    Tables: `words` (SemBias words), `most_changed` (of all shared words), `sembias` (each line's predicted group) and
-    `missing` (words that one embedding of a pair lacks, and SemBias words that any lacks).
+    Tables: `words` (SemBias words), `most_changed` (of all shared words), `sembias` (each line's predicted group),
+    `missing` (words that one embedding of a pair lacks, and SemBias words that any lacks) and `biases`.
     """
     for name, embedding in embeddings.items():
         require(
@@ -73,14 +66,8 @@ def audit(embeddings: Mapping[str, Embedding], lists: WordLists, reference: str,
         "most_changed": pd.concat(changed, ignore_index=True),
         "sembias": pd.DataFrame(predictions, columns=["embedding", "line", "predicted"]),
         "missing": pd.DataFrame(missing, columns=["missing_from", "present_in", "word"]),
+        "biases": biases(embeddings, controls or {}, lists, lines),
     }
-
-
-def predict(line: list[tuple[str, str]], embedding: Embedding) -> str:
-    """The group of the pair whose difference points most nearly along he - she."""
-    differences = embedding[[male for male, _ in line]] - embedding[[female for _, female in line]]
-    cosines = row_cosines(differences, np.broadcast_to(embedding.gender_vector(), differences.shape))
-    return LINE_GROUPS[np.nan_to_num(cosines, nan=-np.inf).argmax()]
 
 
 def _scores(before: np.ndarray, after: np.ndarray, kernel: Kernel) -> np.ndarray:
@@ -110,15 +97,23 @@ def combine_audits(audits: list[Tables], baseline: str) -> Tables:
         name: pd.concat([tables[name].assign(run=run) for run, tables in enumerate(audits)], ignore_index=True)
         for name in audits[0]
     }
-    samples = [_Sample(tables, baseline) for tables in audits]
-    if len(samples) > 1:
-        estimates = over_runs([sample.statistics() for sample in samples])
-    else:
-        generator = np.random.default_rng(0)
-        resamples = [samples[0].statistics(generator) for _ in range(RESAMPLES)]
-        estimates = over_resamples(samples[0].statistics(), resamples, "words")
+    estimates = pd.concat(
+        [
+            _estimates([_Sample(tables, baseline) for tables in audits]),
+            _estimates([Effects(tables["biases"]) for tables in audits]),
+        ],
+        ignore_index=True,
+    )
     estimates[["model", "statistic"]] = estimates.statistic.str.rsplit("/", n=1, expand=True)
     return joined | {"estimates": estimates}
+
+
+def _estimates(samples: Sequence["_Sample | Effects"]) -> pd.DataFrame:
+    if len(samples) > 1:
+        return over_runs([sample.statistics() for sample in samples])
+    generator = np.random.default_rng(0)
+    resamples = [samples[0].statistics(generator) for _ in range(RESAMPLES)]
+    return over_resamples(samples[0].statistics(), resamples, "words")
 
 
 class _Sample:

@@ -1,6 +1,34 @@
 """The claims on debiased embeddings."""
 
+from dataclasses import replace
+
+import pandas as pd
+
 from pnka.studies.claims import CORRELATION, SHARE, Claim, Rule
+from pnka.studies.debiasing.effect import CONTROL, effect_in, is_measurable
+
+
+def if_it_debiases(claim: Claim) -> Claim:
+    """For GP-GloVe, whose autoencoder moves every word whether or not it removes any bias."""
+    return replace(claim, premise=_no_effect, remark=_no_control)
+
+
+def _no_effect(estimates: pd.DataFrame) -> str | None:
+    against, effect = effect_in(estimates)
+    if is_measurable(effect):
+        return None
+    sembias, stereotype, genderless = effect["value"]
+    return (
+        f"{'the debiasing term' if against == CONTROL else 'the method'} has no measurable effect (SemBias "
+        f"{sembias:+z.1f} points, gender projection {-stereotype:+z.1f}% for stereotype words and {-genderless:+z.1f}% "
+        "for no-gender words)"
+    )
+
+
+def _no_control(estimates: pd.DataFrame) -> str:
+    against, _ = effect_in(estimates)
+    return "" if against == CONTROL else "with no control, the effect is against GloVe and includes the autoencoder's"
+
 
 IMPROVES_SEMBIAS = Claim(
     "GN and GP-GN improve SemBias",

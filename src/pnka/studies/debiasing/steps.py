@@ -19,8 +19,10 @@ from pnka.formats.files import file_digest
 from pnka.models.embeddings.gender_preserving import GenderPreserving, preserve_gender
 from pnka.models.embeddings.glove import Glove, train_glove
 from pnka.models.embeddings.hard_debiasing import hard_debias
-from pnka.studies.debiasing.audit import Embedding, audit, combine_audits
+from pnka.studies.debiasing.audit import audit, combine_audits
+from pnka.studies.debiasing.embedding import Embedding
 from pnka.studies.settings import Kernel
+from pnka.studies.statistics import Tables
 
 
 @step(version=1)
@@ -54,10 +56,10 @@ def glove(job: Job, counts: Artifact, settings: Glove, seed: int, neutralise: Ar
     _save(job, words, vectors=train_glove(data, settings, seed, _lists(neutralise) if neutralise else None))
 
 
-@step(version=1)
+@step(version=2)
 def gender_preserving(job: Job, embedding: Artifact, lists: Artifact, settings: GenderPreserving, seed: int) -> None:
     words, vectors = _embedding(embedding)
-    _save(job, words, vectors=preserve_gender(words, vectors, _lists(lists), settings, seed))
+    _save(job, words, **preserve_gender(words, vectors, _lists(lists), settings, seed)._asdict())
 
 
 @step(version=1)
@@ -72,7 +74,7 @@ def parse_embedding(job: Job, file: Source) -> None:
     _save(job, rows.ids or [], vectors=rows.values)
 
 
-@step(version=2)
+@step(version=3)
 def words(
     job: Job,
     runs: list[list[list]],
@@ -85,8 +87,7 @@ def words(
 ) -> None:
     """Each run is a list of [name, embedding], the baseline first."""
     word_lists, (baseline, first) = _lists(lists), runs[0][0]
-    embeddings = ({name: Embedding(*_embedding(stored)) for name, stored in run} for run in runs)
-    audits = [audit(run, word_lists, reference, kernel or Kernel()) for run in embeddings]
+    audits = [_audit(dict(run), word_lists, reference, kernel or Kernel()) for run in runs]
     tables = combine_audits(audits, baseline)
     vocabulary, vectors = _embedding(first)
     facts = [f"{counts.json('tokens'):,} tokens"] if counts else []
@@ -101,6 +102,16 @@ def words(
         "evidence": source in ("published", "trained"),
     }
     job.save_tables(tables | {"about": pd.DataFrame(about)})
+
+
+def _audit(run: dict[str, Artifact], lists: WordLists, reference: str, kernel: Kernel) -> Tables:
+    embeddings, controls = {}, {}
+    for name, stored in run.items():
+        words, arrays = stored.json("words"), load_file(stored / "arrays.safetensors")
+        embeddings[name] = Embedding(words, arrays["vectors"])
+        if "control" in arrays:
+            controls[name] = Embedding(words, arrays["control"])
+    return audit(embeddings, lists, reference, kernel, controls)
 
 
 def _save(job: Job, words: list[str], **arrays: np.ndarray) -> None:

@@ -1,10 +1,13 @@
 """The layout of each table on word embeddings."""
 
+import math
+
 import pandas as pd
 
 from pnka.report.exhibits import Table
 from pnka.report.results import Result
-from pnka.report.tables import with_spread
+from pnka.report.tables import with_interval, with_spread
+from pnka.studies.debiasing.effect import CONTROL, MEASURABLE, effect_in, is_measurable
 
 GROUPS = ("definition", "stereotype", "neutral")
 
@@ -38,6 +41,22 @@ def word_groups(result: Result) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def debiasing_effect(result: Result) -> pd.DataFrame:
+    titles = {
+        "sembias": "SemBias gain, points",
+        "stereotype": "projection removed from stereotype words, %",
+        "genderless": "from no-gender words, %",
+    }
+    rows = []
+    for name, estimates in result["estimates"].groupby("model", sort=False):
+        against, effect = effect_in(estimates.set_index("statistic"))
+        row = {"embedding": name, "against": "its control" if against == CONTROL else "the baseline"}
+        for measure, estimate in effect.iterrows():
+            row |= with_interval(titles[str(measure)], estimate, (-math.inf, 100))
+        rows.append(row | {"measurable": "yes" if is_measurable(effect) else "no"})
+    return pd.DataFrame(rows)
+
+
 def most_changed(result: Result) -> pd.DataFrame:
     changed = result["most_changed"]
     first = changed[changed.run == 0]
@@ -67,6 +86,19 @@ def missing_words(result: Result) -> pd.DataFrame:
 
 
 TABLES = [
+    Table.of(
+        "words",
+        "debiasing_effect",
+        "How much each method debiases",
+        "A control is the same training, from the same seed, with the debiasing weight at 0. Only GP and GP-GN trained "
+        "here have one. Against the baseline, the effect includes whatever else a method changes. The projection is "
+        "the mean absolute cosine with he - she. An effect is measurable if a whole 95% interval is "
+        f"{MEASURABLE['sembias']} point of SemBias or {MEASURABLE['stereotype']}% of a projection; the claims on "
+        "GP-GloVe are not testable otherwise.",
+        debiasing_effect,
+        decimals=1,
+        shows=("mean_minus_gn",),
+    ),
     Table.of(
         "words",
         "word_groups",

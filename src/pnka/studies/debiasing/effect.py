@@ -1,0 +1,75 @@
+"""Whether a method debiases at all. PNKA plays no part in this, so claims about PNKA can rest on it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from pnka.datasets.words.lists import Pair, WordLists
+from pnka.report.verdicts import REPRODUCED
+from pnka.studies.claims import Rule
+from pnka.studies.debiasing.embedding import Embedding, predict
+
+# An embedding is compared with its control, the same training without the debiasing term, or else with the baseline.
+CONTROL, BASELINE = "control", "baseline"
+# A run and its control differ in nothing else, so an interval can exclude 0 around an effect of no consequence. To be
+# measurable, the term must remove a twentieth of the bias by one measure. On SemBias that is 1 of the 20 points that
+# the published GloVe gets wrong, and a quarter of what the published GP-GloVe gains.
+MEASURABLE = {"sembias": Rule(above=1), "stereotype": Rule(above=5), "genderless": Rule(above=5)}
+
+
+def biases(
+    embeddings: Mapping[str, Embedding], controls: Mapping[str, Embedding], lists: WordLists, lines: list[list[Pair]]
+) -> pd.DataFrame:
+    """The bias of each SemBias line and listed word, `after` each method and `before` it.
+
+    A line's bias is 1 unless the definition pair wins. A word's is the absolute cosine with he - she, which a change of
+    length leaves alone. The first embedding is the baseline.
+    """
+    (_, baseline), *others = embeddings.items()
+    listed = {
+        measure: [word for word in dict.fromkeys(words) if all(word in e.rows for e in embeddings.values())]
+        for measure, words in (("stereotype", lists.stereotypes), ("genderless", lists.genderless))
+    }
+
+    def bias(embedding: Embedding, measure: str) -> np.ndarray:
+        if measure == "sembias":
+            return np.array([predict(line, embedding) != "definition" for line in lines], float)
+        return np.abs(embedding.gender_cosines(embedding[listed[measure]].astype(float)))
+
+    return pd.concat(
+        pd.DataFrame({"before": bias(controls.get(name, baseline), measure), "after": bias(other, measure)}).assign(
+            embedding=name, against=CONTROL if name in controls else BASELINE, measure=measure
+        )
+        for name, other in others
+        for measure in MEASURABLE
+    ).dropna(ignore_index=True)
+
+
+class Effects:
+    """How much of one run's `biases` each method removes: in points of SemBias, and in percent of the projection."""
+
+    def __init__(self, biases: pd.DataFrame) -> None:
+        self._pairs = {
+            (f"{name}/{against}_{measure}", measure): own[["before", "after"]].to_numpy()
+            for (name, against, measure), own in biases.groupby(["embedding", "against", "measure"], sort=False)
+        }
+
+    def statistics(self, generator: np.random.Generator | None = None) -> dict[str, float]:
+        result = {}
+        for (name, measure), pairs in self._pairs.items():
+            before, after = (pairs if generator is None else generator.choice(pairs, len(pairs))).mean(axis=0)
+            whole = 1 if measure == "sembias" else before
+            result[name] = 100 * (before - after) / whole if whole else np.nan
+        return result
+
+
+def effect_in(estimates: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """From one embedding's estimates, indexed by name: what it was compared with, and a row for each measure."""
+    against = CONTROL if estimates.index.str.startswith(CONTROL).any() else BASELINE
+    rows = estimates.reindex([f"{against}_{measure}" for measure in MEASURABLE])
+    return against, rows[["value", "low", "high"]].set_axis(list(MEASURABLE))
+
+
+def is_measurable(effect: pd.DataFrame) -> bool:
+    return any(rule.verdict(*effect.loc[measure]) == REPRODUCED for measure, rule in MEASURABLE.items())
