@@ -1,102 +1,61 @@
-"""CUDA paths: on fake tensors everywhere, which catches any mix-up of devices, and for real where there is a GPU.
-
-Fake tensors have no values and no backward pass, so those tests call the parts below the input checks.
-"""
+"""What runs on CUDA: on a real GPU where there is one (`-m gpu`), and on the pretend one (`-m pretend_gpu`)."""
 
 import copy
+import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from definitions import related_pair
+from pretend_gpu import GPU, pretend_gpu
 from samples import recipe
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch import nn
 
-from pnka import cka, compare_models, neighbor_overlap, neuron_ablation, pnka
+from pnka import (
+    chance_level,
+    cka,
+    compare_features,
+    compare_layers,
+    compare_models,
+    neighbor_overlap,
+    neuron_ablation,
+    pnka,
+    study_models,
+)
+from pnka.cli import main
 from pnka.datasets.cifar.digits import digit_images
 from pnka.engine.runtime import Runtime
-from pnka.measures import ablation, linear, memory, neighbors, rbf
-from pnka.measures.centring import Centred
-from pnka.measures.matrix import Matrix
-from pnka.measures.rows import Space
-from pnka.models import inference
 from pnka.models.architectures import Architecture
 from pnka.models.inference import infer
-from pnka.models.training.augmentation import augment, draw
-from pnka.models.training.learner import loss_and_hits
 from pnka.models.training.loop import train
 from pnka.perturbations.pgd import Attack
+from pnka.pipeline import drawing
+from pnka.pipeline.config import load_settings
+from pnka.pipeline.reproduction import reproduce
+from pnka.report.page import Shown
 
 CPU = torch.device("cpu")
-CUDA = Runtime(torch.device("cuda", 0))
 NAMES = ["resnet18", "vgg16", "inception_v3"]
+DIGITS = digit_images(10)
+QUICK = ["perturbation.attack.steps=1", "ablation.random_draws=1", "ablation.probe_iterations=3", "progress=false"]
+
+
+@pytest.fixture(params=[pytest.param(kind, marks=getattr(pytest.mark, kind)) for kind in ("gpu", "pretend_gpu")])
+def gpu(request):
+    if request.param == "gpu":
+        yield
+    else:
+        with pretend_gpu():
+            yield
 
 
 @pytest.fixture
-def fake_cuda(monkeypatch):
-    if not torch.backends.cuda.is_built():
-        pytest.skip("needs a CUDA build of torch, though no GPU")
-    for module in (memory, inference):
-        monkeypatch.setattr(module, "free_memory", lambda device: 1 << 24)
-    with FakeTensorMode(), torch.no_grad():
-        yield
-
-
-def centred(count, width):
-    return Centred.of(Matrix.of(torch.empty(count, width, device=CUDA.device), "Y"))
-
-
-def assert_on_cuda(tensor, *shape):
-    assert (tensor.device, tensor.shape) == (CUDA.device, shape)
-
-
-@pytest.mark.parametrize("route", [linear.through_gram_matrices, linear.through_kernel_rows])
-@pytest.mark.parametrize("count", [40, 1100])
-def test_fake_linear_pnka(route, count, fake_cuda):
-    y, z = centred(count, 200), centred(count, 30)
-    products = route(Space(y, y), Space(z, z), torch.float32)
-    assert_on_cuda(products.cosines(), count)
-    assert_on_cuda(products.alignment())
-
-
-def test_fake_rbf(fake_cuda):
-    y = centred(300, 5)
-    kernel = rbf.CentredKernel(y.read(torch.float64), 1.0)
-    assert_on_cuda(rbf.kernel_products(Space(y, y), Space(y, y), kernel, kernel).cosines(), 300)
-
-
-@pytest.mark.parametrize("metric", neighbors.METRICS)
-def test_fake_neighbours(metric, fake_cuda):
-    points = neighbors.Points(centred(500, 8), metric)
-    assert_on_cuda(neighbors.shared_fractions(points, points, [5, 50]), 2, 500)
-
-
-def test_fake_ablation(fake_cuda):
-    y = centred(300, 200)
-    assert_on_cuda(ablation.closed_form(y, y.read(torch.float64))[0], 300, 200)
-
-
-def test_blocks_follow_the_gpus_free_memory(fake_cuda, monkeypatch):
-    small = memory.block_length(1024, CUDA.device), inference.batch_size(CUDA.device, (1, 3, 32, 32))
-    for module in (memory, inference):
-        monkeypatch.setattr(module, "free_memory", lambda device: 80 << 30)
-    assert (small, (memory.block_length(1024, CUDA.device), inference.batch_size(CUDA.device, (1, 3, 32, 32)))) == (
-        (1024, 16),
-        (1 << 20, 640),
-    )
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_fake_training_forward_and_attack(name, fake_cuda, monkeypatch):
-    with CUDA.device:
-        model = Architecture(name, 1 / 16, 2).build(10).requires_grad_(False)
-        images, labels = torch.empty(8, 3, 32, 32, dtype=torch.uint8), torch.empty(8, dtype=torch.int64)
-    settings = recipe().augmentation
-    pixels = augment(images, draw(8, settings, torch.Generator()).to(CUDA.device), settings)
-    assert_on_cuda(loss_and_hits(model, pixels, labels)[0])
-    monkeypatch.setattr(torch.Tensor, "requires_grad_", lambda self, flag: self)
-    monkeypatch.setattr(torch.autograd, "grad", lambda loss, probe: (torch.empty_like(probe),))
-    assert_on_cuda(Attack(1, 0.5, 1)(model, pixels, labels), 8, 3, 32, 32)
+def no_figures(monkeypatch):
+    """Drawing and resampling meet no device, and would take most of the time."""
+    monkeypatch.setattr("pnka.studies.statistics.RESAMPLES", 10)
+    monkeypatch.setattr(drawing, "write_figure", lambda *arguments: None)
+    monkeypatch.setattr("pnka.pipeline.publish.Shown", lambda exhibit, folder, *rest: Shown(exhibit, None, *rest))
 
 
 MEASURES = {
@@ -105,14 +64,14 @@ MEASURES = {
     "rbf": lambda Y, Z: pnka(Y, Z, kernel="rbf"),
     "reference": lambda Y, Z: pnka(Y[:9], Z[:9], reference=(Y, Z)),
     "overlap": lambda Y, Z: neighbor_overlap(Y.double(), Z.double(), [5, 50]),
+    "standardized": lambda Y, Z: pnka(Y, Z, standardize=True),
     "ablation": lambda Y, Z: neuron_ablation(Y),
 }
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("name", MEASURES)
-@pytest.mark.parametrize("shape", [(2000, 256, 64), (100, 900, 700)])
-def test_gpu_measures_equal_the_cpus(name, shape):
+@pytest.mark.parametrize("shape", [(1100, 256, 64), (100, 900, 700)])
+def test_measures_equal_the_cpus(name, shape, gpu):
     Y, Z = map(torch.from_numpy, related_pair(*shape))
     torch.set_float32_matmul_precision("high")
     try:
@@ -124,25 +83,79 @@ def test_gpu_measures_equal_the_cpus(name, shape):
     torch.testing.assert_close(result.cpu(), MEASURES[name](Y, Z), atol=1e-5, rtol=0)
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("name", NAMES)
-def test_gpu_features_and_attack_equal_the_cpus(name):
+def test_features_and_attack_equal_the_cpus(name, gpu):
     torch.manual_seed(0)
-    test, model = digit_images(10).test[:16], Architecture(name, 0.25, 1).build(10).placed(CPU).eval()
-    on_gpu, attack = copy.deepcopy(model).placed(CUDA.device), Attack(1, 0.5, 1)
-    outputs = infer(on_gpu, [test.images], CUDA.device), infer(model, [test.images], CPU)
+    test, model = DIGITS.test[:16], Architecture(name, 0.125, 2).build(10).placed(CPU).eval()
+    on_gpu, attack = copy.deepcopy(model).placed(GPU), Attack(1, 0.5, 1)
+    outputs = infer(on_gpu, [test.images], GPU), infer(model, [test.images], CPU)
     torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-3, check_device=False)
-    attacked = attack(on_gpu.for_attack(), test.images.to(CUDA.device) / 255, test.labels.to(CUDA.device))
+    attacked = attack(on_gpu.for_attack(), test.images.to(GPU) / 255, test.labels.to(GPU))
     assert (attacked.cpu() - attack(model, test.images / 255, test.labels)).abs().mean() < 1e-3
     assert compare_models(model, on_gpu, test.images.div(255).split(8), layer="body.stage1").mean > 0.999
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize(("compiled", "precision"), [(False, "auto"), (False, "float16"), (True, "auto")])
-def test_gpu_training_learns_without_falling_back(compiled, precision, tmp_path, caplog):
+def test_training_learns_without_falling_back(compiled, precision, tmp_path, gpu):
     settings = recipe(precision=precision, augmentation=replace(recipe().augmentation, flip=False))
-    trained = train(
-        digit_images(10), Architecture("resnet18", 0.25, 1), settings, 0, tmp_path, replace(CUDA, compile=compiled)
-    )
-    assert trained.history[-1].test_accuracy > 0.8
-    assert "eager" not in caplog.text
+    data, runtime = replace(DIGITS, train=DIGITS.train[:320], test=DIGITS.test[:100]), Runtime(GPU, compiled)
+    trained = train(data, Architecture("resnet18", 0.125, 2), settings, 0, tmp_path, runtime)
+    assert trained.history[-1].test_accuracy > 0.4
+    assert runtime.observed.get("compile", False) == compiled
+
+
+def test_every_step_of_the_pipeline(tmp_path, no_figures, gpu):
+    sizes = ["dataset.train_size=40", "dataset.test_size=40", "training.epochs=2", "runs=1", "dataset=cifar10"]
+    sizes += ["model.names=[resnet18,vgg16]"]
+    words = ["words.glove.epochs=2", "words.gp.autoencoder_epochs=2", "words.gp.joint_epochs=1"]
+    where = ["executor=inline", "device=cuda", "compile=false", f"output_dir={tmp_path}"]
+    settings = load_settings("profile=smoke", "target=extensions", *sizes, *words, *where, *QUICK)
+    finished = reproduce(settings, tmp_path / "smoke")
+    assert finished.failures == {}
+    assert finished.built == set(finished.goal.stages)
+    assert json.loads((tmp_path / "smoke" / "manifest.json").read_text())["devices"] == [torch.cuda.get_device_name()]
+
+
+def classifier(seed=0):
+    torch.manual_seed(seed)
+    return nn.Sequential(nn.Conv2d(3, 4, 5, 4), nn.ReLU(), nn.Flatten(), nn.Linear(196, 16), nn.Linear(16, 10))
+
+
+@pytest.mark.filterwarnings("ignore:.*at or near chance")
+def test_pnka_study(tmp_path, monkeypatch, no_figures, gpu):
+    monkeypatch.chdir(tmp_path)
+    layers = "nn.Conv2d(3, 4, 5, 4), nn.ReLU(), nn.Flatten(), nn.Linear(196, 16), nn.Linear(16, 10)"
+    (tmp_path / "gpu_net.py").write_text(f"from torch import nn\ndef build():\n    return nn.Sequential({layers})\n")
+    for seed in (0, 1):
+        torch.save(classifier(seed).state_dict(), f"{seed}.pt")
+    files = ["--model", "gpu_net:build", "--checkpoints", "0.pt", "1.pt", "--data", "cifar10", "--out", "out"]
+    data = ["dataset.source=digits", "dataset.train_size=40", "dataset.test_size=40"]
+    assert main(["study", *files, *data, "executor=inline", "target=extensions", *QUICK]) == 0
+    assert torch.cuda.get_device_name() in json.loads((tmp_path / "out" / "manifest.json").read_text())["devices"]
+
+
+@pytest.mark.filterwarnings("ignore:.*at or near chance")
+@pytest.mark.parametrize(("second", "inputs"), [(GPU, CPU), (CPU, GPU)])
+def test_study_models_leaves_each_model_on_its_device(second, inputs, no_figures, gpu):
+    models, test = [classifier(0).to(GPU), classifier(1).to(second)], DIGITS.test[:60]
+    result = study_models(models, [(test.images.to(inputs) / 255, test.labels.to(inputs))], *QUICK, mean=[0.5], std=[1])
+    features = [classifier(seed)[:-1](test.images / 255 - 0.5).detach() for seed in (0, 1)]
+    np.testing.assert_allclose(result.points.pnka, pnka(*features), atol=1e-4)
+    assert [model[0].weight.device for model in models] == [GPU, second]
+
+
+@pytest.mark.parametrize(("second", "inputs"), [(GPU, CPU), (CPU, GPU)])
+def test_comparisons_equal_the_cpus(second, inputs, tmp_path, gpu):
+    def compared(devices, folder):
+        a, b = classifier(0).to(devices[0]), classifier(1).to(devices[1])
+        test = DIGITS.test[:200].to(devices[2])
+        batches = list(zip(test.images.div(255).split(64), test.labels.split(64), strict=True))
+        Y, Z = (torch.from_numpy(own).to(devices[0]) for own in related_pair(200, 8, 8))
+        results = [compare_models(a, b, batches), compare_features(Y, Z, kernel="rbf", neighbors=5)]
+        grid = compare_layers(a, b, batches, layers=["3", "4"])
+        for number, result in enumerate([*results, grid]):
+            result.save(folder / str(number))
+        return [*(result.mean for result in results), *grid.mean.to_numpy().flat, chance_level(Y, Z)]
+
+    on_gpu = compared([GPU, second, inputs], tmp_path / "gpu")
+    assert on_gpu == pytest.approx(compared([CPU] * 3, tmp_path / "cpu"), abs=1e-3)

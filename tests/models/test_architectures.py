@@ -3,6 +3,7 @@ import torch
 from robustness.cifar_models import VGG16, ResNet18, inception
 
 from pnka.models.architectures import ARCHITECTURES, Architecture
+from pnka.models.architectures.inception import AveragePool
 from pnka.models.architectures.resnet import SubsamplingConv
 
 REFERENCES = {"resnet18": ResNet18, "vgg16": VGG16, "inception_v3": inception.InceptionV3}
@@ -68,3 +69,23 @@ def test_inceptions_dropout(dropout, expected):
 def test_subsampling_first_equals_a_strided_convolution():
     conv, maps = SubsamplingConv(4, 8, 1, 2, bias=False), torch.rand(2, 4, 7, 7)
     torch.testing.assert_close(conv(maps), torch.nn.functional.conv2d(maps, conv.weight, stride=2))
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_padding_first_equals_a_padded_pool_bit_for_bit(stride):
+    maps = torch.rand(2, 20, 7, 7).contiguous(memory_format=torch.channels_last).requires_grad_()
+    ours, theirs = AveragePool(3, stride, 1)(maps), torch.nn.AvgPool2d(3, stride, 1)(maps)
+    gradients = [torch.autograd.grad(pooled.square().sum(), maps)[0] for pooled in (ours, theirs)]
+    assert torch.equal(ours, theirs) and torch.equal(*gradients)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_no_architecture_asks_torch_to_pad_an_average_pool(name):
+    logits = Architecture(name, 1 / 32, 2).build(10)(torch.rand(2, 3, 32, 32))
+    waiting, seen = [logits.grad_fn], set()
+    while waiting:
+        node = waiting.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+    assert not [node for node in seen if node.name().startswith("AvgPool2D") and any(node._saved_padding)]

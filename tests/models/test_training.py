@@ -1,13 +1,20 @@
 import copy
+import shutil
 from dataclasses import replace
 
 import pytest
 import torch
+from pretend_gpu import GPU, pretend_gpu
 from samples import recipe
+from submitit.core.utils import UncompletedJobError
+from torch import nn
+from torch.nn import functional as F
 
 from pnka.datasets.cifar.digits import digit_images
 from pnka.engine.runtime import Runtime
 from pnka.models.architectures import Architecture
+from pnka.models.architectures.classifier import Classifier, global_pool
+from pnka.models.gradient_check import require_cpu_gradients
 from pnka.models.inference import as_pixels
 from pnka.models.training import loop, work_folder
 from pnka.models.training.learner import Learner, loss_and_hits
@@ -21,6 +28,19 @@ FEW = replace(DIGITS, train=DIGITS.train[:49], test=DIGITS.test[:20])  # 49 leav
 
 class Killed(Exception):
     pass
+
+
+class Small:
+    """A blueprint with dropout and a padded pool, which trains in no time."""
+
+    name = "small"
+
+    def __init__(self, pool=None):
+        self.pool = pool or nn.AvgPool2d(3, 1, 1)
+
+    def build(self, class_count):
+        stem = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.BatchNorm2d(8), nn.ReLU(), self.pool, nn.Conv2d(8, 8, 3, 3))
+        return Classifier({"stem": stem, "pool": global_pool().append(nn.Dropout())}, 8, class_count)
 
 
 def weights(folder, architecture=RESNET, seed=0, **changes):
@@ -39,29 +59,37 @@ def kill_at_write(monkeypatch, number):
     monkeypatch.setattr(work_folder, "write_atomically", dying_write)
 
 
-@pytest.mark.parametrize(
-    ("write", "options"),
-    [
-        *((write, {}) for write in (2, 5, 7, 8, 12)),
-        (9, {"architecture": Architecture("inception_v3", 1 / 32, 3), "learning_rate": 1e-4}),  # has dropout
-        (9, {"adversary": Attack(0.5, 0.5, 1)}),
-        (9, {"precision": "bfloat16", "architecture": Architecture("vgg16", 1 / 32, 4)}),
-        (9, {"precision": "float16", "architecture": Architecture("vgg16", 1 / 32, 4)}),
-    ],
-)
-def test_a_killed_run_resumes_bit_for_bit(write, options, tmp_path, monkeypatch):
-    unbroken = weights(tmp_path / "unbroken", **options)
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    return folder, weights(folder)
+
+
+def resumed(folder, write, monkeypatch, **options):
     kill_at_write(monkeypatch, write)
     with pytest.raises(Killed):
-        weights(tmp_path / "killed", **options)
-    assert weights(tmp_path / "killed", **options) == unbroken
+        weights(folder, **options)
+    return weights(folder, **options)
+
+
+@pytest.mark.parametrize("write", [2, 5, 7, 8, 12])
+def test_a_killed_run_resumes_bit_for_bit(write, unbroken, tmp_path, monkeypatch):
+    assert resumed(tmp_path, write, monkeypatch) == unbroken[1]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"adversary": Attack(0.5, 0.5, 1)}, *({"precision": p} for p in ("bfloat16", "float16"))]
+)
+def test_so_does_one_with_dropout_an_adversary_or_mixed_precision(options, tmp_path, monkeypatch):
+    options = options | {"architecture": Small()}
+    assert weights(tmp_path / "unbroken", **options) == resumed(tmp_path / "killed", 9, monkeypatch, **options)
 
 
 @pytest.mark.parametrize("name", ["checkpoint.json", "weights_001.safetensors", "optimizer_003.safetensors"])
-def test_a_damaged_checkpoint_is_not_trusted(name, tmp_path, caplog):
-    first = weights(tmp_path)
+def test_a_damaged_checkpoint_is_not_trusted(name, unbroken, tmp_path, caplog):
+    shutil.copytree(unbroken[0], tmp_path, dirs_exist_ok=True)
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-9])
-    assert weights(tmp_path) == first
+    assert weights(tmp_path) == unbroken[1]
     assert "damaged" in caplog.text
 
 
@@ -115,8 +143,50 @@ def test_a_failed_compilation_falls_back_to_eager(monkeypatch, caplog):
         raise RuntimeError("no compiler")
 
     monkeypatch.setattr(torch, "compile", lambda *arguments, **options: no_compiler)
-    assert_steps_equal_plain_sgd(Runtime(compile=True))
+    runtime = Runtime(compile=True)
+    assert_steps_equal_plain_sgd(runtime)
     assert caplog.text.count("goes on in eager mode: no compiler") == 1
+    assert runtime.observed == {"compile": False}
+
+
+@pytest.mark.parametrize("kind", [torch.OutOfMemoryError, UncompletedJobError])
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_lack_of_memory_or_time_is_no_failed_compilation(kind, wrapped, monkeypatch):
+    def compiled(*arguments):
+        if wrapped:
+            raise RuntimeError("backend='inductor' raised") from kind()
+        raise kind()
+
+    monkeypatch.setattr(torch, "compile", lambda *arguments, **options: compiled)
+    with pytest.raises(kind):
+        assert_steps_equal_plain_sgd(Runtime(compile=True))
+
+
+def test_a_step_that_overflows_in_float16_never_reaches_the_optimizer(monkeypatch):
+    learner, batch = Learner(Small().build(10), recipe(precision="float16"), Runtime()), FEW.train[:16]
+    monkeypatch.setattr(torch, "_fused_sgd_", lambda *arguments, **options: pytest.fail("it took a step"))
+    learner.step(1e30 * as_pixels(batch.images, CPU), batch.labels, 0.1)
+    assert learner.optimizer_state()["scaler.scale"] == 2**15
+
+
+class FaultyPool(nn.Module):
+    """As torch's faulty CUDA kernel: the right values, and gradients that forget the padding."""
+
+    def forward(self, maps):
+        right, shifted = F.avg_pool2d(maps, 3, 1, 1), F.avg_pool2d(F.pad(maps, [0, 2, 0, 2]), 3, 1)
+        return right.detach() + shifted - shifted.detach() if maps.is_cuda else right
+
+
+def test_wrong_gradients_on_a_gpu_stop_training_before_it_starts(tmp_path):
+    with pretend_gpu(), pytest.raises(ValueError, match="gradients on cuda:0 differ from the CPU's"):
+        loop.train(FEW, Small(FaultyPool()), recipe(), 0, tmp_path, Runtime(GPU))
+    assert not any(tmp_path.iterdir())
+
+
+def test_and_so_do_wrong_gradients_by_the_pixels():
+    network = Small(FaultyPool()).build(10)
+    with pretend_gpu(), pytest.raises(ValueError, match="differ from the CPU's"):
+        require_cpu_gradients(network.placed, FEW.test.images, GPU, "The attack", training=False)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "vgg16", "inception_v3"])

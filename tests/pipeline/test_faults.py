@@ -1,19 +1,25 @@
 import errno
 import json
 import os
+import signal
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from pnka.engine.executors.base import InlineExecutor
 from pnka.engine.executors.local import LocalExecutor
+from pnka.engine.resolver import Resolver
+from pnka.engine.scheduler import Scheduler
+from pnka.engine.stage import step
 from pnka.engine.store import Store, digest
 from pnka.engine.task import Placement
 from pnka.models import stages
-
-SCRIPTS = Path(__file__).parents[2] / "scripts"
 
 
 def flip_a_bit(path):
@@ -24,8 +30,15 @@ def flip_a_bit(path):
 
 @pytest.mark.parametrize("damage", [flip_a_bit, lambda path: os.truncate(path, 100), Path.unlink])
 @pytest.mark.parametrize("name", ["outputs.safetensors", "artifact.json"])
-def test_a_damaged_artifact_is_computed_again(damage, name, done, original):
-    damage(done.artifact("features cifar10/resnet18/seed0/clean") / name)
+def test_a_damaged_artifact_is_not_found(damage, name, done):
+    folder = done.artifact("features cifar10/resnet18/seed0/clean")
+    assert Store(done.store).find(folder.name)
+    damage(folder / name)
+    assert Store(done.store).find(folder.name) is None
+
+
+def test_a_damaged_artifact_is_computed_again(done, original):
+    flip_a_bit(done.artifact("features cifar10/resnet18/seed0/clean") / "outputs.safetensors")
     assert done.built("target=table_3") == ["features"]
     assert done.table() == original.table()
 
@@ -81,7 +94,8 @@ def test_one_failed_seed_takes_out_its_study_and_nothing_else(done, monkeypatch)
         train(job, architecture=architecture, seed=seed, **arguments)
 
     monkeypatch.setattr(stages.train, "function", failing)
-    finished = done.run("target=figure_15", "model.names=[resnet18,vgg16]", "runs=2")
+    monkeypatch.setattr("pnka.studies.statistics.RESAMPLES", 10)
+    finished = done.run("target=figure_15", "model.names=[resnet18,vgg16]", "runs=2", "training.epochs=1")
     assert list(finished.failures.values()) == ["RuntimeError: out of luck"]
     drawn = pd.read_csv(done.out / "figures" / "figure_15.csv").groupby("panel").data.first()
     assert (drawn != "not run").tolist() == [True] + [False] * 5
@@ -100,15 +114,35 @@ def test_a_dead_worker_is_replaced():
         executor.close()
 
 
-def test_two_runs_at_once_train_each_model_once(empty, original):
-    command = [sys.executable, "-m", "pnka", "reproduce", *empty.arguments("target=table_3", "runs=3")]
-    runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
-    logs = "".join(run.communicate()[0] for run in runs)
-    assert [run.returncode for run in runs] == [0, 0]
-    assert [logs.count(f"seed {seed}: epoch 1 of") for seed in range(6)] == [1] * 6
+def test_two_runs_at_once_compute_each_stage_once(tmp_path):
+    calls, both_working = [], threading.Barrier(2, timeout=60)
+
+    @step(version=1)
+    def count(job, number):
+        calls.append(number)
+        if number < 2:
+            both_working.wait()  # passes only if the second run left the locked stage and took the next
+
+    def run():
+        stages = [count.of(str(number), number=number) for number in range(6)]
+        executor = InlineExecutor([Placement("cpu", 1, False, False, own_process=False)])
+        resolver = Resolver(Store(tmp_path))
+        Scheduler(stages, resolver, executor).run()
+        return len(resolver.artifacts)
+
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(run)
+        while not calls and not first.done():
+            time.sleep(0.01)
+        assert [pool.submit(run).result(), first.result()] == [6, 6]
+    assert sorted(calls) == list(range(6))
 
 
-def test_kill_9_and_resume(empty):
-    arguments = [a for a in empty.arguments("target=table_3") if not a.startswith("output_dir")]
-    command = [sys.executable, SCRIPTS / "kill_and_resume.py", "--kills", "2", "--folder", empty.root, *arguments]
-    assert "byte-identical after 2 kills" in subprocess.check_output(command, text=True)
+def test_kill_9_and_resume(empty, original):
+    command = [sys.executable, "-m", "pnka", "reproduce", *empty.arguments("target=table_3")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+        next(line for line in run.stdout if "seed 0: epoch 1 of" in line)
+        run.kill()
+    assert run.returncode == -signal.SIGKILL
+    assert "data" not in empty.built("target=table_3")
+    assert empty.table() == original.table()

@@ -1,52 +1,100 @@
-import subprocess
+import logging
+import signal
 import sys
 
 import pandas as pd
 import pytest
+import submitit
 
+from pnka.cli import main
 from pnka.engine.executors import local
 from pnka.pipeline.config import load_settings
 
 LAUNCHERS = {
-    "basic": [],
     "joblib": ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "executor=local"],
     "submitit": ["hydra/launcher=submitit_local"],
 }
 
 
-def command(workspace, *overrides):
-    arguments = [sys.executable, "-m", "pnka", "reproduce", *workspace.arguments(*overrides)]
-    return subprocess.run(arguments, capture_output=True, text=True, check=False)
+@pytest.fixture
+def command(monkeypatch):
+    """`pnka reproduce` in this process, whose arguments, logging and signals Hydra and the command take over."""
+    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setattr(logging.root, "handlers", [])
+    monkeypatch.setattr(logging.root, "level", logging.root.level)
+    monkeypatch.setattr(logging, "captureWarnings", lambda capture: None)
+    monkeypatch.setattr(signal, "signal", lambda number, handler: None)
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
+    return lambda *arguments: main(["reproduce", *arguments])
+
+
+def sweep_of(workspace):
+    (folder,) = (workspace.root / "sweeps").iterdir()
+    return folder, pd.read_csv(folder / "sweep.csv")
+
+
+def test_a_sweep_shares_its_models_and_ends_with_a_table(empty, command, capsys):
+    assert command(*empty.arguments("kernel.name=linear,poly,rbf", "-m", "target=table_3")) == 1
+    folder, table = sweep_of(empty)
+    assert list(zip(table["kernel.name"], table.status, strict=True)) == [
+        ("linear", "ok"),
+        ("poly", "failed"),
+        ("rbf", "ok"),
+    ]
+    assert table.mean_pnka[0] != table.mean_pnka[2]
+    printed = "".join(capsys.readouterr())
+    assert "mean_pnka" in printed
+    assert "Traceback" not in printed
+    assert "".join(log.read_text() for log in folder.glob("*/pnka.log")).count("seed 0: epoch 1 of") == 1
+    assert len(list(folder.glob("*/tables/table_3.csv"))) == 2
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
-def test_a_sweep_shares_its_models_and_ends_with_a_table(launcher, empty):
-    kernels = "linear,poly,rbf" if launcher == "basic" else "linear,rbf"
-    result = command(empty, f"kernel.name={kernels}", "-m", "target=table_3", *LAUNCHERS[launcher])
-    (sweep,) = (empty.root / "sweeps").iterdir()
-    table = pd.read_csv(sweep / "sweep.csv").set_index("kernel.name")
-    assert table.status.to_dict() == {name: "failed" if name == "poly" else "ok" for name in kernels.split(",")}
-    assert table.mean_pnka["linear"] != table.mean_pnka["rbf"]
-    assert result.returncode == (launcher == "basic")
-    assert "mean_pnka" in result.stdout
-    assert "Traceback" not in result.stdout + result.stderr
-    assert "".join(log.read_text() for log in sweep.glob("*/pnka.log")).count("seed 0: epoch 1 of") == 1
-    assert len(list(sweep.glob("*/tables/table_3.csv"))) == 2
+def test_a_killed_job_ends_no_other_and_is_in_the_table(launcher, done, command, tmp_path, monkeypatch):
+    (tmp_path / "fatal.py").write_text("import os, signal\nos.kill(os.getpid(), signal.SIGKILL)\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(submitit.Job, "_results_timeout_s", 1)
+    assert command(*done.arguments("-m", "plugins=[fatal],[]", "target=table_3", *LAUNCHERS[launcher])) == 1
+    folder, table = sweep_of(done)
+    assert table.status.tolist() == ["killed", "ok"]
+    assert (folder / "1" / "tables" / "table_3.csv").read_bytes() == done.table()
 
 
-def test_a_misspelt_key_gives_one_line(empty):
-    result = command(empty, "training.epoch=2")
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
-    assert result.stderr.startswith("error: Could not override 'training.epoch'")
+def test_an_interrupted_sweep_keeps_its_table(done, command, monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("pnka.pipeline.command.reproduce", interrupted)
+    assert command(*done.arguments("-m", "seed=0,2")) == 130
+    assert sweep_of(done)[1].status.tolist() == ["unfinished"]
+
+
+def test_a_misspelt_key_gives_one_line(empty, command, capsys):
+    assert command(*empty.arguments("training.epoch=2")) == 1
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert err.startswith("error: Could not override 'training.epoch'")
+
+
+@pytest.mark.parametrize("mode", [[], ["-m"]])
+def test_a_run_writes_to_a_folder_with_accents_and_brackets(mode, empty, command, tmp_path):
+    folder = tmp_path / "résultats [1]"
+    assert command(*empty.arguments(f"output_dir={folder}", "target=data", *mode)) == 0
+    assert len(list(folder.rglob("manifest.json"))) == 1
+
+
+@pytest.mark.parametrize("path", ["résultats", "run[1]", "[old]/a", "[a]", "a (copy)", "l'été", "数据", "a=b", "a&b"])
+def test_a_path_needs_no_quotes(path):
+    assert load_settings(f"output_dir={path}").output_dir == path
+
+
+@pytest.mark.parametrize("override", ["output_dir=é,è", "model.names=[resnet18", "+dataset.folders={a:é}"])
+def test_what_could_be_a_list_or_a_sweep_gets_a_hint(override):
+    with pytest.raises(ValueError, match="in quotes"):
+        load_settings(override)
 
 
 def test_workers_divide_the_cores(monkeypatch):
     monkeypatch.setattr(local, "available_cores", lambda: 16)
     places = local.placements(load_settings("device=cpu", "executor.workers=4"))
     assert [(place.device, place.threads) for place in places] == [("cpu", 4)] * 4
-
-
-def test_workers_spread_over_the_gpus(monkeypatch):
-    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
-    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
-    assert [place.device for place in local.placements(load_settings())] == ["cuda:0", "cuda:1"] * 3

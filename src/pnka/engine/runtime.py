@@ -3,10 +3,11 @@
 import ctypes
 import platform
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 
+from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.errors import InputError, require
 
 
@@ -17,11 +18,13 @@ class Runtime:
     device: torch.device = torch.device("cpu")  # noqa: RUF009 (a device is immutable)
     compile: bool = False
     progress: bool = False
+    # What really happened, for the record: training notes here whether it ran compiled.
+    observed: dict[str, bool] = field(default_factory=dict, compare=False)
 
     @classmethod
     def choose(cls, device: str = "auto", compile: bool | None = None, progress: bool = False) -> "Runtime":
         if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
+            device = "cuda" if usable_gpus() else "cpu"
         try:
             chosen = torch.device(device)
         except RuntimeError:
@@ -29,8 +32,10 @@ class Runtime:
         require(chosen.type in ("cpu", "cuda"), f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
         on_cuda = chosen.type == "cuda"
         if on_cuda:
-            found = torch.cuda.device_count()
-            require((chosen.index or 0) < found, f"device={device}, but torch sees {found} GPUs. Use device=cpu.")
+            usable = usable_gpus()
+            if not usable or chosen.index not in (None, *usable):
+                cause = gpu_problem() or f"torch sees {len(usable)} GPUs."
+                raise InputError(f"device={device} cannot be used. {cause}\nTo run without a GPU, use device=cpu.")
         return cls(chosen, on_cuda if compile is None else compile, progress)
 
     def training_dtype(self, precision: str) -> torch.dtype:

@@ -40,8 +40,9 @@ class Scheduler:
         self._held_elsewhere: set[Stage] = set()
         self._downloaded: dict[Stage, list[Path]] = {}
 
-    def run(self) -> None:
-        while self._waiting or self._ready or self._running:
+    def run(self, until: Collection[Stage] | None = None) -> None:
+        """Return once the stages in `until` have ended, or by default all. Calling again carries on."""
+        while self._unsettled() if until is None else self._unsettled().intersection(until):
             self._promote()
             self._submit()
             if self._running:
@@ -50,6 +51,9 @@ class Scheduler:
                     self._collect(future)
             elif self._ready:
                 time.sleep(_TICK)
+
+    def _unsettled(self) -> set[Stage]:
+        return {*self._waiting, *self._ready, *(stage for stage, _ in self._running.values())}
 
     def _promote(self) -> None:
         artifacts, still_waiting = self._resolver.artifacts, []

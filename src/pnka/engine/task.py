@@ -11,6 +11,7 @@ from typing import Any
 import threadpoolctl
 import torch
 
+from pnka.engine.gpus import release_memory
 from pnka.engine.job import Job
 from pnka.engine.provenance import describe_device, versions
 from pnka.engine.runtime import Runtime, tune_process
@@ -50,6 +51,12 @@ class Task:
 
     def __call__(self, placement: Placement) -> Outcome:
         """A failure is returned rather than raised, so that it crosses any process boundary as plain text."""
+        outcome = self._attempt(placement)
+        if placement.device != "cpu":
+            release_memory()  # only now, since a failure's traceback holds its tensors
+        return outcome
+
+    def _attempt(self, placement: Placement) -> Outcome:
         try:
             return Outcome(self.store.build(self.key, lambda *folders: self._write(placement, *folders)))
         except InputError as error:
@@ -68,14 +75,17 @@ class Task:
         if runtime.device.index is not None and runtime.device.type == "cuda":
             torch.cuda.set_device(runtime.device)
         started = time.perf_counter()
-        with threadpoolctl.threadpool_limits(placement.threads):
-            self.step.function(Job(folder, checkpoints, runtime), **self.arguments)
-        torch.cuda.empty_cache()  # other workers share the card
+        try:
+            with threadpoolctl.threadpool_limits(placement.threads):
+                self.step.function(Job(folder, checkpoints, runtime), **self.arguments)
+        finally:
+            if "compile" in runtime.observed:
+                torch.compiler.reset()  # CUDA graphs hold memory of their own
         provenance = {
             "seconds": round(time.perf_counter() - started, 2),
             "device": describe_device(runtime.device),
             "threads": placement.threads,
-            "compile": runtime.compile,
+            "compile": runtime.observed.get("compile", False),
             "auto_precision": str(runtime.training_dtype("auto")).removeprefix("torch."),
             "versions": versions(),
         }

@@ -27,7 +27,10 @@ class Network(nn.Module):
             self.register_buffer(name, torch.tensor(values).view(1, -1, 1, 1) if values else None, persistent=False)
 
     def normalized(self, pixels: Tensor) -> Tensor:
-        return pixels if self.mean is None or self.std is None else (pixels - self.mean) / self.std
+        if self.mean is None or self.std is None:
+            return pixels
+        # Around a user's model, which keeps its own device, these are never placed.
+        return (pixels - self.mean.to(pixels.device)) / self.std.to(pixels.device)
 
     def placed(self, device: torch.device) -> Self:
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -8,44 +8,53 @@ import threading
 from pathlib import Path
 
 import hydra
-import torch
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
+from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.errors import InputError
-from pnka.pipeline.config import checked, config_folder, explain
+from pnka.pipeline.config import checked, config_folder, explain, quoted
 from pnka.pipeline.reproduction import reproduce
 from pnka.pipeline.settings import Settings
-from pnka.pipeline.sweeps import SweepTable, record_job
+from pnka.pipeline.sweeps import Sweep, SweepTable, record_job
 
 log = logging.getLogger(__name__)
 
 
 def main(arguments: list[str]) -> int:
     if not any(argument.startswith(("profile=", "-h", "--help")) for argument in arguments):
-        profile, reason = (
-            ("paper", "CUDA is available") if torch.cuda.is_available() else ("laptop", "no CUDA device was found")
-        )
-        print(
-            f"Using the {profile} profile, because {reason}. Pass profile=NAME (with make, PROFILE=NAME) for another."
-        )
-        arguments = [*arguments, f"profile={profile}"]
+        arguments = [*arguments, f"profile={_usual_profile(arguments)}"]
     # Hydra reads sys.argv, and wants its flags before all overrides or after them.
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
     overrides = [argument for argument in arguments if "=" in argument and not argument.startswith("-")]
-    sys.argv = ["pnka reproduce", *flags, *overrides, *(a for a in arguments if a not in flags + overrides)]
+    others = [argument for argument in arguments if argument not in flags + overrides]
+    sys.argv = ["pnka reproduce", *flags, *map(quoted, overrides), *others]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors instead of printing them
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also cancels Slurm jobs
-    SweepTable.all_succeeded = True
+    SweepTable.sweep = sweep = Sweep()
     try:
-        hydra.main(str(config_folder()), "config", version_base="1.3")(run_job)()
+        with sweep.ending:
+            hydra.main(str(config_folder()), "config", version_base="1.3")(run_job)()
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(explain(error)) from None
-    return 0 if SweepTable.all_succeeded else 1
+    return int(sweep.failed)
+
+
+def _usual_profile(arguments: list[str]) -> str:
+    if "device=cpu" in arguments:
+        profile, reason = "laptop", "device is cpu"
+    elif usable_gpus():
+        profile, reason = "paper", "CUDA is available"
+    elif problem := gpu_problem():
+        raise InputError(f"{problem}\nTo run on the CPU instead, pass profile=laptop (with make, PROFILE=laptop).")
+    else:
+        profile, reason = "laptop", "no CUDA device was found"
+    print(f"Using the {profile} profile, because {reason}. Pass profile=NAME (with make, PROFILE=NAME) for another.")
+    return profile
 
 
 def run_job(config: DictConfig) -> None:
@@ -75,6 +84,6 @@ def _within_launcher(settings: Settings) -> Settings:
     hydra_config = HydraConfig.get()
     if hydra_config.runtime.choices["hydra/launcher"] == "joblib" and settings.executor.name == "local":
         settings.executor.name = "inline"
-        if settings.device in ("auto", "cuda") and torch.cuda.device_count():
-            settings.device = f"cuda:{hydra_config.job.num % torch.cuda.device_count()}"
+        if settings.device in ("auto", "cuda") and (gpus := usable_gpus()):
+            settings.device = f"cuda:{gpus[hydra_config.job.num % len(gpus)]}"
     return settings

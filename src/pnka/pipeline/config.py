@@ -5,6 +5,8 @@ from typing import Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -29,11 +31,35 @@ def load_settings(*overrides: str) -> Settings:
     callers, shared.hydra = shared.hydra, None
     try:
         with initialize_config_dir(str(config_folder()), version_base="1.3"):
-            return checked(compose("config", list(overrides)))
+            return checked(compose("config", [quoted(override) for override in overrides]))
     except HydraException as error:
         raise InputError(explain(error)) from None
     finally:
         GlobalHydra.instance().hydra = callers
+
+
+def quoted(override: str) -> str:
+    """Hydra's grammar takes accents, brackets and parentheses in quotes only, and paths often hold them."""
+    key, equals, value = override.partition("=")
+    is_folder = key.endswith("_dir")
+    if not equals or (_parses(override) and not (is_folder and value.startswith(("[", "{")))):
+        return override
+    as_text = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    # A comma may separate the values of a sweep, and an opening bracket may start a list.
+    if "," in value or value.startswith(("'", '"') if is_folder else ("'", '"', "[", "{")):
+        raise InputError(
+            f"Cannot read {override}. Close its brackets and quotes, and put each text with accents, brackets or "
+            f"commas in quotes that reach pnka, as in \"{key}='a [b], é'\"."
+        )
+    return as_text
+
+
+def _parses(override: str) -> bool:
+    try:
+        OverridesParser.create().parse_overrides([override])
+    except HydraException:
+        return False
+    return True
 
 
 def checked(config: DictConfig) -> Settings:

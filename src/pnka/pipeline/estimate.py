@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import torch
 
+from pnka.engine.gpus import release_memory
 from pnka.engine.runtime import Runtime, tune_process
 from pnka.engine.stage import Load, Stage
 from pnka.engine.task import Placement
@@ -35,6 +36,7 @@ def projected_seconds(loads: list[Load], recipe: Recipe, placements: list[Placem
     tune_process(placements[0].threads)
     architectures = {repr(load.kind): load.kind for load in loads}
     pace = {name: _seconds_an_image(architecture, recipe, runtime) for name, architecture in architectures.items()}
+    release_memory()
     seconds = [load.units * pace[repr(load.kind)] for load in loads]
     # Workers on one GPU share it, so only whole devices count there.
     lanes = len(placements) if runtime.device.type == "cpu" else len({place.device for place in placements})

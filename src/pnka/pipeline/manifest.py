@@ -48,6 +48,7 @@ def _stage_entry(stage: Stage, artifact: Artifact, built: bool) -> dict[str, Any
         "checksum": artifact.checksum,
         "seconds": seconds,
         "cached": not built,
+        "compiled": stage.step is train and artifact.record["provenance"]["compile"],
     }
 
 

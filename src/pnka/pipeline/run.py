@@ -16,6 +16,7 @@ from pnka.pipeline.estimate import estimate
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.outline import Outline
 from pnka.pipeline.settings import Settings
+from pnka.pipeline.sizes import size_notices
 from pnka.pipeline.targets import goal_of
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,10 @@ def run(
             return None
         scheduler = Scheduler(goal.stages, resolver, executor)
         _mark_used(resolver)
+        scheduler.run(until=[subject.dataset.images for subject in outline.subjects])
+        for notice in size_notices(outline.subjects, settings, resolver.artifacts):
+            log.warning(notice)
+            outline.notices.append(notice)
         scheduler.run()
     _mark_used(resolver)
     seconds = time.perf_counter() - started

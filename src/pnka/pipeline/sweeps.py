@@ -1,18 +1,23 @@
 """The table that ends a multirun."""
 
 import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from pnka.formats.files import write_atomically
+from pnka.pipeline.launchers import surviving_kills
 from pnka.pipeline.manifest import MANIFEST
 from pnka.report.spreadsheets import write_csv
 
 JOB_RECORD = "job.json"
+KILLED = "It was cancelled or killed, perhaps for lack of memory. Running again resumes."
 
 
 def record_job(folder: Path, overrides: list[str], status: str, message: str = "") -> None:
@@ -39,16 +44,33 @@ def sweep_table(folder: Path) -> pd.DataFrame:
     return pd.concat([outcomes["job"], swept, outcomes[middle], outcomes[last]], axis=1)
 
 
-class SweepTable(Callback):
-    """Hydra makes this from configs/config.yaml, and keeps no handle on it; hence the class attribute."""
+@dataclass
+class Sweep:
+    """What a command's multirun leaves to it. Closing `ending` writes the table, however the launcher ended."""
 
-    all_succeeded = True
+    ending: ExitStack = field(default_factory=ExitStack)
+    failed: bool = False
 
-    def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        folder = Path(config.hydra.sweep.dir)
+    def start(self, folder: Path, launcher: str) -> None:
+        def record_kill(number: int, overrides: Sequence[str]) -> None:
+            record_job(folder / str(number), list(overrides), "killed", KILLED)
+
+        self.ending.callback(self._finish, folder)
+        self.ending.enter_context(surviving_kills(launcher, record_kill))
+
+    def _finish(self, folder: Path) -> None:
         table = sweep_table(folder)
-        SweepTable.all_succeeded = not table.empty and bool(table.status.isin(["ok", "dry run"]).all())
+        self.failed = table.empty or not table.status.isin(["ok", "dry run"]).all()
         if not table.empty:
             write_csv(table, folder / "sweep.csv")
             shown = table.drop(columns="data").round(4).astype(object).fillna("")
             print(f"\n{shown.to_string(index=False, max_colwidth=60)}\n\nSaved as {folder / 'sweep.csv'}")
+
+
+class SweepTable(Callback):
+    """Hydra makes this from configs/config.yaml, and keeps no handle on it; hence the class attribute."""
+
+    sweep: ClassVar[Sweep]
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        self.sweep.start(Path(config.hydra.sweep.dir), config.hydra.runtime.choices["hydra/launcher"])

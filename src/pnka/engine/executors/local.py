@@ -8,17 +8,19 @@ import threading
 from concurrent.futures import Future, ProcessPoolExecutor
 from multiprocessing.connection import Connection
 
-import torch
 from tqdm import tqdm
 
 from pnka.engine.executors.base import Executor
 from pnka.engine.executors.settings import RunSettings
+from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.engine.runtime import Runtime
 from pnka.engine.task import Outcome, Placement, Task
 from pnka.measures.memory import free_memory
 
 MAX_CPU_WORKERS = 6  # beyond that, threads cost less memory than workers
 MEMORY_A_WORKER = 3 << 30
+
+log = logging.getLogger(__name__)
 
 
 def available_cores() -> int:
@@ -33,8 +35,10 @@ def placements(settings: RunSettings) -> list[Placement]:
     execution, cores = settings.executor, available_cores()
     # With Slurm the device is the jobs'; this machine may have none.
     device = Runtime.choose("auto" if execution.slurm and settings.device != "cpu" else settings.device).device
+    if settings.device == "auto" and not execution.slurm and (problem := gpu_problem()):
+        log.warning("%s\nThis run uses %s.", problem, "the other GPUs" if device.type == "cuda" else "the CPU")
     if device.type == "cuda":
-        indices = range(torch.cuda.device_count()) if device.index is None else [device.index]
+        indices = usable_gpus() if device.index is None else [device.index]
         devices = [f"cuda:{index}" for index in indices]
         usual = len(devices) * execution.workers_per_gpu
     else:

@@ -2,17 +2,20 @@
 
 import getpass
 import logging
+import os
 import shutil
 import signal
 import subprocess
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
-from submitit.helpers import Checkpointable
+from submitit.helpers import Checkpointable, clean_env
 
 from pnka.engine.executors.local import LocalExecutor, log_as_worker
 from pnka.engine.executors.settings import RunSettings
@@ -22,8 +25,19 @@ from pnka.errors import InputError, require
 SECONDS_BETWEEN_QUERIES = 10
 # How long a job may be gone from the queue without a result. A shared file system can be that slow to show one.
 GRACE_SECONDS = 60
+# These say which cluster to talk to and as whom, and describe no job.
+SITE_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SBATCH_ACCOUNT", "SBATCH_PARTITION", "SBATCH_QOS")
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def outside_any_job() -> Iterator[None]:
+    """A job that is submitted from within another would inherit its CPU binding, memory and GPUs, and fail on them."""
+    kept = {name: value for name, value in os.environ.items() if name.startswith(SITE_VARIABLES)}
+    with clean_env():
+        os.environ.update(kept)
+        yield
 
 
 @dataclass
@@ -80,7 +94,8 @@ class SlurmExecutor(LocalExecutor):
             additional_parameters={"requeue": True, **slurm.extra},
         )
         try:
-            job = executor.submit(Resumable(task, self._placement))
+            with outside_any_job():
+                job = executor.submit(Resumable(task, self._placement))
         except (FailedJobError, FailedSubmissionError) as error:
             raise InputError(
                 f"Slurm refused the job: {str(error).strip()}. Check the settings under executor.slurm."

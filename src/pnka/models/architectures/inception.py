@@ -7,12 +7,24 @@ joins their channels.
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from pnka.models.architectures.architecture import Architecture, register_architecture
 from pnka.models.architectures.classifier import Branches, Classifier, global_pool
 
 DROPOUT = 0.5
+
+
+class AveragePool(nn.AvgPool2d):
+    """Pads before it pools. On CUDA, torch from before July 2026 gives wrong gradients for a pool that pads
+    channels-last maps itself (https://github.com/pytorch/pytorch/issues/188344).
+    """
+
+    padding: int
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return F.avg_pool2d(F.pad(maps, [self.padding] * 4), self.kernel_size, self.stride)
 
 
 @dataclass(frozen=True)
@@ -26,14 +38,14 @@ class Conv:
 
 @dataclass(frozen=True)
 class Pool:
-    kind: type[nn.AvgPool2d | nn.MaxPool2d]
+    kind: type[AveragePool | nn.MaxPool2d]
     stride: int
     padding: int
 
 
 Plan: TypeAlias = "Conv | Pool | list[Plan] | tuple[Plan, ...]"
 
-SMOOTH = Pool(nn.AvgPool2d, stride=1, padding=1)
+SMOOTH = Pool(AveragePool, stride=1, padding=1)
 
 
 def _halving(channels: int, padded: bool = False) -> Conv:
@@ -44,7 +56,7 @@ def _second_reduction(padded: bool) -> Plan:
     return (
         [Conv(192), _halving(320, padded)],
         [Conv(192), Conv(192, 1, 7), Conv(192, 7, 1), _halving(192, padded)],
-        Pool(nn.AvgPool2d, 2, int(padded)),
+        Pool(AveragePool, 2, int(padded)),
     )
 
 

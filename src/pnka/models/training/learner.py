@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 
 import torch
+from submitit.core.utils import UncompletedJobError
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -30,6 +31,8 @@ class Learner:
         self._optimizer = torch.optim.SGD(
             model.parameters(), recipe.learning_rate, recipe.momentum, weight_decay=recipe.weight_decay, fused=True
         )
+        # The scaler then skips a step that overflowed, where CUDA's fused kernel is reported to spoil the momentum.
+        self._optimizer._step_supports_amp_scaling = False
         # Made here rather than loaded: the fused kernel needs each buffer laid out like its channels-last parameter.
         self._momentum = {name: torch.zeros_like(parameter) for name, parameter in model.named_parameters()}
         for name, parameter in model.named_parameters():
@@ -59,14 +62,17 @@ class Learner:
         try:
             if self._compiled is None:
                 torch.compiler.reset()  # a process trains many models, and each would count against the recompile limit
+                self._runtime.observed["compile"] = True
                 # At batch 128 a GPU waits on kernel launches, which CUDA graphs remove.
                 mode = "reduce-overhead" if self._runtime.device.type == "cuda" else None
                 self._compiled = torch.compile(loss_and_hits, fullgraph=True, dynamic=False, mode=mode)
             torch.compiler.cudagraph_mark_step_begin()
             return self._backpropagate(self._compiled, pixels, labels)
         except Exception as error:  # compilers fail in many ways, and none is worth a user's run
+            if stop := _not_the_compilers_fault(error):
+                raise stop from None
             log.warning("torch.compile failed, so training goes on in eager mode: %s", str(error).strip()[:300])
-            self._accelerate = False
+            self._accelerate = self._runtime.observed["compile"] = False
             return None
 
     def _backpropagate(self, loss_function: LossFunction, pixels: Tensor, labels: Tensor) -> Tensor:
@@ -90,6 +96,13 @@ class Learner:
         scaler = {n.removeprefix("scaler."): v.item() for n, v in optimizer_state.items() if n.startswith("scaler.")}
         if scaler:
             self._scaler.load_state_dict(scaler)
+
+
+def _not_the_compilers_fault(error: BaseException | None) -> BaseException | None:
+    """A lack of memory, or the end of a Slurm job's time. The compiler wraps both in errors of its own."""
+    while error is not None and not isinstance(error, torch.OutOfMemoryError | MemoryError | UncompletedJobError):
+        error = error.__cause__ or error.__context__
+    return error
 
 
 def _portable(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

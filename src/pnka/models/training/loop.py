@@ -16,6 +16,7 @@ from pnka.datasets.images import ImageData, Split
 from pnka.engine.runtime import Runtime
 from pnka.errors import require
 from pnka.measures.memory import spans
+from pnka.models.gradient_check import require_cpu_gradients
 from pnka.models.inference import batch_size, infer
 from pnka.models.network import Blueprint, Network
 from pnka.models.training.augmentation import augment, draw
@@ -49,11 +50,16 @@ def train(
     """Train in `folder`, carrying on from the checkpoint there if there is one."""
     training, validation = _hold_out(data.train.to(runtime.device), recipe.holdout)
     test = data.test.to(runtime.device)
-    torch.manual_seed(seed)
-    learner = Learner(architecture.build(len(data.classes)), recipe, runtime)
+    name = f"{architecture.name}, {len(data.classes)} classes, seed {seed}"
+
+    def untrained(device: torch.device) -> Network:
+        torch.manual_seed(seed)
+        return architecture.build(len(data.classes)).placed(device)
+
+    require_cpu_gradients(untrained, data.train.images, runtime.device, name, training=True)
+    learner = Learner(untrained(runtime.device), recipe, runtime)
     checkpoint = Checkpoint(folder)
     history = _resume(learner, checkpoint)
-    name = f"{architecture.name}, {len(data.classes)} classes, seed {seed}"
     if history:
         log.info("%s: resuming after epoch %d", name, len(history))
 

@@ -1,5 +1,7 @@
 """Perturbed images, and the models' features on them."""
 
+from functools import partial
+
 import torch
 from tqdm.auto import tqdm
 
@@ -8,6 +10,7 @@ from pnka.engine.job import Job
 from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
 from pnka.measures.precision import full_precision
+from pnka.models.gradient_check import IMAGES, require_cpu_gradients
 from pnka.models.inference import as_pixels, batch_size
 from pnka.models.stages import Model, load_network
 from pnka.perturbations import Adversary, Distortion
@@ -28,6 +31,9 @@ def perturb(job: Job, data: Artifact, distortion: Distortion, seed: int) -> None
 def attack(job: Job, data: Artifact, model: Model, weights: str, settings: Adversary) -> None:
     """Saves float32 pixels, since rounding them to bytes would undo part of the attack."""
     device, images = job.runtime.device, stored_images(data)
+    if isinstance(model, Artifact):  # a model that the user holds in memory is not ours to copy
+        sample = images.take(range(min(IMAGES, len(images))))
+        require_cpu_gradients(partial(load_network, model, weights), sample, device, "The attack", training=False)
     network, size = load_network(model, weights, device).for_attack(), batch_size(device, images.shape)
     with torch.no_grad():
         has_labels = labels_fit(data, network(as_pixels(images.take([0]), device)).shape[1])

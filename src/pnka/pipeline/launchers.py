@@ -1,0 +1,78 @@
+"""Keeps a killed job from ending a sweep. Hydra's launchers raise at the first one, and joblib also kills the rest."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import submitit
+from hydra.core.utils import JobReturn, JobStatus
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.parallel import BACKENDS, ThreadingBackend
+from submitit.core.utils import UncompletedJobError
+
+from pnka.engine.executors.local import available_cores
+from pnka.engine.executors.slurm import outside_any_job
+
+# Takes a killed job's number and overrides.
+OnKilled = Callable[[int, Sequence[str]], None]
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def surviving_kills(launcher: str, on_killed: OnKilled) -> Iterator[None]:
+    """Hydra takes launchers from its own namespace only, so this changes what the stock ones call."""
+
+    def killed(number: int, overrides: Sequence[str]) -> JobReturn:
+        log.error("Job #%d was killed. The others go on.", number)
+        on_killed(number, overrides)
+        return JobReturn(status=JobStatus.COMPLETED)
+
+    def results(job: submitit.Job[JobReturn], usual: Callable[..., Any] = submitit.Job.results) -> list[JobReturn]:
+        try:
+            return usual(job)
+        except UncompletedJobError:
+            overrides, _, number, *_ = job.submission().args
+            return [killed(number, overrides)]
+
+    if launcher == "joblib":
+        with patch.dict(BACKENDS, loky=partial(_SeparateWorkers, killed)):
+            yield
+    elif launcher.startswith("submitit"):
+        with patch.object(submitit.Job, "results", results), outside_any_job():
+            yield
+    else:
+        yield
+
+
+class _SeparateWorkers(ThreadingBackend):
+    """Each thread feeds a process pool of its own, so a worker that dies takes only its own job with it."""
+
+    def __init__(self, killed: Callable[[int, Sequence[str]], JobReturn], **options: Any) -> None:
+        super().__init__(**options)
+        self._killed = killed
+        self._pools: dict[int, ProcessPoolExecutor] = {}
+
+    def submit(self, batch: Any, callback: Callable[..., None] | None = None) -> Any:
+        return super().submit(lambda: [self._run(job, arguments) for job, arguments, _ in batch.items], callback)
+
+    def _run(self, job: Callable[..., JobReturn], arguments: tuple[Any, ...]) -> JobReturn:
+        thread = threading.get_ident()
+        if thread not in self._pools:
+            threads = max(1, available_cores() // self.effective_n_jobs(self.parallel.n_jobs))
+            self._pools[thread] = ProcessPoolExecutor(1, env={"OMP_NUM_THREADS": str(threads)})
+        try:
+            return self._pools[thread].submit(job, *arguments).result()
+        except BrokenProcessPool:
+            del self._pools[thread]
+            return self._killed(*arguments[:2])
+
+    def terminate(self) -> None:
+        super().terminate()
+        for pool in list(self._pools.values()):
+            pool.shutdown(kill_workers=True)
+        self._pools.clear()
