@@ -1,6 +1,6 @@
-"""Copy a run into the repository as published results: no PDFs, no data-set images and no machine paths.
+"""Copy a run into the repository as published results, without PDFs, images or labels of a data set, or machine paths.
 
-python scripts/export_reference.py outputs/laptop outputs/reference/laptop
+python scripts/export_reference.py outputs/laptop outputs/reference/laptop "pnka reproduce profile=laptop"
 """
 
 import argparse
@@ -12,12 +12,16 @@ from pathlib import Path
 
 import pandas as pd
 
-SHOWS_DATA_SET_IMAGES = "figures/figure_13.png"
+SHOWS_DATA_SET_IMAGES = r"figures/(figure_13|\w*lowest)\.png"
 
 
 def is_published(name: str, run: Path) -> bool:
     path = Path(name)
-    if path.suffix in (".pdf", ".html") or name in (SHOWS_DATA_SET_IMAGES, "summary.md"):
+    if (
+        path.suffix in (".pdf", ".html")
+        or name in ("summary.md", "points.csv")
+        or re.match(SHOWS_DATA_SET_IMAGES, name)
+    ):
         return False
     return path.parent.name != "figures" or bool((pd.read_csv(run / path.with_suffix(".csv")).data != "not run").any())
 
@@ -26,6 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run", type=Path)
     parser.add_argument("destination", type=Path)
+    parser.add_argument("command", nargs="?", help="the command that made the run, to publish with it")
     options = parser.parse_args()
     manifest = json.loads((options.run / "manifest.json").read_text())
     if manifest["failures"] or "summary.md" not in manifest["outputs"]:
@@ -45,10 +50,11 @@ def main() -> None:
     config["words"]["corpus"] = config["words"]["corpus"] and Path(config["words"]["corpus"]).name
     (options.destination / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n")
     summary = (options.run / "summary.md").read_text(encoding="utf-8")
-    left_out = (
-        "The images are left out here; [figure_13.csv](figures/figure_13.csv) gives their positions in the test set."
-    )
+    left_out = r"The images are left out here; [\1.csv](figures/\1.csv) gives their positions in the test set."
     summary = re.sub(rf"!\[.*\]\({SHOWS_DATA_SET_IMAGES}\)", left_out, summary)
+    if options.command:
+        inputs = "[Reading the results](../../../docs/results.md#inputs) says where the inputs come from."
+        summary += f"\n## Command\n\n```\n{options.command}\n```\n\n{inputs}\n"
     (options.destination / "README.md").write_text(summary, encoding="utf-8")
 
 

@@ -1,5 +1,6 @@
 """Models that other people wrote."""
 
+import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -33,6 +34,9 @@ class Wrapped(Network):
         self.model, self.channels_last = model, channels_last
         if layer is not None:
             inner = Layer(layer) if isinstance(layer, str) else layer
+            names = [name for name, _ in model.named_modules(remove_duplicate=False)]
+            nearest = ", ".join(difflib.get_close_matches(inner.name, names[1:], n=5, cutoff=0))
+            require(inner.name in names, f"The model has no layer {inner.name!r}. The nearest names are: {nearest}")
             self.layer = replace(inner, name=f"model.{inner.name}".rstrip("."))
 
     def forward(self, pixels: Tensor) -> Tensor:

@@ -110,3 +110,8 @@ def test_a_model_without_gradients_is_not_attacked(models):
 def test_a_mistake_is_named(count, batches, message, models):
     with pytest.raises(InputError, match=message):
         study_models(models[:count], batches)
+
+
+def test_probabilities_are_not_taken_for_logits_in_silence(models):
+    with pytest.raises(PnkaWarning, match="model 0 returns probabilities"):
+        study_models([nn.Sequential(models[0], nn.Softmax(1)), models[1]], [(PIXELS, TEST.labels)])

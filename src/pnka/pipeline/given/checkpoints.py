@@ -66,6 +66,7 @@ def study_checkpoints(
         table = read.frame.iloc[rows].reset_index(drop=True)
         facts.append(f"{metadata.name} is matched with the images: {read.pairing}.")
 
+    log.info("Trying the %d models", len(chosen))
     sample, models = stored_images(images).take([0, 0]), []
     for name, architecture, file in chosen:
         network = _loaded(architecture, file)

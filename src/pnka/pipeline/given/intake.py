@@ -91,6 +91,7 @@ def cautions(models: Sequence[Given], screenings: Sequence[dict[str, Any]]) -> I
     """What is probably a mistake."""
     first_with: dict[str, str] = {}
     for model, found in zip(models, screenings, strict=True):
+        yield from model.traits.cautions
         if found["features"] in first_with:
             twin = first_with[found["features"]]
             yield f"{twin} and {model.name} give identical features. Are they the same weights?"
