@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 DATA_DIR := $(if $(DATA),"data_dir='$(DATA)'")
 
-.PHONY: reproduce smoke test test-pages lint bench gpu-check install
+.PHONY: reproduce smoke test test-pages test-pretend-gpu lint bench gpu-check install
 
 reproduce: $(READY)
 	$(BIN)/pnka reproduce $(if $(PROFILE),profile=$(PROFILE)) $(DATA_DIR) $(ARGS)
@@ -21,6 +21,9 @@ test-pages: $(READY)
 	$(BIN)/pnka reproduce profile=smoke target=extensions
 	$(BIN)/pytest -m "browser or latex or smoke" $(ARGS)
 
+test-pretend-gpu: $(READY)
+	$(BIN)/pytest -m pretend_gpu $(ARGS)
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -31,7 +34,7 @@ bench: $(READY)
 	$(BIN)/python scripts/bench.py $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 gpu-check: $(READY)
-	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('gpu-check: torch sees no GPU')"
+	@$(BIN)/python -c "import sys; from pnka.engine import gpus; gpus.usable_gpus() or sys.exit(gpus.gpu_problem() or 'torch sees no GPU')"
 	$(BIN)/pytest -m gpu
 	$(BIN)/python scripts/bench.py --device cuda --project $(if $(DATA),--data "$(DATA)") $(ARGS)
 

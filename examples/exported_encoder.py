@@ -1,7 +1,7 @@
 """A gate for CI: may MiniLM be replaced by its ONNX export, or by the int8 version of that?
 
 Usage: exported_encoder.py TEXTS onnx|int8, where TEXTS has a text on each line. Exits with 3 if the gate fails.
-Needs `pip install 'pnka[hub]' onnxruntime`.
+Needs `pip install ".[hub]" onnxruntime`.
 """
 
 import sys

@@ -1,7 +1,7 @@
 """Which tokens does a LoRA fine-tune change in distilgpt2, and from which layer on?
 
 The adapter learns, in a few steps, to go on with "banana" after every "of".
-Usage: lora_by_token.py TEXTS, a file with a paragraph on each line. Needs `pip install 'pnka[hub]'`.
+Usage: lora_by_token.py TEXTS, a file with a paragraph on each line. Needs `pip install ".[hub]"`.
 """
 
 import copy

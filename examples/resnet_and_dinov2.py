@@ -1,6 +1,6 @@
 """Which layers of a ResNet-18 and of DINOv2-small arrange CIFAR-10 images alike?
 
-Usage: resnet_and_dinov2.py [DATA], the folder that has, or is to get, CIFAR-10. Needs `pip install 'pnka[hub]'`.
+Usage: resnet_and_dinov2.py [DATA], the folder that has, or is to get, CIFAR-10. Needs `pip install ".[hub]"`.
 """
 
 import sys

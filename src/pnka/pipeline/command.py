@@ -54,6 +54,8 @@ def _usual_profile(arguments: list[str]) -> str:
     else:
         profile, reason = "laptop", "no CUDA device was found"
     print(f"Using the {profile} profile, because {reason}. Pass profile=NAME (with make, PROFILE=NAME) for another.")
+    if profile == "laptop":
+        print("Its models are small. profile=workstation studies two well-trained pairs instead, in a night or more.")
     return profile
 
 
