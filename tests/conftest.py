@@ -28,6 +28,15 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(memory, "CPU_BLOCK_BYTES", 1 << 13)
 
 
+@pytest.fixture
+def fast_products():
+    """Allows TF32 and bfloat16 products, as a caller may have."""
+    torch.set_float32_matmul_precision("medium")
+    yield
+    torch.set_float32_matmul_precision("highest")
+    torch.backends.cuda.matmul.fp32_precision = torch.backends.mkldnn.matmul.fp32_precision = "none"  # inherit again
+
+
 @dataclass
 class Server:
     """A loopback server. A file in `cut` announces its full length and sends half."""

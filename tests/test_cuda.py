@@ -71,14 +71,10 @@ MEASURES = {
 
 @pytest.mark.parametrize("name", MEASURES)
 @pytest.mark.parametrize("shape", [(1100, 256, 64), (100, 900, 700)])
-def test_measures_equal_the_cpus(name, shape, gpu):
+def test_measures_equal_the_cpus(name, shape, gpu, fast_products):
     Y, Z = map(torch.from_numpy, related_pair(*shape))
-    torch.set_float32_matmul_precision("high")
-    try:
-        with torch.autocast("cuda"):
-            result = MEASURES[name](Y.cuda(), Z.cuda())
-    finally:
-        torch.set_float32_matmul_precision("highest")
+    with torch.autocast("cuda"):
+        result = MEASURES[name](Y.cuda(), Z.cuda())
     assert result.is_cuda
     torch.testing.assert_close(result.cpu(), MEASURES[name](Y, Z), atol=1e-5, rtol=0)
 

@@ -60,16 +60,12 @@ def test_half_precision_gives_the_scores_of_the_same_values(dtype):
     assert_allclose(pnka(Y, Z), plain_pnka(Y, Z), atol=1e-5)
 
 
-def test_autocast_and_fast_products_are_switched_off_and_put_back():
+def test_autocast_and_fast_products_are_switched_off_and_put_back(fast_products):
     Y, Z = map(torch.from_numpy, related_pair())
-    torch.set_float32_matmul_precision("medium")
-    try:
-        with torch.autocast("cpu"):
-            assert_allclose(pnka(Y, Z), plain_pnka(Y, Z), atol=1e-5)
-            assert torch.is_autocast_enabled("cpu")
-        assert torch.get_float32_matmul_precision() == "medium"
-    finally:
-        torch.set_float32_matmul_precision("highest")
+    with torch.autocast("cpu"):
+        assert_allclose(pnka(Y, Z), plain_pnka(Y, Z), atol=1e-5)
+        assert torch.is_autocast_enabled("cpu")
+    assert torch.get_float32_matmul_precision() == "medium"
 
 
 @pytest.mark.parametrize("parent", [torch.backends, torch.backends.cudnn])

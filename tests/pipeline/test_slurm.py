@@ -17,7 +17,7 @@ SCRIPTS = {
     "sbatch": """
         [ -e refuse ] && { echo "invalid partition specified" >&2; exit 1; }
         env > environment; cp "$1" script; touch queue/$$
-        [ -e start ] && (SLURM_JOB_ID=$$ bash script; rm queue/$$) > log 2>&1 &
+        if [ -e start ]; then (SLURM_JOB_ID=$$ bash script; rm queue/$$) > log 2>&1 & fi
         echo "Submitted batch job $$"
     """,
     "srun": 'while [[ $1 != /* ]] || [[ ! -x $1 ]]; do shift; done; exec "$@"',

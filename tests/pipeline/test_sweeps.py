@@ -69,6 +69,11 @@ def test_an_interrupted_sweep_keeps_its_table(done, command, monkeypatch):
     assert sweep_of(done)[1].status.tolist() == ["unfinished"]
 
 
+def test_a_cpu_user_hears_of_the_workstation_profile(command, capsys, tmp_path):
+    assert command("device=cpu", "target=word_lists", "dry_run=true", f"output_dir={tmp_path}") == 0
+    assert "Using the laptop profile" in (printed := capsys.readouterr().out) and "profile=workstation" in printed
+
+
 def test_a_misspelt_key_gives_one_line(empty, command, capsys):
     assert command(*empty.arguments("training.epoch=2")) == 1
     out, err = capsys.readouterr()
