@@ -58,11 +58,23 @@ def list_points(
 
 @step(version=1)
 def draw_points(
-    job: Job, data: Artifact, features: list[Artifact], listed: Artifact, names: list[str], kernel: Kernel, code: str
+    job: Job,
+    data: Artifact,
+    features: list[Artifact],
+    listed: Artifact,
+    names: list[str],
+    layers: list[str],
+    kernel: Kernel,
+    code: str,
 ) -> None:
     """The first pair's page. `code` stands in the key for the source that draws it."""
     ((first, second),), inputs, table = load_runs(job, features), stored_images(data), listed.table("points")
     others = table.filter(regex=r"^(pnka_pair_\d+|prediction_([2-9]|\d\d+))$").columns
+    # On the page, neighbor_overlap is the overlap of the few neighbors that it lists.
+    table = table.rename(columns={"neighbor_overlap": f"overlap of the nearest {CLAIM_FRACTION:.0%}"})
+    compared = {"layer": " and ".join(dict.fromkeys(layers))}
+    if len(others):
+        compared["confidence and overlap"] = "means over all pairs"
     with warnings.catch_warnings(action="ignore", category=PnkaWarning):  # the page shows them
         comparison = compare(
             Matrix.of(first.features, names[0]),
@@ -73,13 +85,14 @@ def draw_points(
             kernel=kernel.name,
             bandwidth=kernel.bandwidth,
             false_alarm_rate=0.01,
+            compared=compared,
             thumbnails=(lambda row: from_tensor(picture(inputs, row)[None])(0)) if are_pictures(inputs) else None,
         )
     (job.folder / PAGE).write_text(comparison_page(comparison), encoding="utf-8")
 
 
-def point_stages(subject: Subject, drawing_code: str) -> dict[str, Stage]:
-    """By the name of the file that each writes."""
+def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict[str, Stage]:
+    """By the name of the file that each writes. `layers` describes each member's representation."""
     data = subject.dataset.images
     listed = list_points.of(
         subject.label,
@@ -96,6 +109,7 @@ def point_stages(subject: Subject, drawing_code: str) -> dict[str, Stage]:
         features=subject.features[:2],
         listed=listed,
         names=[member.name for member in subject.members.values()][:2],
+        layers=layers[:2],
         kernel=subject.settings.kernel,
         code=drawing_code,
     )

@@ -101,7 +101,7 @@ def test_a_study_of_an_image_folder(models, tmp_path, capsys):
     assert pd.read_csv("out/tables/metadata_relations.csv").column.tolist() == ["brightness", "odd"]
     assert len(list(tmp_path.glob("out/figures/*.pdf"))) == 8
     assert "own last layer" in pd.read_csv("out/tables/probe_protocols.csv")
-    assert NAMES[5] in (tmp_path / "out" / "points.html").read_text()
+    assert all(part in (tmp_path / "out" / "points.html").read_text() for part in (NAMES[5], "input of fc"))
 
 
 def test_the_store_serves_nothing_stale(models, tmp_path, no_drawing):

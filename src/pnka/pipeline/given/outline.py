@@ -92,7 +92,7 @@ def given_outline(
     for study in studies_of(subject):
         if not study.extension or settings.target == "extensions":
             outline.add(subject, study, "Beyond the paper" if study.extension else "Figures and tables")
-    stages = points.point_stages(subject, drawing_code(settings))
+    stages = points.point_stages(subject, [model.traits.layer for model in models], drawing_code(settings))
     outline.files = {file: File(stages[file], description) for file, description in _DESCRIPTIONS.items()}
     return outline
 
