@@ -23,7 +23,7 @@ from pnka.measures.rbf import require_affordable
 from pnka.models.capture.batches import Batch
 from pnka.models.capture.layers import first_tensor
 from pnka.models.capture.modes import evaluating
-from pnka.models.capture.reading import Rows
+from pnka.models.capture.piles import Pile
 from pnka.models.capture.recorder import Recorded, Recorder
 
 _ARRIVAL = "the order of arrival"
@@ -60,10 +60,10 @@ def run_pass(
     )
     cautions = _shared_adapter(*recorders[:2])
     batches, sources = with_ids(loader)
-    rows: list[list[list[Rows]]] = []  # by batch, model and layer
+    features: dict[tuple[int, int], Pile] = defaultdict(Pile)  # by model and layer
+    images, token_counts, tokens = Pile(), Pile(), Pile()
     columns: dict[str, list[Any]] = defaultdict(list)
     sizes: list[int] = []
-    images = []
     with ExitStack() as stack:
         for recorder in recorders:
             stack.enter_context(evaluating(recorder.model))
@@ -74,29 +74,35 @@ def run_pass(
             answers = [recorder.record(batch) for recorder in recorders]
             _require_paired(recorders, answers)
             _require_finite(recorders, answers, sum(sizes))
-            if not rows:
+            if not sizes:
                 _refuse_early(loader, answers, settings)
-            rows.append([answer.rows for answer in answers])
+            for model, answer in enumerate(answers):
+                for layer, rows in enumerate(answer.rows):
+                    features[model, layer].add(rows.features)
             sizes.append(answers[0].size)
             for name, values in (
                 batch.columns(sizes[-1], recorders[0].fed(batch)) | _predictions(*answers[:2])
             ).items():
                 columns[name] += values
-            images.append(pictures.shrink(first_tensor(batch.inputs)) if thumbnails else None)
-    require(rows, "The loader gave no batches")
+            first = answers[0].rows[0]
+            shrunk = pictures.shrink(first_tensor(batch.inputs)) if thumbnails else None
+            for pile, part in ((token_counts, first.counts), (tokens, first.tokens), (images, shrunk)):
+                if part is not None:
+                    pile.add(part)
+    require(sizes, "The loader gave no batches")
 
     annotations = {name: values for name, values in columns.items() if len(values) == sum(sizes)}
     ids, origin = _ids(annotations.pop("id", None), sources, sizes)
     compared = {} if ids == [str(position) for position in range(len(ids))] else {"ids": origin}
     if origin == _ARRIVAL and is_shuffled(loader):
         cautions += _warn("The loader shuffles, and ids are only the order of arrival. Yield dicts with an `id` entry.")
-    shown = [pixels for pixels, size in zip(images, sizes, strict=True) if pixels is not None and len(pixels) == size]
-    picture = pictures.from_pixels(torch.cat(shown)) if len(shown) == len(images) else None
-    if rows[0][0][0].counts is not None:
-        ids, annotations = token_points([batch[0][0] for batch in rows], ids, annotations, tokenizer)
+    picture = pictures.from_pixels(images.rows()) if len(images) == sum(sizes) else None
+    if token_counts:
+        known = tokens.rows() if len(tokens) == len(features[0, 0]) else None
+        ids, annotations = token_points(token_counts.rows().tolist(), known, ids, annotations, tokenizer)
         picture = None
     cautions += [caution for recorder in recorders for caution in recorder.cautions.values()]
-    return Pass(_joined(recorders, rows), ids, annotations, picture, compared, cautions)
+    return Pass(_matrices(recorders, features), ids, annotations, picture, compared, cautions)
 
 
 def _warn(caution: str) -> list[str]:
@@ -172,11 +178,11 @@ def _ids(given: list[Any] | None, sources: list[list[str]] | None, sizes: list[i
     return [str(position) for position in range(sum(sizes))], _ARRIVAL
 
 
-def _joined(recorders: Sequence[Recorder], rows: list[list[list[Rows]]]) -> list[list[Matrix]]:
+def _matrices(recorders: Sequence[Recorder], features: dict[tuple[int, int], Pile]) -> list[list[Matrix]]:
     return [
         [
-            Matrix.of(torch.cat([batch[model][index].features for batch in rows]), f"{recorder.title}, {label}")
-            for index, label in enumerate(recorder.labels)
+            Matrix.of(features[model, layer].rows(), f"{recorder.title}, {label}")
+            for layer, label in enumerate(recorder.labels)
         ]
         for model, recorder in enumerate(recorders)
     ]

@@ -29,16 +29,17 @@ def require_same_tokens(rows: Mapping[str, Rows]) -> None:
 
 
 def token_points(
-    batches: Sequence[Rows], ids: Sequence[str], columns: Mapping[str, Sequence[Any]], tokenizer: Any
+    counts: list[int],
+    tokens: torch.Tensor | None,
+    ids: Sequence[str],
+    columns: Mapping[str, Sequence[Any]],
+    tokenizer: Any,
 ) -> tuple[list[str], dict[str, list[Any]]]:
-    """Ids and annotations for the tokens of `batches`, from those of their examples."""
-    counts = [count for rows in batches if rows.counts is not None for count in rows.counts.tolist()]
+    """Ids and annotations for tokens, from those of their examples, each of which has `counts` of them."""
     examples = [example for example, count in enumerate(counts) for _ in range(count)]
     positions = [position for count in counts for position in range(count)]
     described: dict[str, list[Any]] = {"example": [ids[example] for example in examples], "position": positions}
-    known = [rows.tokens for rows in batches if rows.tokens is not None]
-    if len(known) == len(batches):
-        tokens = torch.cat(known)
+    if tokens is not None:
         described |= {"token": tokens.tolist()} if tokenizer is None else _decoded(tokens.split(counts), tokenizer)
     inherited = {name: [values[i] for i in examples] for name, values in columns.items() if name not in described}
     names = [f"{example}:{position}" for example, position in zip(described["example"], positions, strict=True)]

@@ -18,6 +18,7 @@ from pnka.compare.sides import side_by_side
 from pnka.errors import InputError, require
 from pnka.measures.matrix import MIN_ROWS, Matrix
 from pnka.measures.rbf import require_affordable
+from pnka.models.capture.piles import Pile
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 
@@ -72,14 +73,14 @@ def _embedded(
 ) -> list[Tensor]:
     """Each model's (N, d) embeddings. All get the first batch before any gets the second, so a failure comes early."""
     batches = examples.batches(size)
-    parts: list[list[Tensor]] = [[] for _ in models]
+    piles = [Pile() for _ in models]
     interval = 0.1 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOG_LINES
     with tqdm(desc="embedding", total=len(examples.ids), unit=f" {examples.kind}", mininterval=interval) as progress:
         for positions in batches:
             batch = examples.load(positions)
-            for model, name, embedded in zip(models, names, parts, strict=True):
+            for model, name, pile in zip(models, names, piles, strict=True):
                 try:
-                    embedded.append(model.embed(batch).to("cpu", torch.float32, copy=True))
+                    pile.add(model.embed(batch).float())
                 except torch.OutOfMemoryError:
                     raise InputError(f"{name} ran out of memory. Lower --batch-size, or use --device cpu.") from None
                 except (RuntimeError, ValueError, TypeError, IndexError, AttributeError, KeyError) as error:
@@ -90,4 +91,4 @@ def _embedded(
                     ) from None
             progress.update(len(positions))
     arrival = torch.tensor([position for positions in batches for position in positions])
-    return [torch.cat(embedded)[arrival.argsort()] for embedded in parts]
+    return [pile.rows()[arrival.argsort()] for pile in piles]

@@ -1,17 +1,18 @@
 """One model's features over a whole loader."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from pnka.errors import require
 from pnka.models.capture.batches import Batch
 from pnka.models.capture.layers import Layer, Layers, as_layers
 from pnka.models.capture.modes import evaluating
+from pnka.models.capture.piles import Pile
 from pnka.models.capture.pooling import Pooling
 from pnka.models.capture.recorder import Recorder
 
@@ -49,15 +50,20 @@ def extract(
         title: What messages call the model.
     """
     recorder = Recorder(model, title, as_layers(layers), pooling)
+    piles: dict[int, Pile] = defaultdict(Pile)
+    logits, examples = Pile(), 0
     with evaluating(recorder.model):
-        recorded = [recorder.record(Batch.of(batch)) for batch in batches]
-    require(recorded, "The loader gave no batches")
-    indices = range(len(recorder.layers))
-    features = [torch.cat([batch.rows[index].features for batch in recorded]).float() for index in indices]
-    logits = [batch.logits for batch in recorded if batch.logits is not None]
-    records = [recorder.compared(index) for index in indices]
+        for batch in batches:
+            recorded = recorder.record(Batch.of(batch))
+            examples += recorded.size
+            for index, rows in enumerate(recorded.rows):
+                piles[index].add(rows.features.float())
+            if recorded.logits is not None:
+                logits.add(recorded.logits)
+    require(piles, "The loader gave no batches")
+    features, records = [pile.rows() for pile in piles.values()], [recorder.compared(index) for index in piles]
     compared = {
         key: "; ".join(dict.fromkeys(record[key] for record in records if key in record))
         for key in dict.fromkeys(chain(*records))
     }
-    return Extracted(recorder.layers, features, torch.cat(logits) if len(logits) == len(recorded) else None, compared)
+    return Extracted(recorder.layers, features, logits.rows() if len(logits) == examples else None, compared)
