@@ -59,6 +59,14 @@ def test_the_published_route(mirror, server, empty):
     assert effects.measurable[:3].tolist() == ["no"] * 3
 
 
+def test_the_word_study_alone_has_a_report_without_holes(mirror, empty):
+    assert not {"data", "train"} & set(empty.built("dataset=none", "words=published", *mirror))
+    assert set(pd.read_csv(empty.out / "claims.csv").dataset) == {"words"}
+    assert "not run" not in (empty.out / "summary.md").read_text(encoding="utf-8")
+    with pytest.raises(ValueError, match="nothing is left to run"):
+        empty.run("dataset=none")
+
+
 @pytest.mark.parametrize("fault", ["dead link", "error page", "broken connection", "truncated file"])
 def test_a_failed_download_names_the_file_and_caches_nothing(fault, mirror, server, empty):
     whole = server.files.pop("gp_glove")

@@ -28,7 +28,7 @@ class DatasetSettings:
     channels: Literal[1, 3] = 3
 
     def __post_init__(self) -> None:
-        require(self.names and len(set(self.names)) == len(self.names), "names must list data sets, each once")
+        require(len(set(self.names)) == len(self.names), "names must list each data set once")
         for name in self.names:
             require_choice("names", name, [*DATASETS, *self.folders])
 

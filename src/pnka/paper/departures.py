@@ -61,7 +61,7 @@ CHOICES_WHERE_SILENT = [
 
 
 def departures(config: Config) -> list[str]:
-    return list(_differences(config)) + CHOICES_WHERE_SILENT
+    return list(_differences(config)) + (CHOICES_WHERE_SILENT if config["dataset"]["names"] else [])
 
 
 def analysis_departures(config: Config) -> Iterator[str]:
@@ -87,13 +87,26 @@ def notices(config: Config) -> list[str]:
 
 
 def _differences(config: Config) -> Iterator[str]:
-    dataset, words = config["dataset"], config["words"]
+    words = config["words"]
+    if not config["verify_data"]:
+        yield "Data files were not required to have the published checksums."
+    if config["dataset"]["names"]:
+        yield from _image_differences(config)
+    else:
+        yield from _sentence("Analysis", {"kernel": config["kernel"]}, ANALYSIS)
+    if words["source"] in ("trained", "toy"):
+        glove = words["glove"]
+        yield f"Word embeddings are ours: {glove['dimensions']} dimensions, {glove['epochs']} epochs (paper: 300, 100)."
+    elif words["source"] == "own":
+        yield "Word embeddings are the user's own."
+
+
+def _image_differences(config: Config) -> Iterator[str]:
+    dataset = config["dataset"]
     if dataset["source"] == "digits":
         yield "Handwritten digits stand in for CIFAR."
     elif dataset["train_size"] or dataset["test_size"]:
         yield "Subsets of the data are used."
-    if not config["verify_data"]:
-        yield "Data files were not required to have the published checksums."
     others = [name for name in dataset["names"] if name not in DATASETS or name in dataset["folders"]]
     others += [name for name in config["model"]["names"] if name not in MODELS]
     if others:
@@ -104,11 +117,6 @@ def _differences(config: Config) -> Iterator[str]:
     yield from _sentence("Training", config["training"], TRAINING)
     yield from _sentence("Runs", {name: config[name] for name in SEEDS}, SEEDS)
     yield from analysis_departures(config)
-    if words["source"] in ("trained", "toy"):
-        glove = words["glove"]
-        yield f"Word embeddings are ours: {glove['dimensions']} dimensions, {glove['epochs']} epochs (paper: 300, 100)."
-    elif words["source"] == "own":
-        yield "Word embeddings are the user's own."
 
 
 def _sentence(topic: str, ours: Config, paper: Config) -> Iterator[str]:

@@ -12,6 +12,7 @@ from pnka.engine.store import Artifact
 from pnka.models.stages import train
 from pnka.pipeline.finished import Finished
 from pnka.report.verdicts import tally
+from pnka.studies.subject import Subject
 
 MANIFEST, MANIFEST_FORMAT = "manifest.json", 1
 
@@ -53,8 +54,12 @@ def _stage_entry(stage: Stage, artifact: Artifact, built: bool) -> dict[str, Any
 
 
 def _headline(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
-    """For a sweep's table: the first subject, as far as the target computed it."""
-    subject = run.outline.subjects[0]
+    """For a sweep's table: the first subject, as far as the target computed it, and the count of each verdict."""
+    subjects = run.outline.subjects
+    return (_figures_of(subjects[0], run) if subjects else {}) | ({} if claims is None else tally(claims))
+
+
+def _figures_of(subject: Subject, run: Finished) -> dict[str, Any]:
     headline: dict[str, Any] = {"on": subject.label}
     sources = [member.source for member in subject.members.values()]
     models = [
@@ -69,4 +74,4 @@ def _headline(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
         if artifact := run.results().get(subject.result(study)):
             values = artifact.table("estimates").set_index("statistic")["value"].dropna()
             headline |= {name.replace("perturbed", study): values[name] for name in statistics if name in values}
-    return headline if claims is None else headline | tally(claims)
+    return headline

@@ -14,6 +14,7 @@ from pnka.pipeline.publish import publish_reproduction
 from pnka.pipeline.run import log_outcome, run
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.trained import trained_subjects
+from pnka.report.exhibits import Exhibit
 from pnka.studies.debiasing.sources import WordStudy
 from pnka.studies.study import studies_of
 from pnka.studies.subject import Subject
@@ -44,9 +45,10 @@ def reproduction_outline(settings: Settings) -> Outline:
         _add_paper(outline, settings)
     for subject in subjects:
         _add_studies(outline, subject)
-    for study in studies_of(subjects[0]):
-        if study.extension:
-            outline.add(subjects[0], study, f"Beyond the paper: our own studies ({subjects[0].full_title})")
+    for first in subjects[:1]:
+        for study in studies_of(first):
+            if study.extension:
+                outline.add(first, study, f"Beyond the paper: our own studies ({first.full_title})")
     return outline
 
 
@@ -60,12 +62,15 @@ def _add_paper(outline: Outline, settings: Settings) -> None:
         words = WordStudy(settings.words, Path(settings.data_dir), settings.verify_data, settings.seed, settings.kernel)
         outline.results["words"] = Planned(words.stage, about=words.stage)
         figures = paper_figures(words.baseline, words.debiased)
-    outline.sections |= {
+    sections: dict[str, list[Exhibit]] = {
         "Figures": [*figures],
         "Tables": [*PAPER_TABLES],
         "Supporting results": [*SUPPORTING_TABLES, TRAINING_CURVES],
     }
-    outline.cases += paper_cases()
+    # Holes show what a narrowed run left out. Without any images, they would bury the word study.
+    for title, exhibits in sections.items():
+        outline.sections[title] = [exhibit for exhibit in exhibits if outline.subjects or "words" in exhibit.results]
+    outline.cases += [case for case in paper_cases() if outline.subjects or case.dataset == "words"]
     outline.main = MAIN_TEXT
 
 

@@ -80,6 +80,9 @@ class Settings(RunSettings):
     adversary: AdversarialTraining
 
     def __post_init__(self) -> None:
+        require(
+            self.dataset.names or self.words.source != "none", "Without data sets and words, nothing is left to run"
+        )
         names = self.model_names
         require(names and len(set(names)) == len(names), "model.names must list one or more models, each once")
         entries = [name for name in self.model if name != "names"]

@@ -86,12 +86,17 @@ def _correlation_ratio(signal: np.ndarray, groups: np.ndarray) -> float:
     return float(np.sqrt(max(0, 1 - (within**2).sum() / freedom / signal.var(ddof=1))))
 
 
+def _span(values: pd.Series) -> str:
+    low, high = f"{values.min():z.4g}", f"{values.max():z.4g}"
+    return low if low == high else f"{low} to {high}"
+
+
 def _by_value(values: pd.Series, scores: pd.Series) -> pd.DataFrame:
     """The mean score of each bin or of each of the largest groups, with a 95% interval over its points."""
     if _is_numeric(values) and values.nunique() > MAX_GROUPS_DRAWN:
         # Equal values share a bin, whose edges need not be finite.
         bins = np.ceil(BINS * values.rank(method="min", pct=True))
-        names = values.groupby(bins).agg(lambda own: f"{own.min():z.4g} to {own.max():z.4g}")
+        names = values.groupby(bins).agg(_span)
         table = scores.groupby(bins).agg(["mean", "sem"]).set_axis(names)
     else:
         drawn = values.isin(values.value_counts().index[:MAX_GROUPS_DRAWN])

@@ -46,7 +46,7 @@ def _controls(result: Result) -> pd.DataFrame:
 
 
 def exhibits(name: str, title: str, result: str) -> list[Exhibit]:
-    panels = [perturbed_panel(f"p = {share:.0%}", result, share) for share in SHARES]
+    panels = [perturbed_panel(f"{title}, p = {share:.0%}", result, share) for share in SHARES]
     caption = f"{CONTROLS_CAPTION} Accuracies are with every image perturbed."
     return [
         Figure(name, title, CAPTION, panels, columns=3),
