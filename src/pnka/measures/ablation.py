@@ -9,10 +9,11 @@ from pnka.errors import require
 from pnka.measures.alignment import require_kernel, row_products
 from pnka.measures.centring import Centred
 from pnka.measures.matrix import Matrix, require_paired
-from pnka.measures.memory import require_memory
+from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf_ablation import rbf_ablation, require_affordable_ablation
 from pnka.measures.rows import warn_of_undefined
+from pnka.measures.symmetric import Gram
 
 # Below this share of a kernel row's squared length, the closed form's subtraction has lost too many digits.
 MIN_REMAINDER = 1e-5
@@ -52,12 +53,17 @@ def neuron_ablation(Y: Any, *, kernel: str = "linear", bandwidth: float = 1.0) -
 
 def closed_form(centred: Centred, points: Tensor) -> tuple[Tensor, Tensor]:
     """Return the scores, and which neurons carry so much of some point that their column is inaccurate."""
-    gram = points.T @ points if points.shape[1] <= len(points) else None
-    energy = points.square().sum(dim=0)  # the diagonal of G
-    mean_square = energy.sum() / len(points)
+    count, width = points.shape
+    gram = None
+    if width <= count:
+        symmetric = Gram(width, points.device)
+        symmetric.add(points)
+        gram = symmetric.total()
+    energy = points.square().sum(dim=0) if gram is None else gram.diagonal()
+    mean_square = energy.sum() / count
     scores = torch.empty_like(points)
     dominant = torch.zeros_like(energy, dtype=torch.bool)
-    for rows in centred.matrix.row_spans():
+    for rows in spans(count, block_length(64 * width, points.device, at_least=256)):  # eight float64 temporaries
         block = points[rows]
         terms = block * (block @ gram if gram is not None else (block @ points.T) @ points)  # Y_ij P_ij
         squares = block.square()
