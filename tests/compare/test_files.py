@@ -370,3 +370,16 @@ def test_random_files_are_scored_rightly_and_clean_ones_without_a_warning():
     for seed in range(100):
         is_right, told, is_clean = random_case(seed)
         assert is_right and not (is_clean and told), (seed, told)
+
+
+def test_a_table_needs_more_memory_than_an_embedding_of_its_size(tmp_path, monkeypatch):
+    values = np.random.default_rng(0).normal(size=(50, 8))
+    for name, separator in (("words.txt", " "), ("table.csv", ",")):
+        lines = [separator.join([f"w{row}", *map("{:.6f}".format, vector)]) for row, vector in enumerate(values)]
+        (tmp_path / name).write_text("\n".join(lines))
+    asked = []
+    monkeypatch.setattr("pnka.compare.files.require_memory", lambda needed, *rest: asked.append(needed))
+    for name in ("words.txt", "table.csv"):
+        compare_files(tmp_path / name, tmp_path / name)
+    size = (tmp_path / "words.txt").stat().st_size
+    assert asked == [2 * size, 4 * size]

@@ -13,12 +13,11 @@ from pnka.compare.settings import Settings
 from pnka.compare.thumbnails import from_folder
 from pnka.errors import InputError
 from pnka.formats.columns import Column, text_by_name
-from pnka.formats.features import read_features
+from pnka.formats.features import bytes_to_load, read_features
 from pnka.formats.limits import USE_NPY
 from pnka.formats.metadata import align_metadata
 from pnka.formats.pairing import Evidence, Pairing, pair_rows
 from pnka.formats.reading import NO_ID, Reading
-from pnka.formats.streams import first_bytes
 from pnka.formats.tables import read_table
 from pnka.formats.tables.roles import matching
 from pnka.measures.matrix import Matrix
@@ -126,6 +125,6 @@ def _require_names(names: list[list[str]], reading: Reading) -> None:
 
 
 def _require_room(paths: list[Path]) -> None:
-    loaded = [path for path in paths if path.is_dir() or not first_bytes(path).startswith(b"\x93NUMPY")]
-    needed = 2 * sum(path.stat().st_size for path in loaded)
-    require_memory(needed, torch.device("cpu"), f"Reading {', '.join(map(str, loaded))}", USE_NPY)
+    needed = [bytes_to_load(path) for path in paths]
+    loaded = ", ".join(str(path) for path, size in zip(paths, needed, strict=True) if size)
+    require_memory(sum(needed), torch.device("cpu"), f"Reading {loaded}", USE_NPY)

@@ -27,6 +27,14 @@ def read_features(path: Path, **choices: Any) -> NamedRows:
         raise InputError(f"{path} does not fit in memory, or its header is damaged. {USE_NPY}") from None
 
 
+def bytes_to_load(path: Path) -> int:
+    """Roughly the memory that reading takes. A table is parsed whole, an embedding streamed, and .npy only mapped."""
+    is_plain = not (is_arrow(path) or zip_members(path))
+    if is_plain and _array_reader(path) is arrays.read_npy:
+        return 0
+    return path.stat().st_size * (1 if is_plain and _is_embedding(path) else 2)
+
+
 def _read(path: Path, reading: Reading) -> NamedRows:
     if not is_arrow(path):
         refuse_foreign_archive(zip_members(path), path)
