@@ -25,17 +25,27 @@ def cell(cases: pd.DataFrame, counted: bool) -> str:
     if (cases.verdict == NOT_TESTABLE).all():
         return NOT_TESTABLE
     marks = "".join(MARKS.get(verdict, "-") for verdict in cases.verdict) if counted else "not counted:"
-    values = dict.fromkeys(f"{value:z.2f}" for value in (cases["value"].min(), cases["value"].max()))
+    decimals = 3 if cases["value"].abs().max() < 0.1 else 2
+    values = dict.fromkeys(f"{value:z.{decimals}f}" for value in (cases["value"].min(), cases["value"].max()))
     return f"{marks} {' to '.join(values)}"
 
 
+def reference_claims() -> dict[str, pd.DataFrame]:
+    runs = {path.parent.name: pd.read_csv(path) for path in ROOT.glob("outputs/reference/*/claims.csv")}
+    if "words" in runs:
+        # The laptop profile's word study has been run again. Its image claims were judged without their premises.
+        unchecked = {case.claim.text for case in paper_cases() if case.claim.premise}
+        images = runs["laptop"][(runs["laptop"].dataset != "words") & ~runs["laptop"].claim.isin(unchecked)]
+        runs["laptop"] = pd.concat([images, runs["words"]])
+    return {name: runs[name] for name in RUNS if name in runs}
+
+
 def table() -> str:
-    paths = {name: ROOT / "outputs" / "reference" / name / "claims.csv" for name in RUNS}
-    runs = {name: pd.read_csv(path) for name, path in paths.items() if path.exists()}
-    rows = []
+    runs, rows = reference_claims(), []
     for claim in {case.claim.text: case.claim for case in paper_cases()}.values():
         printed = dict.fromkeys(case.paper for case in paper_cases() if case.claim.text == claim.text)
-        row = {"Claim": claim.text, "Rule": str(claim.rule), "Paper": ", ".join(printed)}
+        rule = f"{claim.statistic.partition(' (')[0]}: {claim.rule}"
+        row = {"Claim": claim.text, "Rule": rule, "Paper": ", ".join(printed)}
         rows.append(
             row | {name: cell(own[own.claim == claim.text], not claim.by_construction) for name, own in runs.items()}
         )
