@@ -160,8 +160,9 @@ class Series:
             axes.vlines(positions, series.low, series.high, color=PALETTE[index], linewidth=0.8)
         if self.level is not None:
             axes.axhline(self.level, color=GREY, linewidth=0.5)
-        names = list(map(shortened, places))
-        axes.set_xticks(range(len(names)), names)
+        every = 1 if len(places) <= 20 else len(places) // 5  # more labels would overlap
+        names = list(map(shortened, places))[::every]
+        axes.set_xticks(range(0, len(places), every), names)
         if sum(map(len, names)) > 24:
             axes.set_xticklabels(names, rotation=35, ha="right", rotation_mode="anchor")
         axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10], min_n_ticks=4))
