@@ -63,7 +63,7 @@ def closed_form(centred: Centred, points: Tensor) -> tuple[Tensor, Tensor]:
     mean_square = energy.sum() / count
     scores = torch.empty_like(points)
     dominant = torch.zeros_like(energy, dtype=torch.bool)
-    for rows in spans(count, block_length(64 * width, points.device, at_least=256)):  # eight float64 temporaries
+    for rows in spans(count, block_length(64 * width, points.device)):  # eight float64 temporaries
         block = points[rows]
         terms = block * (block @ gram if gram is not None else (block @ points.T) @ points)  # Y_ij P_ij
         squares = block.square()

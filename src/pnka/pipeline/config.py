@@ -44,14 +44,13 @@ def quoted(override: str) -> str:
     is_folder = key.endswith("_dir")
     if not equals or (_parses(override) and not (is_folder and value.startswith(("[", "{")))):
         return override
-    as_text = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
     # A comma may separate the values of a sweep, and an opening bracket may start a list.
     if "," in value or value.startswith(("'", '"') if is_folder else ("'", '"', "[", "{")):
         raise InputError(
             f"Cannot read {override}. Close its brackets and quotes, and put each text with accents, brackets or "
             f"commas in quotes that reach pnka, as in \"{key}='a [b], é'\"."
         )
-    return as_text
+    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
 
 
 def _parses(override: str) -> bool:

@@ -45,11 +45,15 @@ def reproduction_outline(settings: Settings) -> Outline:
         _add_paper(outline, settings)
     for subject in subjects:
         _add_studies(outline, subject)
-    for first in subjects[:1]:
-        for study in studies_of(first):
-            if study.extension:
-                outline.add(first, study, f"Beyond the paper: our own studies ({first.full_title})")
+    if subjects:
+        _add_extensions(outline, subjects[0])
     return outline
+
+
+def _add_extensions(outline: Outline, subject: Subject) -> None:
+    for study in studies_of(subject):
+        if study.extension:
+            outline.add(subject, study, f"Beyond the paper: our own studies ({subject.full_title})")
 
 
 def _cell(subject: Subject) -> grid.Cell:
