@@ -115,7 +115,7 @@ def _finding(relations: pd.DataFrame) -> str:
     return " ".join(sentences) or "No column can be related to the scores."
 
 
-@step(version=1)
+@step(version=2)
 def relate_metadata(job: Job, scores: Artifact, metadata: pd.DataFrame) -> None:
     job.save_tables(study_metadata(scores.table("points"), metadata))
 
