@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from pnka.models.training.recipe import Augmentation
 
 BRIGHTNESS, CONTRAST, SATURATION = range(3)
+BYTES_A_VALUE = 32  # what `augment` holds at its peak, for each byte of its input
 
 
 class Draws(NamedTuple):

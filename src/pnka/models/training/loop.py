@@ -4,22 +4,24 @@ import json
 import logging
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from pnka.datasets.images import ImageData, Split
 from pnka.engine.runtime import Runtime
 from pnka.errors import require
-from pnka.measures.memory import spans
+from pnka.measures.memory import block_length, spans
 from pnka.models.gradient_check import require_cpu_gradients
 from pnka.models.inference import batch_size, infer
 from pnka.models.network import Blueprint, Network
-from pnka.models.training.augmentation import augment, draw
+from pnka.models.training.augmentation import BYTES_A_VALUE, Draws, augment, draw
 from pnka.models.training.learner import Learner
 from pnka.models.training.recipe import Recipe
 from pnka.models.training.work_folder import Checkpoint
@@ -97,15 +99,24 @@ def train_epoch(
     draws = draw(len(split), recipe.augmentation, generator).to(runtime.device)
 
     # BatchNorm cannot train on a last batch of one image.
-    batches = [span for span in spans(len(split), recipe.batch_size) if span.stop - span.start > 1]
-    bar = tqdm(batches, f"seed {seed}, epoch {epoch}", leave=False, disable=None if runtime.progress else True)
+    count = len(split) - (len(split) % recipe.batch_size == 1)
+    batches, steps = _augmented_batches(split, order[:count], draws, recipe), math.ceil(count / recipe.batch_size)
+    bar = tqdm(batches, f"seed {seed}, epoch {epoch}", steps, leave=False, disable=None if runtime.progress else True)
     totals = torch.zeros(2, device=runtime.device)
-    for step, span in enumerate(bar, start=(epoch - 1) * len(batches)):
-        batch = split[order[span]]
-        pixels = augment(batch.images, draws.rows(span), recipe.augmentation)
-        totals += learner.step(pixels, batch.labels, recipe.learning_rate_at(step, len(batches)))
-    loss, accuracy = (totals / batches[-1].stop).tolist()
+    for step, (pixels, labels) in enumerate(bar, start=(epoch - 1) * steps):
+        totals += learner.step(pixels, labels, recipe.learning_rate_at(step, steps))
+    loss, accuracy = (totals / count).tolist()
     return loss, accuracy
+
+
+def _augmented_batches(split: Split, order: Tensor, draws: Draws, recipe: Recipe) -> Iterator[tuple[Tensor, Tensor]]:
+    """Augments many batches at once, since a GPU takes longer to launch the kernels for one than to run them."""
+    size = recipe.batch_size
+    at_once = block_length(BYTES_A_VALUE * size * split.images[0].numel(), order.device)
+    for span in spans(len(order), at_once * size):
+        block = split[order[span]]
+        pixels = augment(block.images, draws.rows(span), recipe.augmentation)
+        yield from zip(pixels.split(size), block.labels.split(size), strict=True)
 
 
 def _hold_out(split: Split, fraction: float) -> tuple[Split, Split]:
