@@ -2,6 +2,7 @@
 
 import copy
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +27,7 @@ from pnka import (
 from pnka.cli import main
 from pnka.datasets.cifar.digits import digit_images
 from pnka.engine.runtime import Runtime
+from pnka.measures.precision import full_precision
 from pnka.models.architectures import Architecture
 from pnka.models.inference import infer
 from pnka.models.training.loop import train
@@ -79,16 +81,41 @@ def test_measures_equal_the_cpus(name, shape, gpu, fast_products):
     torch.testing.assert_close(result.cpu(), MEASURES[name](Y, Z), atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_features_and_attack_equal_the_cpus(name, gpu):
+def on_both_devices(name):
+    """Untrained, a deep network gives all images the same features unless BatchNorm has seen some, and is chaotic
+    unless most of its ReLUs are open."""
     torch.manual_seed(0)
-    test, model = DIGITS.test[:16], Architecture(name, 0.125, 2).build(10).placed(CPU).eval()
-    on_gpu, attack = copy.deepcopy(model).placed(GPU), Attack(1, 0.5, 1)
-    outputs = infer(on_gpu, [test.images], GPU), infer(model, [test.images], CPU)
-    torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-3, check_device=False)
-    attacked = attack(on_gpu.for_attack(), test.images.to(GPU) / 255, test.labels.to(GPU))
-    assert (attacked.cpu() - attack(model, test.images / 255, test.labels)).abs().mean() < 1e-3
-    assert compare_models(model, on_gpu, test.images.div(255).split(8), layer="body.stage1").mean > 0.999
+    model = Architecture(name, 0.125, 2, norm_bias=1.0).build(10).placed(CPU)
+    torch.optim.swa_utils.update_bn([DIGITS.train.images[:64] / 255], model)
+    return model.eval(), copy.deepcopy(model).placed(GPU)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_features_equal_the_cpus(name, gpu):
+    (model, on_gpu), images = on_both_devices(name), DIGITS.test.images[:16]
+    expected = infer(model, [images], CPU)
+    assert expected.features.std(dim=0).mean() > 0.05
+    torch.testing.assert_close(infer(on_gpu, [images], GPU), expected, atol=1e-4, rtol=1e-3, check_device=False)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("precision", "agreement"), [(full_precision, 0.999), (nullcontext, 0.9)], ids=["ieee", "tf32"]
+)
+def test_an_attack_moves_as_on_the_cpu(name, precision, agreement, gpu):
+    (model, on_gpu), test, attack = on_both_devices(name), DIGITS.test[:16], Attack(1, 0.5, 1)
+    pixels = test.images / 255
+    with precision(GPU):
+        attacked = attack(on_gpu.for_attack(), pixels.to(GPU), test.labels.to(GPU)).cpu()
+    moves = [(images - pixels).flatten() for images in (attacked, attack(model, pixels, test.labels))]
+    assert torch.cosine_similarity(*moves, dim=0) > agreement
+
+
+@pytest.mark.filterwarnings("ignore:Shuffled rows", "ignore:A dominant direction")
+def test_a_model_scores_one_against_its_copy_on_the_gpu(gpu):
+    """A comparison runs models under the caller's settings, which by default allow TF32 convolutions."""
+    batches = DIGITS.test.images[:64].div(255).split(32)
+    assert compare_models(*on_both_devices("resnet18"), batches, layer="body.stage1").mean > 0.999
 
 
 @pytest.mark.parametrize(("compiled", "precision"), [(False, "auto"), (False, "float16"), (True, "auto")])

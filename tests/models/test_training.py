@@ -1,7 +1,9 @@
 import copy
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 import torch
 from pretend_gpu import GPU, pretend_gpu
@@ -91,6 +93,19 @@ def test_a_damaged_checkpoint_is_not_trusted(name, unbroken, tmp_path, caplog):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-9])
     assert weights(tmp_path) == unbroken[1]
     assert "damaged" in caplog.text
+
+
+def test_quick_epochs_are_saved_only_when_their_weights_are_kept(tmp_path, monkeypatch, caplog):
+    options = {"architecture": Small(), "epochs": 6, "snapshots": 2, "validate_every": 2}
+    monkeypatch.setattr(loop, "SHARE_SPENT_SAVING", np.inf)
+    saving_every_epoch = weights(tmp_path / "every", **options)
+    monkeypatch.setattr(loop, "SHARE_SPENT_SAVING", 1e-9)
+    with caplog.at_level("INFO"):
+        assert resumed(tmp_path / "few", 9, monkeypatch, **options) == saving_every_epoch
+    assert "resuming after epoch 2" in caplog.text
+    monkeypatch.setattr(loop, "_save", Mock(wraps=loop._save))
+    weights(tmp_path / "counted", **options)
+    assert loop._save.call_count <= 4
 
 
 def test_seeds_differ(tmp_path):

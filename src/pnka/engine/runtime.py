@@ -55,7 +55,6 @@ class Runtime:
 def tune_process(threads: int) -> None:
     """Set the process-wide flags. A sweep runs many jobs in one process, so each job calls this."""
     torch.set_num_threads(threads)
-    torch.backends.cudnn.benchmark = True
     if platform.libc_ver()[0] == "glibc":
         # By default malloc returns each step's activations to the kernel, and faulting them back in costs up to a fifth
         # of a CPU training step.

@@ -9,7 +9,7 @@ from pnka.engine.gpus import release_memory
 from pnka.engine.runtime import Runtime, tune_process
 from pnka.engine.stage import Load, Stage
 from pnka.engine.task import Placement
-from pnka.models.inference import as_pixels
+from pnka.models.inference import as_pixels, batch_size
 from pnka.models.network import Blueprint
 from pnka.models.training.learner import Learner
 from pnka.models.training.recipe import Recipe
@@ -17,6 +17,7 @@ from pnka.pipeline.settings import Settings
 
 # Fewer image passes than this are over before an estimate would be of use.
 WORTH_ESTIMATING = 200_000
+IMAGE = (3, 32, 32)
 
 
 def estimate(pending: list[Stage], settings: Settings, placements: list[Placement]) -> str | None:
@@ -45,12 +46,13 @@ def projected_seconds(loads: list[Load], recipe: Recipe, placements: list[Placem
 
 def _seconds_an_image(architecture: Blueprint, recipe: Recipe, runtime: Runtime) -> float:
     on_cpu = runtime.device.type == "cpu"
-    # In smaller batches, the update of the weights would dominate a wide model's step.
-    size = min(recipe.batch_size, 64) if on_cpu else recipe.batch_size
+    # In smaller batches, the update of the weights would dominate a wide model's step on a CPU. On a GPU, launching
+    # kernels would, which a run hides with CUDA graphs and several workers.
+    size = min(recipe.batch_size, 64) if on_cpu else 2 * batch_size(runtime.device, (1, *IMAGE))
     learner = Learner(architecture.build(10), replace(recipe, batch_size=size), runtime)
-    pixels = as_pixels(torch.rand(size, 3, 32, 32), runtime.device)
+    pixels = as_pixels(torch.rand(size, *IMAGE), runtime.device)
     labels = torch.zeros(size, dtype=torch.int64, device=runtime.device)
-    steps = 2 if on_cpu else 20
+    steps = 2 if on_cpu else 5
     for _ in ("warm-up", "timed"):
         started = time.perf_counter()
         torch.stack([learner.step(pixels, labels, 0) for _ in range(steps)]).cpu()  # the copy waits for the device

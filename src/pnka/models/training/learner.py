@@ -1,7 +1,8 @@
 """A model with its optimiser: one training step, and the state that resuming needs."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from submitit.core.utils import UncompletedJobError
@@ -67,7 +68,8 @@ class Learner:
                 mode = "reduce-overhead" if self._runtime.device.type == "cuda" else None
                 self._compiled = torch.compile(loss_and_hits, fullgraph=True, dynamic=False, mode=mode)
             torch.compiler.cudagraph_mark_step_begin()
-            return self._backpropagate(self._compiled, pixels, labels)
+            with _autotuned_convolutions():
+                return self._backpropagate(self._compiled, pixels, labels)
         except Exception as error:  # compilers fail in many ways, and none is worth a user's run
             if stop := _not_the_compilers_fault(error):
                 raise stop from None
@@ -81,6 +83,10 @@ class Learner:
             loss, hits = loss_function(self.model, pixels, labels)
         self._scaler.scale(loss).backward()
         return torch.stack([loss.detach() * len(labels), hits])
+
+    def has_finite_weights(self) -> bool:
+        # One answer for all tensors, since each answer waits for its turn on a shared card.
+        return bool(torch.cat([tensor.flatten() for tensor in self.model.state_dict().values()]).isfinite().all())
 
     def weights(self) -> dict[str, Tensor]:
         return _portable(self.model.state_dict())
@@ -96,6 +102,16 @@ class Learner:
         scaler = {n.removeprefix("scaler."): v.item() for n, v in optimizer_state.items() if n.startswith("scaler.")}
         if scaler:
             self._scaler.load_state_dict(scaler)
+
+
+@contextmanager
+def _autotuned_convolutions() -> Iterator[None]:
+    """cuDNN's search takes seconds for each input shape, which only a step that is worth compiling earns back."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 def _not_the_compilers_fault(error: BaseException | None) -> BaseException | None:

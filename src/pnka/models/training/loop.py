@@ -1,4 +1,4 @@
-"""Train one model, resuming from its last finished epoch."""
+"""Train one model, resuming from its last saved epoch."""
 
 import json
 import logging
@@ -25,6 +25,9 @@ from pnka.models.training.augmentation import BYTES_A_VALUE, Draws, augment, dra
 from pnka.models.training.learner import Learner
 from pnka.models.training.recipe import Recipe
 from pnka.models.training.work_folder import Checkpoint
+
+# On a GPU, saving a checkpoint can take as long as an epoch. Some epochs then go unsaved.
+SHARE_SPENT_SAVING = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -65,11 +68,12 @@ def train(
     if history:
         log.info("%s: resuming after epoch %d", name, len(history))
 
+    next_save = 0.0
     for epoch in range(len(history) + 1, recipe.epochs + 1):
         started = time.perf_counter()
         loss, train_accuracy = train_epoch(learner, training, recipe, seed, epoch, runtime)
         require(
-            math.isfinite(loss) and all(tensor.isfinite().all() for tensor in learner.weights().values()),
+            math.isfinite(loss) and learner.has_finite_weights(),
             f"{name}: the loss or the weights stopped being finite in epoch {epoch}. "
             "Lower training.learning_rate, or set training.precision=float32.",
         )
@@ -79,7 +83,9 @@ def train(
             validation_accuracy = _accuracy(learner.model, validation, runtime) if len(validation) else test_accuracy
         seconds = time.perf_counter() - started
         history.append(Epoch(epoch, loss, train_accuracy, validation_accuracy, test_accuracy, seconds))
-        _save(learner, history, recipe, checkpoint)
+        if (now := time.perf_counter()) >= next_save or epoch in _lasting_epochs(history, recipe):
+            _save(learner, history, recipe, checkpoint)
+            next_save = now + (time.perf_counter() - now) / SHARE_SPENT_SAVING
         tested = "" if test_accuracy is None else f", test accuracy {test_accuracy:.2%}"
         log.info("%s: epoch %d of %d, loss %.3f%s (%.0f s)", name, epoch, recipe.epochs, loss, tested, seconds)
 
@@ -136,9 +142,13 @@ def _best_epoch(history: list[Epoch]) -> int:
     return max(checked, key=checked.__getitem__, default=len(history))
 
 
+def _lasting_epochs(history: list[Epoch], recipe: Recipe) -> set[int]:
+    """The snapshots so far, and the best epoch."""
+    return {epoch for epoch in recipe.snapshot_epochs() if epoch <= len(history)} | {_best_epoch(history)}
+
+
 def _kept_epochs(history: list[Epoch], recipe: Recipe) -> list[int]:
-    passed = {epoch for epoch in recipe.snapshot_epochs() if epoch <= len(history)}
-    return sorted(passed | {_best_epoch(history), len(history)})
+    return sorted(_lasting_epochs(history, recipe) | {len(history)})
 
 
 def weights_name(epoch: int) -> str:

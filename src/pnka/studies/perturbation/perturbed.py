@@ -9,7 +9,6 @@ from pnka.datasets.stored import labels_fit, load_labels, stored_images
 from pnka.engine.job import Job
 from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
-from pnka.measures.precision import full_precision
 from pnka.models.gradient_check import IMAGES, require_cpu_gradients
 from pnka.models.inference import as_pixels, batch_size
 from pnka.models.stages import Model, load_network
@@ -46,7 +45,8 @@ def attack(job: Job, data: Artifact, model: Model, weights: str, settings: Adver
             return {"images": settings(network, pixels, labels).float()}
 
     labels = tqdm(load_labels(data).split(size), "attack", leave=False, disable=None if job.runtime.progress else True)
-    with full_precision(device):
+    # TF32 convolutions stay allowed: an attack needs only a direction, and its images are scored in full precision.
+    with torch.autocast(device.type, enabled=False):
         job.save_batches("images", map(attacked, images.batches(size), labels))
 
 
