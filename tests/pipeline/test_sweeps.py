@@ -74,11 +74,15 @@ def test_a_cpu_user_hears_of_the_workstation_profile(command, capsys, tmp_path):
     assert "Using the laptop profile" in (printed := capsys.readouterr().out) and "profile=workstation" in printed
 
 
-def test_a_misspelt_key_gives_one_line(empty, command, capsys):
-    assert command(*empty.arguments("training.epoch=2")) == 1
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [("training.epoch=2", "Could not override 'training.epoch'"), ("runs=0", "runs must be above 0")],
+)
+def test_a_bad_setting_gives_one_line(override, message, empty, command, capsys):
+    assert command(*empty.arguments(override)) == 1
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
-    assert err.startswith("error: Could not override 'training.epoch'")
+    assert err.startswith(f"error: {message}")
 
 
 @pytest.mark.parametrize("mode", [[], ["-m"]])

@@ -24,6 +24,10 @@ from pnka.pipeline.sweeps import Sweep, SweepTable, record_job
 log = logging.getLogger(__name__)
 
 
+class _Refusal(BaseException):
+    """Carries an error past Hydra, which prints a line of its own above any `Exception`."""
+
+
 def main(arguments: list[str]) -> int:
     if not any(argument.startswith(("profile=", "-h", "--help")) for argument in arguments):
         arguments = [*arguments, f"profile={_usual_profile(arguments)}"]
@@ -38,7 +42,9 @@ def main(arguments: list[str]) -> int:
     SweepTable.sweep = sweep = Sweep()
     try:
         with sweep.ending:
-            hydra.main(str(config_folder()), "config", version_base="1.3")(run_job)()
+            hydra.main(str(config_folder()), "config", version_base="1.3")(_run_or_refuse)()
+    except _Refusal as refusal:
+        raise refusal.args[0] from None
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(explain(error)) from None
     return int(sweep.failed)
@@ -57,6 +63,13 @@ def _usual_profile(arguments: list[str]) -> str:
     if profile == "laptop":
         print("Its models are small. profile=workstation studies two well-trained pairs instead, in a night or more.")
     return profile
+
+
+def _run_or_refuse(config: DictConfig) -> None:
+    try:
+        run_job(config)
+    except (InputError, OSError) as error:
+        raise _Refusal(error) from None
 
 
 def run_job(config: DictConfig) -> None:
