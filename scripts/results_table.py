@@ -32,11 +32,6 @@ def cell(cases: pd.DataFrame, counted: bool) -> str:
 
 def reference_claims() -> dict[str, pd.DataFrame]:
     runs = {path.parent.name: pd.read_csv(path) for path in ROOT.glob("outputs/reference/*/claims.csv")}
-    if "words" in runs:
-        # The laptop profile's word study has been run again. Its image claims were judged without their premises.
-        unchecked = {case.claim.text for case in paper_cases() if case.claim.premise}
-        images = runs["laptop"][(runs["laptop"].dataset != "words") & ~runs["laptop"].claim.isin(unchecked)]
-        runs["laptop"] = pd.concat([images, runs["words"]])
     return {name: runs[name] for name in RUNS if name in runs}
 
 
