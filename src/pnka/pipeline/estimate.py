@@ -18,10 +18,12 @@ from pnka.pipeline.settings import Settings
 # Fewer image passes than this are over before an estimate would be of use.
 WORTH_ESTIMATING = 200_000
 IMAGE = (3, 32, 32)
+# Timings of a few steps differ by half on a shared machine.
+TIMED_SECONDS = 2
 
 
 def estimate(pending: list[Stage], settings: Settings, placements: list[Placement]) -> str | None:
-    """Time a few training steps of each architecture here, and scale up."""
+    """Time the training of each architecture here, and scale up."""
     loads = [stage.load for stage in pending if stage.load]
     if sum(load.units for load in loads) < WORTH_ESTIMATING:
         return None
@@ -53,7 +55,13 @@ def _seconds_an_image(architecture: Blueprint, recipe: Recipe, runtime: Runtime)
     pixels = as_pixels(torch.rand(size, *IMAGE), runtime.device)
     labels = torch.zeros(size, dtype=torch.int64, device=runtime.device)
     steps = 2 if on_cpu else 5
-    for _ in ("warm-up", "timed"):
-        started = time.perf_counter()
+
+    def train() -> None:
         torch.stack([learner.step(pixels, labels, 0) for _ in range(steps)]).cpu()  # the copy waits for the device
-    return (time.perf_counter() - started) / steps / size
+
+    train()  # the first steps allocate memory and pick kernels
+    started, images = time.perf_counter(), 0
+    while time.perf_counter() - started < TIMED_SECONDS:
+        train()
+        images += steps * size
+    return (time.perf_counter() - started) / images
