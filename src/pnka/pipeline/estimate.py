@@ -1,7 +1,9 @@
 """Roughly how long a run will take."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from statistics import harmonic_mean
 
 import torch
 
@@ -37,13 +39,23 @@ def estimate(pending: list[Stage], settings: Settings, placements: list[Placemen
 def projected_seconds(loads: list[Load], recipe: Recipe, placements: list[Placement], compile: bool = False) -> float:
     runtime = Runtime.choose(placements[0].device, compile)
     tune_process(placements[0].threads)
+    on_cpu = runtime.device.type == "cpu"
     architectures = {repr(load.kind): load.kind for load in loads}
-    pace = {name: _seconds_an_image(architecture, recipe, runtime) for name, architecture in architectures.items()}
+    together = min(len(placements), len(loads)) if on_cpu else 1
+    pace = {name: _pace_of_each(together, kind, recipe, runtime) for name, kind in architectures.items()}
     release_memory()
     seconds = [load.units * pace[repr(load.kind)] for load in loads]
     # Workers on one GPU share it, so only whole devices count there.
-    lanes = len(placements) if runtime.device.type == "cpu" else len({place.device for place in placements})
+    lanes = len(placements) if on_cpu else len({place.device for place in placements})
     return max(sum(seconds) / lanes, *seconds)
+
+
+def _pace_of_each(workers: int, architecture: Blueprint, recipe: Recipe, runtime: Runtime) -> float:
+    """Virtual cores are often halves of one real core, so a worker that is timed alone looks too fast."""
+    with ThreadPoolExecutor(workers) as pool:
+        others = [pool.submit(_seconds_an_image, architecture, recipe, runtime) for _ in range(workers - 1)]
+        own = _seconds_an_image(architecture, recipe, runtime)  # CUDA graphs need the main thread
+    return harmonic_mean([own, *(other.result() for other in others)])
 
 
 def _seconds_an_image(architecture: Blueprint, recipe: Recipe, runtime: Runtime) -> float:
