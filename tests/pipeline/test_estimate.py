@@ -1,5 +1,6 @@
 """The time estimate, with the clock replaced by a known pace."""
 
+import logging
 import threading
 
 import pytest
@@ -8,6 +9,7 @@ from samples import recipe
 from pnka.engine.stage import Load
 from pnka.engine.task import Placement
 from pnka.models.architectures import Architecture
+from pnka.models.training import loop
 from pnka.pipeline import estimate
 
 WORKER = Placement("cpu", 1, False, False)
@@ -27,3 +29,23 @@ def test_workers_that_will_run_together_are_timed_together(workers, trainings, t
     assert estimate.projected_seconds([TRAINING] * trainings, recipe(), [WORKER] * workers) == pytest.approx(seconds)
     assert len(threads) == together
     assert threading.main_thread() in threads
+
+
+def test_saved_epochs_are_left_out(empty, monkeypatch, caplog):
+    options = ["target=train", "training.epochs=5"]
+    train_epoch = loop.train_epoch
+
+    def fails_in_the_third(learner, split, recipe, seed, epoch, runtime):
+        if epoch == 3:
+            raise MemoryError
+        return train_epoch(learner, split, recipe, seed, epoch, runtime)
+
+    monkeypatch.setattr(loop, "train_epoch", fails_in_the_third)
+    monkeypatch.setattr(loop, "SHARE_SPENT_SAVING", float("inf"))
+    monkeypatch.setattr(estimate, "WORTH_ESTIMATING", 0)
+    monkeypatch.setattr(estimate, "_seconds_an_image", lambda *arguments: 1)  # a minute an epoch
+    caplog.set_level(logging.INFO)
+    assert len(empty.run(*options).failures) == 2
+    assert "roughly 10 minutes" in caplog.text
+    empty.run(*options, "dry_run=true")
+    assert "roughly 6 minutes" in caplog.text

@@ -15,12 +15,13 @@ class Resolver:
     def find_cached(self, stages: list[Stage]) -> None:
         """Fill `artifacts` with what the store has. Writes nothing and downloads nothing."""
         for stage in stages:
-            if stage in self.artifacts:
-                continue
-            if all(needed in self.artifacts for needed in stage.inputs) and all(map(self._knows, stage.sources)):
+            if stage not in self.artifacts and self.knows_key(stage):
                 artifact = self.store.find(self.task(stage).key)
                 if artifact:
                     self.artifacts[stage] = artifact
+
+    def knows_key(self, stage: Stage) -> bool:
+        return all(needed in self.artifacts for needed in stage.inputs) and all(map(self._knows, stage.sources))
 
     def _knows(self, source: Source) -> bool:
         if source not in self._checksums:

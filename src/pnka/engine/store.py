@@ -91,6 +91,9 @@ class Store:
     def work_folder(self, key: str) -> Path:
         return self.root / "work" / key
 
+    def checkpoints(self, key: str) -> Path:
+        return self.work_folder(key) / "checkpoint"
+
     def stored_keys(self, area: str = "artifacts") -> list[str]:
         return sorted(path.name for path in self.root.glob(f"{area}/*") if path.is_dir())
 
@@ -118,7 +121,7 @@ class Store:
             self._discard(building)
             building.mkdir(parents=True)
             try:
-                record = write(building, work / "checkpoint")
+                record = write(building, self.checkpoints(key))
                 files = {path.name: file_digest(path) for path in sorted(building.iterdir())}
                 record |= {"format": FORMAT, "key": key, "files": files}
                 write_atomically(building / RECORD, json.dumps(record | {"seal": digest(record)}, indent=1))

@@ -8,12 +8,15 @@ from statistics import harmonic_mean
 import torch
 
 from pnka.engine.gpus import release_memory
+from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime, tune_process
 from pnka.engine.stage import Load, Stage
 from pnka.engine.task import Placement
 from pnka.models.inference import as_pixels, batch_size
 from pnka.models.network import Blueprint
+from pnka.models.stages import train
 from pnka.models.training.learner import Learner
+from pnka.models.training.loop import saved_epochs
 from pnka.models.training.recipe import Recipe
 from pnka.pipeline.settings import Settings
 
@@ -24,9 +27,11 @@ IMAGE = (3, 32, 32)
 TIMED_SECONDS = 2
 
 
-def estimate(pending: list[Stage], settings: Settings, placements: list[Placement]) -> str | None:
-    """Time the training of each architecture here, and scale up."""
-    loads = [stage.load for stage in pending if stage.load]
+def estimate(
+    pending: list[Stage], settings: Settings, placements: list[Placement], resolver: Resolver | None = None
+) -> str | None:
+    """Time the training of each architecture here, and scale up. Epochs saved in the resolver's store are left out."""
+    loads = [Load(stage.load.kind, stage.load.units * _share_left(stage, resolver)) for stage in pending if stage.load]
     if sum(load.units for load in loads) < WORTH_ESTIMATING:
         return None
     if settings.executor.slurm:
@@ -34,6 +39,13 @@ def estimate(pending: list[Stage], settings: Settings, placements: list[Placemen
     hours = projected_seconds(loads, settings.training, placements) / 3600
     length = f"{hours:.1f} hours" if hours >= 1.5 else f"{60 * hours:.0f} minutes"
     return f"Training, attacks and features will take roughly {length}. An interrupted run resumes."
+
+
+def _share_left(stage: Stage, resolver: Resolver | None) -> float:
+    if stage.step is not train or resolver is None or not resolver.knows_key(stage):
+        return 1
+    saved = saved_epochs(resolver.store.checkpoints(resolver.task(stage).key))
+    return 1 - saved / stage.arguments["recipe"].epochs
 
 
 def projected_seconds(loads: list[Load], recipe: Recipe, placements: list[Placement], compile: bool = False) -> float:
@@ -68,12 +80,12 @@ def _seconds_an_image(architecture: Blueprint, recipe: Recipe, runtime: Runtime)
     labels = torch.zeros(size, dtype=torch.int64, device=runtime.device)
     steps = 2 if on_cpu else 5
 
-    def train() -> None:
+    def take_steps() -> None:
         torch.stack([learner.step(pixels, labels, 0) for _ in range(steps)]).cpu()  # the copy waits for the device
 
-    train()  # the first steps allocate memory and pick kernels
+    take_steps()  # the first steps allocate memory and pick kernels
     started, images = time.perf_counter(), 0
     while time.perf_counter() - started < TIMED_SECONDS:
-        train()
+        take_steps()
         images += steps * size
     return (time.perf_counter() - started) / images

@@ -36,7 +36,7 @@ def run(
             log.info("Stages:\n%s", "\n".join(lines))
         log.info("Profile %s, target %s. %s", settings.profile, settings.target, _plan(goal.stages, resolver.artifacts))
         pending = [stage for stage in goal.stages if stage not in resolver.artifacts]
-        if duration := estimate(pending, settings, executor.placements):
+        if duration := estimate(pending, settings, executor.placements, resolver):
             log.info(duration)
         if settings.dry_run:
             return None

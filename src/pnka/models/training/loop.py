@@ -155,6 +155,11 @@ def weights_name(epoch: int) -> str:
     return f"weights_{epoch:03d}.safetensors"
 
 
+def saved_epochs(folder: Path) -> int:
+    """How far the training in `folder` got, going by file names alone. Resuming checks the contents."""
+    return max((int(path.stem.removeprefix("history_")) for path in folder.glob("history_*.json")), default=0)
+
+
 def _save(learner: Learner, history: list[Epoch], recipe: Recipe, checkpoint: Checkpoint) -> None:
     epoch = len(history)
     files = {
