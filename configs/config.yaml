@@ -18,7 +18,7 @@ verify_data: true # refuse data whose checksums are not the published ones
 
 seed: 0 # the first seed; each run takes the next two
 runs: 3
-weights: best # analyse each model's best or last epoch
+weights: best # analyze each model's best or last epoch
 kernel:
   name: linear # or rbf
   bandwidth: 1.0 # for rbf: a multiple of the median pairwise distance

@@ -11,9 +11,9 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 from sklearn.datasets import load_sample_images
 
-from pnka.compare import thumbnails
 from pnka.compare.comparison import compare
 from pnka.measures.matrix import Matrix
+from pnka.points import thumbnails
 
 REGION = "_".join(f"{0.5 + 0.3 * wave(turn):.3f}" for turn in np.arange(40) * np.pi / 20 for wave in (np.cos, np.sin))
 CLICK = "document.querySelector('{}').click()"

@@ -50,7 +50,7 @@ def interrupt(folder: Path, overrides: list[str]) -> None:
     queued = jobs & set(slurm("squeue", "--noheader", "--format=%i", "--states=PENDING,RUNNING").split())
     if queued or run.returncode != 130:
         sys.exit(f"After Ctrl-C the status is {run.returncode}, and these jobs are still queued: {queued}")
-    print(f"Ctrl-C cancelled {len(jobs)} jobs", flush=True)
+    print(f"Ctrl-C canceled {len(jobs)} jobs", flush=True)
 
 
 def requeue_in_mid_run(folder: Path, job: str) -> None:

@@ -49,14 +49,14 @@ def test_splits_share_their_classes(folder):
     assert [stored.load_labels(data, split).tolist() for split in ("train", "test")] == [[0, 1], [1]]
 
 
-def test_grey_deep_and_turned_images_give_the_pixels_that_a_viewer_shows(folder):
-    grey, exif = PICTURE[..., 0], Image.Exif()
+def test_gray_deep_and_turned_images_give_the_pixels_that_a_viewer_shows(folder):
+    gray, exif = PICTURE[..., 0], Image.Exif()
     exif[0x0112] = 6
-    write(folder, "grey.png", image=Image.fromarray(grey))
-    write(folder, "deep.png", image=Image.fromarray(257 * grey.astype(np.uint16)))
-    write(folder, "turned.png", image=Image.fromarray(np.rot90(grey)), exif=exif)
+    write(folder, "gray.png", image=Image.fromarray(gray))
+    write(folder, "deep.png", image=Image.fromarray(257 * gray.astype(np.uint16)))
+    write(folder, "turned.png", image=Image.fromarray(np.rot90(gray)), exif=exif)
     data = read(folder)
-    assert (stored.load_split(data, "test").images.numpy() == grey).all()
+    assert (stored.load_split(data, "test").images.numpy() == gray).all()
     assert data.json("classes") == []
 
 

@@ -13,7 +13,7 @@ from samples import zipped
 from pnka import InputError
 from pnka.formats import limits
 from pnka.formats.features import read_features
-from pnka.formats.metadata import read_metadata
+from pnka.points.metadata import read_metadata
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from pnka.measures import nearest_neighbors
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("offset", "factor"), [(0, 1), (1000, 1), (0, 1e25)])
 @pytest.mark.filterwarnings("ignore:k = 149")
-def test_equals_sets_of_neighbours(metric, dtype, offset, factor, small_blocks):
+def test_equals_sets_of_neighbors(metric, dtype, offset, factor, small_blocks):
     Y, Z = related_pair(150, 8, 12, dtype)
     Y = (Y + offset) * dtype(factor)
     sizes = [20, 1, 149]
@@ -31,7 +31,7 @@ def test_ties_go_to_the_lower_row():
     assert_allclose(neighbor_overlap(Y, Z, 7, "l2"), plain_overlap(Y, Z, 7, "l2"))
 
 
-def test_a_row_of_zeros_has_no_cosine_and_is_nobodys_close_neighbour():
+def test_a_row_of_zeros_has_no_cosine_and_is_nobodys_close_neighbor():
     Y, Z = related_pair(60, 8, 8)
     Y[0] = Z[0] = 0
     with pytest.warns(PnkaWarning, match="row 0"):

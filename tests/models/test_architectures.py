@@ -16,15 +16,15 @@ def test_width_1_equals_the_robustness_package(name):
     torch.manual_seed(0)
     theirs, ours = REFERENCES[name](num_classes=100), Architecture(name, 1, 1).build(100)
     pixels = torch.rand(3, 3, 32, 32)
-    normalised = (pixels - ours.mean) / ours.std
+    normalized = (pixels - ours.mean) / ours.std
     # With its default statistics a deep network's features hardly depend on the input, and any two would agree.
     for module in theirs.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1
-    theirs(normalised)
+    theirs(normalized)
     ours.load_state_dict(dict(zip(ours.state_dict(), theirs.state_dict().values(), strict=True)))
 
-    logits, features = theirs.eval()(normalised, with_latent=True)
+    logits, features = theirs.eval()(normalized, with_latent=True)
     assert features.std(dim=0).mean() > 0.01
     torch.testing.assert_close(ours.eval().features(pixels), features)
     torch.testing.assert_close(ours(pixels), logits)

@@ -83,7 +83,7 @@ def test_a_job_that_leaves_the_queue_without_a_result_has_failed(cluster, execut
     assert not future.done()  # a controller that does not answer proves nothing
     (cluster / "down").unlink()
     executor.poll()
-    assert "cancelled or killed" in future.result(0).error
+    assert "canceled or killed" in future.result(0).error
 
 
 def test_closing_cancels_the_jobs(cluster, tmp_path):

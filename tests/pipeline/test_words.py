@@ -9,7 +9,7 @@ from samples import glove_text, word2vec_binary, word2vec_text, zipped
 from pnka import pnka
 from pnka.datasets.words.lists import PUBLISHED
 from pnka.datasets.words.toy import toy_corpus, toy_lists
-from pnka.formats.files import file_digest
+from pnka.saving import file_digest
 from pnka.studies.debiasing import audit
 
 LISTS = toy_lists()

@@ -25,7 +25,7 @@ def similarity(**options):
     return {"similarity/cifar10/resnet18": study_similarity(seed_pairs(**options), LABELS, Kernel()) | ABOUT}
 
 
-def test_the_catalogue_has_the_papers_figures_and_panels():
+def test_the_catalog_has_the_papers_figures_and_panels():
     assert list(FIGURES) == [f"figure_{number:02d}" for number in range(1, 24)]
     panels = [len(figure.panels) for figure in FIGURES.values()]
     assert panels == [2, 2, 3, 3, 3, 10, 12, 8, 8, 12, 12, 5, 3, 5, 6, 6, 6, 6, 6, 6, 6, 24, 3]

@@ -17,7 +17,7 @@ from pnka.studies.debiasing import audit as debiasing
 from pnka.studies.neighbors import study_neighbors
 from pnka.studies.neurons.ablation import probe_neurons, rank_neurons
 from pnka.studies.neurons.estimates import combine_models
-from pnka.studies.neurons.probes import SGD_EPOCHS, Head, Labelled, sgd_predictions
+from pnka.studies.neurons.probes import SGD_EPOCHS, Head, Labeled, sgd_predictions
 from pnka.studies.perturbation.scores import study_perturbation
 from pnka.studies.settings import Ablation, Kernel
 from pnka.studies.similarity.scores import lowest_points, study_similarity
@@ -81,7 +81,7 @@ def test_an_empty_group_is_not_testable():
 
 
 @pytest.mark.parametrize(("rotated", "cosine_verdict"), [(True, "inconclusive"), (False, "not reproduced")])
-def test_neighbours(rotated, cosine_verdict):
+def test_neighbors(rotated, cosine_verdict):
     generator, runs = np.random.default_rng(0), []
     for _ in range(3):
         first = generator.normal(size=(COUNT, 8))
@@ -112,24 +112,24 @@ def test_perturbation(noises, verdict):
     assert tables["accuracy"]["first"].tolist() == [0.1] * 3
 
 
-@pytest.mark.parametrize(("specialised", "count"), [(True, 4), (False, 4), (True, 2)])
-def test_neurons(specialised, count):
+@pytest.mark.parametrize(("specialized", "count"), [(True, 4), (False, 4), (True, 2)])
+def test_neurons(specialized, count):
     classes, labels, models = list("abcdefgh"), np.arange(COUNT) % 8, {}
     for seed in range(count):
         generator = np.random.default_rng(seed)
-        active = labels[:, None] == np.arange(24) % 8 if specialised else generator.random((COUNT, 24)) < 1 / 8
-        split = Labelled(torch.tensor(active * generator.exponential(size=active.shape)), labels)
+        active = labels[:, None] == np.arange(24) % 8 if specialized else generator.random((COUNT, 24)) < 1 / 8
+        split = Labeled(torch.tensor(active * generator.exponential(size=active.shape)), labels)
         ranked, chosen = rank_neurons(split, classes, Ablation(0.05, 0.125, 4, None, 10), Kernel(), seed)
         head = Head(torch.eye(8).repeat(1, 3).double(), torch.zeros(8).double())
         models[seed] = {"neurons": ranked} | probe_neurons(split, split, classes, chosen, head, 10, 5e-4, seed)
     tables = combine_models(models)
     found, neurons = verdicts("neurons", tables), tables["neurons"]
-    assert found["Neurons are class-specific"] == ("reproduced" if specialised else "not reproduced")
-    assert (found["PNKA picks neurons as well as activations do"] == "not testable") == (not specialised)
+    assert found["Neurons are class-specific"] == ("reproduced" if specialized else "not reproduced")
+    assert (found["PNKA picks neurons as well as activations do"] == "not testable") == (not specialized)
     value, probes = tables["estimates"].set_index("statistic")["value"], tables["probes"]
     on_target = probes.query("target == `class` and method == 'pnka' and selection == 'least'").accuracy.mean()
     assert value["logistic regression/pnka/least"] == pytest.approx(on_target)
-    if specialised:
+    if specialized:
         assert value["own last layer/pnka/most"] == 1
         assert found["The most aligned neurons carry their class"] == "reproduced"
         leading = neurons[(neurons.method == "pnka") & (neurons.share > 0.5)]
@@ -206,7 +206,7 @@ def test_an_interval_stays_within_what_its_statistic_can_be():
 
 
 def test_probes_trained_side_by_side_equal_one_trained_plainly():
-    train, neurons = Labelled(model_outputs(0, noise=2).features, LABELS), np.array([[0, 1, 2], [5, 3, 7]])
+    train, neurons = Labeled(model_outputs(0, noise=2).features, LABELS), np.array([[0, 1, 2], [5, 3, 7]])
     layer, generator = torch.nn.Linear(3, 4).double(), torch.Generator().manual_seed(0)
     for parameter in layer.parameters():
         torch.nn.init.zeros_(parameter)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from pnka.compare.groups import MIN_MEMBERS, mean_by_group
 from pnka.measures import nearest_neighbors
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
 
 MAX_CHANGED = 1000
@@ -42,7 +42,7 @@ def _clusters(changed: np.ndarray, steady: np.ndarray, space: Matrix) -> list[li
 
     # In random order, since ties between duplicate points go to the lower row.
     pool = np.random.default_rng(0).permutation(np.concatenate([changed, steady]))
-    if Centred.of(space.select(pool)).is_constant():  # duplicates, all of them
+    if Centered.of(space.select(pool)).is_constant():  # duplicates, all of them
         return []
     places = np.flatnonzero(np.isin(pool, changed))
     near = np.zeros((len(places), len(pool)), dtype=bool)

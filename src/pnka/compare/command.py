@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 from pnka.compare.gate import require_thresholds
 from pnka.compare.terminal import printable, summary
 from pnka.errors import InputError, PnkaWarning
-from pnka.formats.files import require_replaceable
 from pnka.formats.reading import Reading, add_reading_flags
+from pnka.saving import require_replaceable
 
 if TYPE_CHECKING:
     from pnka.compare.result import Comparison

@@ -14,7 +14,6 @@ from pnka.compare.groups import chosen_columns
 from pnka.compare.noise import FALSE_ALARM_RATE, beyond_noise
 from pnka.compare.result import ROUNDING, Comparison, LayerComparisons
 from pnka.compare.settings import Settings
-from pnka.compare.thumbnails import Thumbnails
 from pnka.errors import PnkaWarning, require
 from pnka.measures import neighbors as neighbor_measures
 from pnka.measures import procrustes
@@ -22,6 +21,7 @@ from pnka.measures.dominance import Dominance
 from pnka.measures.matrix import Matrix, paired, require_paired
 from pnka.measures.pairs import score_pairs
 from pnka.measures.rows import RowProducts
+from pnka.points.thumbnails import Thumbnails
 
 __all__ = ["Comparison", "LayerComparisons", "compare"]
 

@@ -10,18 +10,18 @@ import torch
 from pnka.compare.comparison import Comparison, compare
 from pnka.compare.noise import FALSE_ALARM_RATE
 from pnka.compare.settings import Settings
-from pnka.compare.thumbnails import from_folder
 from pnka.errors import InputError
 from pnka.formats.columns import Column, text_by_name
 from pnka.formats.features import bytes_to_load, read_features
 from pnka.formats.limits import USE_NPY
-from pnka.formats.metadata import align_metadata
-from pnka.formats.pairing import Evidence, Pairing, pair_rows
 from pnka.formats.reading import NO_ID, Reading
 from pnka.formats.tables import read_table
 from pnka.formats.tables.roles import matching
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import require_memory
+from pnka.points.metadata import align_metadata
+from pnka.points.pairing import Evidence, Pairing, pair_rows
+from pnka.points.thumbnails import from_folder
 
 
 @dataclass(frozen=True)

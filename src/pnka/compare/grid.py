@@ -15,14 +15,14 @@ from pnka.compare.result import FLOAT_FORMAT, Comparison
 from pnka.compare.settings import Settings
 from pnka.compare.summary import json_text, plain
 from pnka.compare.terminal import printable
-from pnka.compare.thumbnails import Thumbnails
 from pnka.errors import require, require_choice
-from pnka.formats.files import require_replaceable, write_together
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
 from pnka.measures.neighbors import many_neighbors_caution
 from pnka.measures.pairs import score_pairs
+from pnka.points.thumbnails import Thumbnails
 from pnka.report.spreadsheets import csv_text
+from pnka.saving import require_replaceable, write_together
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -208,7 +208,7 @@ def score_grid(
 def _varying(features: Mapping[str, Matrix], model: str, standardize: bool) -> tuple[dict[str, Matrix], list[str]]:
     """The layers that can be scored, and the names of those that cannot."""
     named = {layer: replace(Matrix.of(values, layer), name=f"{model}, {layer}") for layer, values in features.items()}
-    kept = {layer: matrix for layer, matrix in named.items() if not Centred.of(matrix).is_constant()}
+    kept = {layer: matrix for layer, matrix in named.items() if not Centered.of(matrix).is_constant()}
     require(kept, f"No layer of {model} varies from point to point. Check the layers and the inputs.")
     constant = [matrix.name for layer, matrix in named.items() if layer not in kept]
     return {layer: matrix.standardized(standardize) for layer, matrix in kept.items()}, constant

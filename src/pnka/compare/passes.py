@@ -12,8 +12,6 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from pnka.compare import thumbnails as pictures
-from pnka.compare.loaders import is_shuffled, with_ids
 from pnka.compare.settings import Settings
 from pnka.compare.tokens import require_same_tokens, token_points
 from pnka.errors import PnkaWarning, require
@@ -25,6 +23,8 @@ from pnka.models.capture.layers import first_tensor
 from pnka.models.capture.modes import evaluating
 from pnka.models.capture.piles import Pile
 from pnka.models.capture.recorder import Recorded, Recorder
+from pnka.points import thumbnails as pictures
+from pnka.points.loaders import is_shuffled, with_ids
 
 _ARRIVAL = "the order of arrival"
 

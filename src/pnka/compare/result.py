@@ -15,13 +15,13 @@ from pnka.compare.groups import group_names, leading_groups, ranked_groups
 from pnka.compare.page import comparison_page, layers_page
 from pnka.compare.summary import json_text, summarize
 from pnka.compare.terminal import printable, summary, what_was_compared
-from pnka.compare.thumbnails import Thumbnails
 from pnka.errors import require
-from pnka.formats.files import require_replaceable, write_together
 from pnka.measures import nearest_neighbors
 from pnka.measures.matrix import Matrix
+from pnka.points.thumbnails import Thumbnails
 from pnka.report.explorer import forwarding_page
 from pnka.report.spreadsheets import csv_text
+from pnka.saving import require_replaceable, write_together
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,4 +1,4 @@
-"""Labelled images and word lists, and the stages that bring them into the store."""
+"""Labeled images and word lists, and the stages that bring them into the store."""
 
 from pnka.datasets.dataset import DATASETS, Dataset, DatasetSettings
 from pnka.datasets.images import ImageData, Split

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from pnka.engine.store import Artifact, digest
-from pnka.formats.files import file_digest
+from pnka.saving import file_digest
 from pnka.user_code import code_of
 
 Value = TypeVar("Value")

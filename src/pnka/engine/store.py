@@ -15,7 +15,7 @@ import filelock
 import pandas as pd
 
 from pnka.errors import InputError, require
-from pnka.formats.files import file_digest, write_atomically
+from pnka.saving import file_digest, write_atomically
 
 FORMAT = 1
 RECORD = "artifact.json"

@@ -1,7 +1,6 @@
 """Files in, named rows out.
 
 `features` tells a file's format and hands it to `arrays`, `embeddings` or `tables`. Every table is first read into
-`columns`; `tables.roles` then decides which are ids, features and metadata. `pairing` joins the rows of several files,
-and `metadata` adds a table to them. Underneath are `streams` (compression), `text` (encodings) and `limits`.
-`downloads` and `files` fetch and save.
+`columns`; `tables.roles` then decides which are ids, features and metadata. Underneath are `streams` (compression),
+`text` (encodings) and `limits`.
 """

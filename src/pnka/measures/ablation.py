@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pnka.errors import require
 from pnka.measures.alignment import require_kernel, row_products
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix, require_paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
@@ -42,16 +42,16 @@ def neuron_ablation(Y: Any, *, kernel: str = "linear", bandwidth: float = 1.0) -
     if kernel == "rbf":
         require_affordable_ablation(len(y), y.width, y.device)
     with full_precision(y.device), torch.set_grad_enabled(torch.is_grad_enabled() and kernel == "linear"):
-        centred = Centred.of(y).checked()
-        points = centred.read(torch.float64)
-        scores, dominant = closed_form(centred, points) if kernel == "linear" else rbf_ablation(points, bandwidth)
+        centered = Centered.of(y).checked()
+        points = centered.read(torch.float64)
+        scores, dominant = closed_form(centered, points) if kernel == "linear" else rbf_ablation(points, bandwidth)
         for neuron in dominant.nonzero().flatten().tolist():
             scores[:, neuron] = _by_removal(y, neuron, kernel, bandwidth)
     warn_of_undefined(scores.isnan().any(dim=1), "a point at the centroid, with or without a neuron, has no direction")
     return y.give_back(scores)
 
 
-def closed_form(centred: Centred, points: Tensor) -> tuple[Tensor, Tensor]:
+def closed_form(centered: Centered, points: Tensor) -> tuple[Tensor, Tensor]:
     """Return the scores, and which neurons carry so much of some point that their column is inaccurate."""
     count, width = points.shape
     gram = None
@@ -67,7 +67,7 @@ def closed_form(centred: Centred, points: Tensor) -> tuple[Tensor, Tensor]:
         block = points[rows]
         terms = block * (block @ gram if gram is not None else (block @ points.T) @ points)  # Y_ij P_ij
         squares = block.square()
-        at_centroid = centred.is_centroid(squares.sum(dim=1, keepdim=True), mean_square)
+        at_centroid = centered.is_centroid(squares.sum(dim=1, keepdim=True), mean_square)
         whole = torch.where(at_centroid, torch.nan, terms.sum(dim=1, keepdim=True))  # n_i
         shared = whole - terms
         remainder = torch.addcmul(shared - terms, squares, energy)

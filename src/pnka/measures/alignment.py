@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pnka.errors import require, require_choice
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.linear import linear_alignment, linear_products
 from pnka.measures.matrix import Matrix, give_back, on_one_device, paired, require_paired
 from pnka.measures.precision import full_precision
@@ -28,10 +28,10 @@ def pnka(
     standardize: bool = False,
     reference: tuple[Any, Any] | None = None,
 ) -> Any:
-    """Score how similarly each point is represented in Y and Z: the cosine of its two centred kernel rows.
+    """Score how similarly each point is represented in Y and Z: the cosine of its two centered kernel rows.
 
     Args:
-        Y: (N, ...) features, one row a point. Further dimensions are flattened, and columns are centred here.
+        Y: (N, ...) features, one row a point. Further dimensions are flattened, and columns are centered here.
         Z: (N, ...) features of the same points in the same order. The width may differ from Y's.
         kernel: "linear" or "rbf".
         bandwidth: The RBF kernel's sigma, as a multiple of each space's median pairwise distance.
@@ -154,5 +154,5 @@ def _matrices(Y: Any, Z: Any, reference: tuple[Any, Any] | None) -> list[Matrix]
 
 
 def _space(points: Matrix, reference: Matrix, standardize: bool) -> Space:
-    centred = Centred.of(reference.standardized(standardize)).checked()
-    return Space(centred if points is reference else centred.applied_to(points), centred)
+    centered = Centered.of(reference.standardized(standardize)).checked()
+    return Space(centered if points is reference else centered.applied_to(points), centered)

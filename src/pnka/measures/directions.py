@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pnka.measures import selection
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import spans
 from pnka.measures.products import matmul
@@ -24,7 +24,7 @@ class Directions:
 
     def __init__(self, space: Matrix, centered: bool = True) -> None:
         self.space = space
-        self._centered = Centred.of(space) if centered or space.standardize else None
+        self._centered = Centered.of(space) if centered or space.standardize else None
 
     def __len__(self) -> int:
         return len(self.space)

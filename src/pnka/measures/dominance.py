@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.memory import block_length, spans
 from pnka.measures.rows import RowLengths
 
@@ -19,19 +19,19 @@ class Dominance(NamedTuple):
     features: list[float]  # that of the largest feature by itself, of the largest two, and so on
 
 
-def dominance(centred: Centred, lengths: RowLengths) -> Dominance:
+def dominance(centered: Centered, lengths: RowLengths) -> Dominance:
     """Two steps of subspace iteration, from the points whose kernel rows are longest.
 
     The share of the top direction is a lower bound, and is tight when it is large, which is when it matters.
     """
-    matrix = centred.matrix
+    matrix = centered.matrix
     longest = lengths.squares.topk(min(DIRECTIONS_TRACKED, len(matrix), matrix.width)).indices.cpu().numpy()
-    image = centred.applied_to(matrix.select(longest)).read(matrix.dtype)
+    image = centered.applied_to(matrix.select(longest)).read(matrix.dtype)
     energies = torch.zeros(matrix.width, dtype=torch.float64, device=matrix.device)
     for step in range(2):
         basis, image = torch.linalg.qr(image.T).Q, torch.zeros_like(image)
         for rows in spans(len(matrix), block_length(32 * matrix.width, matrix.device, at_least=32)):
-            block = centred.read(matrix.dtype, rows)
+            block = centered.read(matrix.dtype, rows)
             image.addmm_((block @ basis).T, block)
             if step == 0:
                 energies += block.square_().sum(dim=0)

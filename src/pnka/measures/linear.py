@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.products import for_column_products, matmul
 from pnka.measures.rows import RowLengths, RowProducts, Space, row_dots
@@ -18,7 +18,7 @@ MAX_AMPLIFICATION = 8.0
 def linear_products(y: Space, z: Space) -> RowProducts:
     """Work in float32 where the inputs are float32 and that is accurate; otherwise in float64."""
     route = _cheaper_route(y, z)
-    if all(centred.matrix.dtype == torch.float32 for centred in (*y, *z)):
+    if all(centered.matrix.dtype == torch.float32 for centered in (*y, *z)):
         products = route(y, z, torch.float32)
         if not products.fragile.any():
             return products
@@ -44,13 +44,13 @@ def _cheaper_route(y: Space, z: Space) -> Callable[[Space, Space, torch.dtype], 
     return through_gram_matrices
 
 
-def _require_room(*sides: Centred) -> None:
+def _require_room(*sides: Centered) -> None:
     widths = [side.matrix.width for side in sides]
     work = f"PNKA on {' and '.join(map(str, widths))} features"
     require_memory(16 * sum(widths) ** 2, sides[0].matrix.device, work, "Pool or project the features first.")
 
 
-def _gram_blocks(*sides: Centred) -> list[slice]:
+def _gram_blocks(*sides: Centered) -> list[slice]:
     matrix, width = sides[0].matrix, sum(side.matrix.width for side in sides)
     # The cap keeps float32 sums short; the blocks are then added up in float64.
     return list(spans(len(matrix), min(block_length(16 * width, matrix.device, at_least=512), 8192)))
@@ -68,7 +68,7 @@ def through_gram_matrices(y: Space, z: Space, dtype: torch.dtype) -> RowProducts
     return products
 
 
-def _gram_matrices(y: Centred, z: Centred, dtype: torch.dtype) -> tuple[Gram, Gram, Tensor]:
+def _gram_matrices(y: Centered, z: Centered, dtype: torch.dtype) -> tuple[Gram, Gram, Tensor]:
     """Y'Y, Z'Z and Y'Z."""
     device, widths = y.matrix.device, (y.matrix.width, z.matrix.width)
     gram_y, gram_z = (Gram(width, device) for width in widths)
@@ -81,7 +81,7 @@ def _gram_matrices(y: Centred, z: Centred, dtype: torch.dtype) -> tuple[Gram, Gr
     return gram_y, gram_z, cross
 
 
-def gram_lengths(side: Centred) -> RowLengths:
+def gram_lengths(side: Centered) -> RowLengths:
     """One model's half of `through_gram_matrices`, to share between several pairs."""
     _require_room(side)
     matrix = side.matrix
@@ -100,7 +100,7 @@ def gram_lengths(side: Centred) -> RowLengths:
     return lengths_in(torch.float64) if matrix.dtype == torch.float32 and lengths.fragile.any() else lengths
 
 
-def gram_products(y: Centred, z: Centred, first: RowLengths, second: RowLengths) -> RowProducts:
+def gram_products(y: Centered, z: Centered, first: RowLengths, second: RowLengths) -> RowProducts:
     """What is left to do for a pair, given each one's `gram_lengths`."""
     device, widths = y.matrix.device, (y.matrix.width, z.matrix.width)
     products = RowProducts(torch.empty_like(first.squares), first, second)
@@ -124,11 +124,11 @@ class _GramSide:
 
     def lengths(self, block: Tensor) -> RowLengths:
         squares = self._form(block)
-        # y' G y is a sum of terms of about this size, so a much smaller result means that they cancelled.
-        uncancelled, own = (self._weights @ block.detach().square().T).double()
-        vanishes = squares <= 64 * torch.finfo(torch.float64).eps * uncancelled
+        # y' G y is a sum of terms of about this size, so a much smaller result means that they canceled.
+        uncanceled, own = (self._weights @ block.detach().square().T).double()
+        vanishes = squares <= 64 * torch.finfo(torch.float64).eps * uncanceled
         at_centroid = self._points.is_centroid(own, self._mean_square)
-        return _judged(squares, own, uncancelled / squares, at_centroid, vanishes)
+        return _judged(squares, own, uncanceled / squares, at_centroid, vanishes)
 
 
 def through_kernel_rows(y: Space, z: Space, dtype: torch.dtype) -> RowProducts:
@@ -141,7 +141,7 @@ def through_kernel_rows(y: Space, z: Space, dtype: torch.dtype) -> RowProducts:
     return products
 
 
-def accurate_kernel_rows(side: Centred, rows: slice) -> tuple[Tensor, RowLengths]:
+def accurate_kernel_rows(side: Centered, rows: slice) -> tuple[Tensor, RowLengths]:
     """Some rows of one model's kernel, multiplied out again in float64 if float32 was not accurate."""
     kernel, lengths = _kernel_rows(Space(side, side), rows, side.matrix.dtype)
     if side.matrix.dtype == torch.float32 and lengths.fragile.any():

@@ -13,7 +13,7 @@ from pnka.errors import InputError, require
 from pnka.measures.memory import block_length, spans
 
 ALL = slice(None)
-MIN_ROWS = 3  # two centred points are mirror images, and always score 1
+MIN_ROWS = 3  # two centered points are mirror images, and always score 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Nearest neighbours, and how many of them two representations share."""
+"""Nearest neighbors, and how many of them two representations share."""
 
 import warnings
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from pnka.errors import PnkaWarning, require, require_choice
 from pnka.measures import selection
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
@@ -83,7 +83,7 @@ def nearest_neighbors(Y: Any, rows: np.ndarray, k: int, *, centered: bool = True
     """
     y = Matrix.of(Y, "Y")
     _sizes(k, len(y))
-    Centred.of(y).checked()
+    Centered.of(y).checked()
     with full_precision(y.device):
         return nearest(Directions(y, centered), np.asarray(rows), k)[0]
 
@@ -91,20 +91,20 @@ def nearest_neighbors(Y: Any, rows: np.ndarray, k: int, *, centered: bool = True
 class Points:
     """Features moved so that L2 distance ranks as the metric does, and loses as few digits as it can."""
 
-    def __init__(self, centred: Centred, metric: str) -> None:
-        matrix = centred.matrix
+    def __init__(self, centered: Centered, metric: str) -> None:
+        matrix = centered.matrix
         self.directionless = torch.zeros(len(matrix), dtype=torch.bool, device=matrix.device)
         self.values = torch.empty(len(matrix), matrix.width, dtype=matrix.dtype, device=matrix.device)
         self._squares = torch.empty(len(matrix), dtype=matrix.dtype, device=matrix.device)
-        centre = None
+        center = None
         for rows in matrix.row_spans():
-            block = _as_given(centred).read(torch.float64, rows)
+            block = _as_given(centered).read(torch.float64, rows)
             if metric == "cosine":
                 self.directionless[rows].copy_((block == 0).all(dim=1))
                 block = F.normalize(block, dim=1, eps=torch.finfo(block.dtype).tiny)
             # A median, unlike the mean, is not dragged away by a few huge activations.
-            centre = block.median(dim=0).values if centre is None else centre
-            moved = self.values[rows].copy_(block - centre)
+            center = block.median(dim=0).values if center is None else center
+            moved = self.values[rows].copy_(block - center)
             # A row of zeros has a cosine of 0 with everything: a squared distance of 2, where the origin has 1.
             self._squares[rows].copy_(moved.square().sum(dim=1) + self.directionless[rows])
 
@@ -141,10 +141,10 @@ def _sizes(k: Any, count: int) -> list[int]:
 def _placed(matrix: Matrix, metric: str) -> Points:
     require_choice("metric", metric, METRICS)
     needed = len(matrix) * matrix.width * matrix.dtype.itemsize
-    require_memory(needed, matrix.device, f"Finding neighbours in {matrix.name}", "Use fewer points or features.")
-    return Points(Centred.of(matrix).checked(), metric)
+    require_memory(needed, matrix.device, f"Finding neighbors in {matrix.name}", "Use fewer points or features.")
+    return Points(Centered.of(matrix).checked(), metric)
 
 
-def _as_given(centred: Centred) -> Centred:
+def _as_given(centered: Centered) -> Centered:
     """Only rescaled, unless the matrix is standardized, which includes centering."""
-    return centred if centred.matrix.standardize else replace(centred, mean=torch.zeros_like(centred.mean))
+    return centered if centered.matrix.standardize else replace(centered, mean=torch.zeros_like(centered.mean))

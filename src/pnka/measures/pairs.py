@@ -9,12 +9,12 @@ from torch import Tensor
 
 from pnka.measures import linear
 from pnka.measures.alignment import require_kernel
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.dominance import Dominance, dominance
 from pnka.measures.matrix import Matrix, on_one_device, require_paired
 from pnka.measures.memory import block_length, spans
 from pnka.measures.precision import full_precision
-from pnka.measures.rbf import CentredKernel, rbf_kernels, require_affordable
+from pnka.measures.rbf import CenteredKernel, rbf_kernels, require_affordable
 from pnka.measures.rows import RowLengths, RowProducts, Space
 
 KernelRows = Callable[[slice], tuple[Tensor, RowLengths]]
@@ -39,7 +39,7 @@ def score_pairs(ys: Sequence[Matrix], zs: Sequence[Matrix], kernel: str = "linea
     if kernel == "rbf":
         require_affordable(len(ys[0]), len(ys[0]))
     with full_precision(matrices[0].device):
-        sides = [Centred.of(matrix).checked() for matrix in matrices]
+        sides = [Centered.of(matrix).checked() for matrix in matrices]
         if kernel == "linear":
             products = _linear(sides[: len(ys)], sides[len(ys) :])
             lengths = [row[0].first for row in products] + [cell.second for cell in products[0]]
@@ -51,7 +51,7 @@ def score_pairs(ys: Sequence[Matrix], zs: Sequence[Matrix], kernel: str = "linea
     return Scored(products, shares[: len(ys)], shares[len(ys) :])
 
 
-def _linear(ys: list[Centred], zs: list[Centred]) -> Table:
+def _linear(ys: list[Centered], zs: list[Centered]) -> Table:
     if len(ys) == len(zs) == 1:  # nothing to share, and one pair's passes can be fused
         return [[linear.linear_products(Space(ys[0], ys[0]), Space(zs[0], zs[0]))]]
     count, widths_y, widths_z = len(ys[0].matrix), [y.matrix.width for y in ys], [z.matrix.width for z in zs]
@@ -67,7 +67,7 @@ def _linear(ys: list[Centred], zs: list[Centred]) -> Table:
     return _through_kernel_rows(first_rows, second_rows, ys[0].matrix)
 
 
-def _rbf_rows(side: Centred, kernel: CentredKernel, rows: slice) -> tuple[Tensor, RowLengths]:
+def _rbf_rows(side: Centered, kernel: CenteredKernel, rows: slice) -> tuple[Tensor, RowLengths]:
     return kernel.rows(side.read(torch.float64, rows))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
@@ -35,7 +35,7 @@ def cosines(y: Matrix, z: Matrix) -> Tensor:
     needed = 64 * min(max(y.width, z.width), len(y)) ** 2
     require_memory(needed, y.device, "The aligned cosine", "Pool or project the features first.")
     with full_precision(y.device):
-        sides = [Centred.of(matrix).checked() for matrix in (y, z)]
+        sides = [Centered.of(matrix).checked() for matrix in (y, z)]
         first, second = map(_no_wider_than_long, sides)
         widths = first.matrix.width, second.matrix.width
         blocks = list(spans(len(y), block_length(16 * sum(widths), y.device, at_least=512)))
@@ -50,23 +50,23 @@ def cosines(y: Matrix, z: Matrix) -> Tensor:
         return (dots / _lengths(sides[0]) / _lengths(sides[1])).clamp(-1, 1)
 
 
-def _lengths(centred: Centred) -> Tensor:
+def _lengths(centered: Centered) -> Tensor:
     """NaN at the centroid."""
-    squares = torch.empty(len(centred.matrix), dtype=torch.float64, device=centred.matrix.device)
-    for rows in centred.matrix.row_spans():
-        squares[rows] = centred.read(torch.float64, rows).square_().sum(dim=1)
-    return torch.where(centred.is_centroid(squares, squares.mean()), torch.nan, squares.sqrt())
+    squares = torch.empty(len(centered.matrix), dtype=torch.float64, device=centered.matrix.device)
+    for rows in centered.matrix.row_spans():
+        squares[rows] = centered.read(torch.float64, rows).square_().sum(dim=1)
+    return torch.where(centered.is_centroid(squares, squares.mean()), torch.nan, squares.sqrt())
 
 
-def _no_wider_than_long(centred: Centred) -> Centred:
+def _no_wider_than_long(centered: Centered) -> Centered:
     """N points span at most N dimensions, and their coordinates in those have the same lengths and angles."""
-    matrix = centred.matrix
+    matrix = centered.matrix
     if matrix.width <= len(matrix):
-        return centred
+        return centered
     kernel: Tensor = torch.zeros(len(matrix), len(matrix), dtype=torch.float64, device=matrix.device)
     for columns in spans(matrix.width, block_length(16 * len(matrix), matrix.device, at_least=128)):
-        block = centred.read(torch.float64, columns=columns)
+        block = centered.read(torch.float64, columns=columns)
         kernel += block @ block.T
     values, vectors = torch.linalg.eigh(kernel)
-    coordinates = Centred.of(Matrix.of(vectors * values.clamp(min=0).sqrt(), matrix.name))
+    coordinates = Centered.of(Matrix.of(vectors * values.clamp(min=0).sqrt(), matrix.name))
     return replace(coordinates, scales=False)

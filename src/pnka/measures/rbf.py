@@ -1,4 +1,4 @@
-"""The RBF kernel's row products: rows of the doubly centred kernel HKH, in blocks and in float64."""
+"""The RBF kernel's row products: rows of the doubly centered kernel HKH, in blocks and in float64."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pnka.errors import require
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.rows import RowLengths, RowProducts, Space, row_dots
 
@@ -27,14 +27,14 @@ def rbf_products(y: Space, z: Space, bandwidth: float) -> RowProducts:
     return kernel_products(y, z, *rbf_kernels([y.reference, z.reference], bandwidth))
 
 
-def rbf_kernels(references: Sequence[Centred], bandwidth: float) -> list["CentredKernel"]:
+def rbf_kernels(references: Sequence[Centered], bandwidth: float) -> list["CenteredKernel"]:
     needed = 16 * sum(len(reference.matrix) * reference.matrix.width for reference in references)
     require_memory(needed, references[0].matrix.device, "The RBF kernel", _WAY_OUT)
     loaded = [reference.read(torch.float64) for reference in references]
-    return [CentredKernel(points, bandwidth * median_distance(points.detach())) for points in loaded]
+    return [CenteredKernel(points, bandwidth * median_distance(points.detach())) for points in loaded]
 
 
-class CentredKernel:
+class CenteredKernel:
     def __init__(self, reference: Tensor, sigma: float) -> None:
         self._reference, self._sigma = reference, sigma
         self._squares = reference.square().sum(dim=1)
@@ -42,22 +42,22 @@ class CentredKernel:
         # Made up front: small results kept between large temporaries would fragment the heap.
         self._means = reference.new_empty(len(reference))
         for rows in spans(len(reference), self.block_length):
-            self._means[rows].copy_(self._uncentred(reference[rows]).mean(dim=1))
+            self._means[rows].copy_(self._uncentered(reference[rows]).mean(dim=1))
 
-    def _uncentred(self, points: Tensor) -> Tensor:
-        # Centring removes the 1 that expm1 leaves out, and wide kernels keep their digits.
+    def _uncentered(self, points: Tensor) -> Tensor:
+        # Centering removes the 1 that expm1 leaves out, and wide kernels keep their digits.
         return squared_distances(points, self._reference, self._squares).div_(-2 * self._sigma**2).expm1_()
 
     def rows(self, points: Tensor) -> tuple[Tensor, RowLengths]:
-        uncentred = self._uncentred(points)
-        means = uncentred.mean(dim=1)
-        rows = (uncentred - (self._means - self._means.mean())).sub_(means.unsqueeze(1))
+        uncentered = self._uncentered(points)
+        means = uncentered.mean(dim=1)
+        rows = (uncentered - (self._means - self._means.mean())).sub_(means.unsqueeze(1))
         squares = row_dots(rows, rows)
-        undefined = ~(squares.sqrt() > 64 * torch.finfo(torch.float64).eps * uncentred.norm(dim=1))
+        undefined = ~(squares.sqrt() > 64 * torch.finfo(torch.float64).eps * uncentered.norm(dim=1))
         return rows, RowLengths(squares, self._means.mean() - 2 * means, undefined, torch.zeros_like(undefined))
 
 
-def kernel_products(y: Space, z: Space, first: CentredKernel, second: CentredKernel) -> RowProducts:
+def kernel_products(y: Space, z: Space, first: CenteredKernel, second: CenteredKernel) -> RowProducts:
     count = len(y.points.matrix)
     products = RowProducts.empty(count, y.points.matrix.device)
     for rows in spans(count, min(first.block_length, second.block_length)):

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from pnka.errors import PnkaWarning
-from pnka.measures.centring import Centred
+from pnka.measures.centering import Centered
 
 
 class Space(NamedTuple):
     """One model's view: the points to score, and the points that they are placed against."""
 
-    points: Centred
-    reference: Centred
+    points: Centered
+    reference: Centered
 
 
 class RowLengths(NamedTuple):

@@ -53,7 +53,7 @@ SEEDS: Config = {
 CHOICES_WHERE_SILENT = [
     "Architectures, augmentation and momentum follow the robustness package, since the paper does not give them.",
     "The attack is taken to be L2, untargeted and without a random start.",
-    "Probes are logistic regressions on standardised training-set features. Their neurons are chosen on the test set, "
+    "Probes are logistic regressions on standardized training-set features. Their neurons are chosen on the test set, "
     "as in the paper, which flatters the chosen sets.",
     "Verdicts on agreement and errors use each pair's own predictions, so that runs are independent. "
     "The figures use those of all models, as the paper's do.",

@@ -46,7 +46,7 @@ def _overlap_figures() -> list[Figure]:
         ]
         against = {"pnka": "PNKA", "cosine": "the plain cosine"}[score]
         distance = {"cosine": "cosine", "l2": "L2"}[metric]
-        title = f"Neighbour overlap against {against}: {DATASETS[dataset]}, {distance} neighbours"
+        title = f"Neighbor overlap against {against}: {DATASETS[dataset]}, {distance} neighbors"
         height = 2.3 if len(panels) == 2 else 1.65
         return _numbered(number, title, neighbors.CAPTION, panels, min(4, len(panels)), row_height=height)
 

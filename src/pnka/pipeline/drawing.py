@@ -8,13 +8,13 @@ import pnka
 from pnka.engine.job import Job
 from pnka.engine.stage import Opaque, Stage, step
 from pnka.engine.store import Artifact, digest
-from pnka.formats.files import file_digest
 from pnka.pipeline.outline import Outline
 from pnka.pipeline.settings import Settings
 from pnka.report.exhibits import Exhibit, Figure, Table
 from pnka.report.figures import write_figure
 from pnka.report.results import Results
 from pnka.report.tables import write_table
+from pnka.saving import file_digest
 from pnka.user_code import fingerprints, module_name
 
 Artifacts = Mapping[str, Artifact | None]

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 from omegaconf import OmegaConf
 
-from pnka.formats.files import write_atomically
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
 from pnka.pipeline.manifest import MANIFEST, manifest_of
 from pnka.report.exhibits import Exhibit, Figure
 from pnka.report.page import FORMATS, Report, Shown
 from pnka.report.spreadsheets import csv_text
+from pnka.saving import write_atomically
 
 CLAIMS = "claims.csv"
 PAGES = (CLAIMS, "report.html", "summary.md")

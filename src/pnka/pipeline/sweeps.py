@@ -11,13 +11,13 @@ import pandas as pd
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from pnka.formats.files import write_atomically
 from pnka.pipeline.launchers import surviving_kills
 from pnka.pipeline.manifest import MANIFEST
 from pnka.report.spreadsheets import write_csv
+from pnka.saving import write_atomically
 
 JOB_RECORD = "job.json"
-KILLED = "It was cancelled or killed, perhaps for lack of memory. Running again resumes."
+KILLED = "It was canceled or killed, perhaps for lack of memory. Running again resumes."
 
 
 def record_job(folder: Path, overrides: list[str], status: str, message: str = "") -> None:

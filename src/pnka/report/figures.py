@@ -14,7 +14,7 @@ from pnka.report.exhibits import Figure
 from pnka.report.plots import say
 from pnka.report.results import NOT_RUN, Results, data_used, stamp
 from pnka.report.spreadsheets import write_csv
-from pnka.report.style import GREY, RC, WIDTH
+from pnka.report.style import GRAY, RC, WIDTH
 
 _TITLE_CHARACTERS = 108  # across the whole width
 _STAMP_CHARACTERS = 150
@@ -29,7 +29,7 @@ def write_figure(figure: Figure, results: Results, profile: str, folder: Path) -
     with matplotlib.rc_context(RC):
         canvas = matplotlib.figure.Figure((WIDTH, height))
         canvas.set_layout_engine("constrained", rect=(0, footer_height / height, 1, 1 - footer_height / height))
-        canvas.text(0.008, 0.03 / height, "\n".join(footer), fontsize=6, color=GREY, va="bottom")
+        canvas.text(0.008, 0.03 / height, "\n".join(footer), fontsize=6, color=GRAY, va="bottom")
         drawn = []
         for index, panel in enumerate(figure.panels):
             axes = canvas.add_subplot(rows, figure.columns, index + 1)
@@ -65,7 +65,7 @@ def _mark_hole(axes: Axes) -> None:
 
 
 def _add_legend(canvas: matplotlib.figure.Figure) -> None:
-    labelled = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in canvas.axes)
-    entries = {label: handle for pairs in labelled for handle, label in pairs}
+    labeled = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in canvas.axes)
+    entries = {label: handle for pairs in labeled for handle, label in pairs}
     if entries:
         canvas.legend(entries.values(), entries, loc="outside upper center", ncols=len(entries))

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from pnka.report.results import Result
-from pnka.report.style import GREY, INK, LINES, MARKERS, PALETTE
+from pnka.report.style import GRAY, INK, LINES, MARKERS, PALETTE
 
 POOLED = 0.005  # the share of lowest scores that join a histogram's first bin, since a few would squeeze all others
 HEIGHTS = "Heights are means over runs, and whiskers one standard deviation."
@@ -22,7 +22,7 @@ LABEL_CHARACTERS = 18
 
 
 def say(axes: Axes, text: str) -> None:
-    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY)
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GRAY)
 
 
 def tick_scores(axes: Axes) -> None:
@@ -99,7 +99,7 @@ class Histogram:
         if empty or not self.by:
             axes.margins(y=0.25)  # room for the text
         if empty:
-            axes.text(0.03, 0.98, "\n".join(empty), transform=axes.transAxes, va="top", color=GREY, fontsize=7)
+            axes.text(0.03, 0.98, "\n".join(empty), transform=axes.transAxes, va="top", color=GRAY, fontsize=7)
         axes.set(
             xlabel=self.label, ylabel=f"{self.unit} (% of group)" if self.by else f"{self.unit} (%)", ylim=(0, None)
         )
@@ -121,7 +121,7 @@ class Gallery:
                 extent = index + 0.46 - half_width, index + 0.46 + half_width, 0.46 - half_height, 0.46 + half_height
                 axes.imshow(image, extent=extent, interpolation="nearest")
             else:
-                axes.text(index + 0.46, 0.46, f"row {point['point']}", ha="center", va="center", color=GREY)
+                axes.text(index + 0.46, 0.46, f"row {point['point']}", ha="center", va="center", color=GRAY)
             caption = f"{point['class'][:12]}\n{point['pnka']:.2f}".strip()
             axes.text(index + 0.46, -0.06, caption, ha="center", va="top", fontsize=7)
         axes.set(xlim=(0, len(numbers)), ylim=(-0.45, 0.92))
@@ -159,14 +159,14 @@ class Series:
             )
             axes.vlines(positions, series.low, series.high, color=PALETTE[index], linewidth=0.8)
         if self.level is not None:
-            axes.axhline(self.level, color=GREY, linewidth=0.5)
+            axes.axhline(self.level, color=GRAY, linewidth=0.5)
         every = 1 if len(places) <= 20 else len(places) // 5  # more labels would overlap
         names = list(map(shortened, places))[::every]
         axes.set_xticks(range(0, len(places), every), names)
         if sum(map(len, names)) > 24:
             axes.set_xticklabels(names, rotation=35, ha="right", rotation_mode="anchor")
         axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10], min_n_ticks=4))
-        axes.grid(axis="y", color=GREY, alpha=0.15, linewidth=0.5)
+        axes.grid(axis="y", color=GRAY, alpha=0.15, linewidth=0.5)
         axes.set(xlabel=self.xlabel, ylabel=self.ylabel, xlim=(-0.5, max(1, len(places)) - 0.5))
         if numbers["value"].isna().all():
             say(axes, "undefined: too few\nruns or points")

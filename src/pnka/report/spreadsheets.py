@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pnka.formats.files import write_atomically
+from pnka.saving import write_atomically
 
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)('*[=+@\t\r-])")
 # The csv module leaves these unquoted, but spreadsheets start a new row or cell at them.

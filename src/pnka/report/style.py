@@ -1,12 +1,12 @@
-"""One style for every figure: a text width of 7 inches, and Okabe and Ito's colour-blind-safe palette."""
+"""One style for every figure: a text width of 7 inches, and Okabe and Ito's color-blind-safe palette."""
 
 from typing import Any
 
 from matplotlib.rcsetup import cycler
 
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-BLUE, INK, GREY = PALETTE[0], "#222222", "#666666"
-# Shapes repeat what the colours say, for print in grey.
+BLUE, INK, GRAY = PALETTE[0], "#222222", "#666666"
+# Shapes repeat what the colors say, for print in gray.
 MARKERS = "os^Dv"
 LINES = ("-", "--", ":", "-.")
 WIDTH = 7.0

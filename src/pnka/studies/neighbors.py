@@ -28,7 +28,7 @@ METRICS = ["cosine", "l2"]
 MIN_POINTS_A_BIN = 3
 SCORES = {"pnka": "PNKA", "cosine": "Plain cosine"}
 CAPTION = (
-    "How many of a point's k nearest neighbours two seeds share; k is a share of the test set. Means over runs, with a "
+    "How many of a point's k nearest neighbors two seeds share; k is a share of the test set. Means over runs, with a "
     f"band of one standard deviation. Bins with under {MIN_POINTS_A_BIN} points in a run are left out."
 )
 
@@ -94,7 +94,7 @@ class Overlap:
         centers, mean, sd = (numbers.left + numbers.right) / 2, numbers["mean"], numbers.sd
         axes.fill_between(centers, mean - sd, mean + sd, color=BLUE, alpha=0.25, linewidth=0)
         axes.plot(centers, mean, marker="o", color=BLUE)
-        axes.set(xlabel=SCORES[self.score], ylabel="Shared neighbours", ylim=(0, 1))
+        axes.set(xlabel=SCORES[self.score], ylabel="Shared neighbors", ylim=(0, 1))
         tick_scores(axes)
         if numbers.empty:
             say(axes, "too few points\nwith this score")
@@ -121,6 +121,6 @@ def plan(subject: Subject) -> Iterator[Study]:
         for title, score, metric in rows
         for fraction in FRACTIONS[1:]
     ]
-    caption = f"Neighbours by cosine or by L2 distance. The last row has the plain cosine in place of PNKA. {CAPTION}"
-    figure = Figure("neighbour_overlap", "Neighbour overlap against PNKA", caption, panels, 4, row_height=1.65)
-    yield Study("neighbours", "Neighbour overlap", overlap_stage(subject), [figure], [TRACKS_OVERLAP, COSINE_DOES_NOT])
+    caption = f"Neighbors by cosine or by L2 distance. The last row has the plain cosine in place of PNKA. {CAPTION}"
+    figure = Figure("neighbour_overlap", "Neighbor overlap against PNKA", caption, panels, 4, row_height=1.65)
+    yield Study("neighbours", "Neighbor overlap", overlap_stage(subject), [figure], [TRACKS_OVERLAP, COSINE_DOES_NOT])

@@ -6,13 +6,13 @@ import pandas as pd
 
 from pnka.compare.comparison import compare
 from pnka.compare.page import comparison_page
-from pnka.compare.thumbnails import from_tensor
 from pnka.datasets.stored import load_ids, load_labels, stored_images
 from pnka.engine.job import Job
 from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
 from pnka.errors import PnkaWarning
 from pnka.measures.matrix import Matrix
+from pnka.points.thumbnails import from_tensor
 from pnka.report.spreadsheets import write_csv
 from pnka.studies.metadata import by_content
 from pnka.studies.neighbors import CLAIM_FRACTION, overlap_stage

@@ -7,10 +7,10 @@ from definitions import plain_neighbors, related_pair, standardized
 from explorer import Reader, compared, saved
 
 from pnka import PnkaWarning
-from pnka.compare import thumbnails
 from pnka.compare.grid import score_grid
 from pnka.compare.page import comparison_page, coverage
 from pnka.compare.result import LayerComparisons
+from pnka.points import thumbnails
 
 pytestmark = pytest.mark.browser
 

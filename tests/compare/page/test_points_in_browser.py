@@ -7,8 +7,8 @@ from definitions import plain_neighbors
 from explorer import Reader, compared, saved
 from scipy.spatial.distance import cosine
 
-from pnka.compare import thumbnails
 from pnka.compare.page import comparison_page
+from pnka.points import thumbnails
 
 pytestmark = pytest.mark.browser
 

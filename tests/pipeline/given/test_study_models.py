@@ -83,7 +83,7 @@ def test_normalized_inputs_are_scored_and_not_perturbed():
     }
     with pytest.raises(InputError, match="mean and std are for pixels"):
         study_models(pair, [(inputs, TEST.labels)], mean=[0.5], std=[0.5])
-    with pytest.raises(PnkaWarning, match=r"With the normalisation mean 0\.5 and std 0\.5, it gets"):
+    with pytest.raises(PnkaWarning, match=r"With the normalization mean 0\.5 and std 0\.5, it gets"):
         study_models(pair, [(PIXELS, TEST.labels)], mean=[0.0], std=[9.0])
 
 

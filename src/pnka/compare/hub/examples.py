@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from pnka.errors import InputError, require, warn
 from pnka.formats.columns import text_by_name
-from pnka.formats.metadata import Metadata, read_metadata
 from pnka.formats.tables import read_table, require_known_format
 from pnka.formats.text import read_lines
+from pnka.models.hub.sources import Kind
+from pnka.points.metadata import Metadata, read_metadata
 
-Kind = Literal["texts", "images"]
 _TABLES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet"}
 _IMAGES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 

@@ -8,9 +8,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from pnka.compare import thumbnails
 from pnka.compare.comparison import Points, compare
-from pnka.compare.hub import embedders, sources
 from pnka.compare.hub.examples import Examples
 from pnka.compare.result import Comparison
 from pnka.compare.settings import Settings
@@ -19,6 +17,8 @@ from pnka.errors import InputError, require
 from pnka.measures.matrix import MIN_ROWS, Matrix
 from pnka.measures.rbf import require_affordable
 from pnka.models.capture.piles import Pile
+from pnka.models.hub import embedders, sources
+from pnka.points import thumbnails
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 
@@ -42,7 +42,7 @@ def compare_by_name(
     Points.of(examples.ids, examples.annotations, group_by, None, ())  # a mistaken --group-by is refused now
     place = _device(device)
     found = [sources.find(name, examples.kind) for name in names]
-    models = [embedders.load(source, examples, place) for source in found]
+    models = [embedders.load(source, examples.kind, examples.items, place) for source in found]
     features = _embedded(models, names, examples, batch_size)
     a, b, *baselines = (Matrix.of(values, name) for values, name in zip(features, names, strict=True))
     return compare(

@@ -12,11 +12,11 @@ from tqdm import tqdm
 
 from pnka.compare.page import coverage, maps
 from pnka.compare.page.breakdowns import breakdowns_of
-from pnka.compare.thumbnails import Thumbnails
 from pnka.errors import require
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
 from pnka.measures.precision import full_precision
+from pnka.points.thumbnails import Thumbnails
 from pnka.report.explorer import Breakdown, Content, Space, View, render
 
 if TYPE_CHECKING:

@@ -39,7 +39,7 @@ def aligned_projections(spaces: Sequence[Directions]) -> np.ndarray:
 
 
 def _projected(space: Directions, sample: np.ndarray, target: torch.Tensor) -> np.ndarray:
-    # Orthogonal Procrustes: the space is turned towards the target, and never stretched.
+    # Orthogonal Procrustes: the space is turned toward the target, and never stretched.
     left, _, right = torch.linalg.svd(space.read(sample).cpu().T @ target, full_matrices=False)
     plane = (left @ right).to(space.space.device)
     x, y = torch.cat([space.read(rows) @ plane for rows in spans(len(space), len(sample))]).cpu().numpy().T

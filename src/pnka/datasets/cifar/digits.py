@@ -26,5 +26,5 @@ def digit_images(class_count: int) -> ImageData:
 
 
 def _enlarged(glyphs: Tensor) -> Tensor:
-    grey = F.interpolate(glyphs.unsqueeze(1), size=(32, 32), mode="bilinear")
-    return (255 * grey).round().to(torch.uint8).repeat(1, 3, 1, 1)
+    gray = F.interpolate(glyphs.unsqueeze(1), size=(32, 32), mode="bilinear")
+    return (255 * gray).round().to(torch.uint8).repeat(1, 3, 1, 1)

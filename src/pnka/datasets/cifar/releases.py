@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from pnka.datasets.downloads import download
 from pnka.datasets.images import ImageData, Split
 from pnka.errors import InputError, require
-from pnka.formats.downloads import download
-from pnka.formats.files import file_digest, write_atomically
+from pnka.saving import file_digest, write_atomically
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ class WordLists:
 
     def groups(self) -> dict[str, str]:
         """Each SemBias word's group."""
-        labelled = (zip(line, LINE_GROUPS, strict=True) for line in self.sembias)
-        return {word: group for line in labelled for pair, group in line for word in pair}
+        labeled = (zip(line, LINE_GROUPS, strict=True) for line in self.sembias)
+        return {word: group for line in labeled for pair, group in line for word in pair}
 
     def words(self) -> set[str]:
         seeds = (word for pair in self.seed_pairs for word in pair)

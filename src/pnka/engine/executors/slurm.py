@@ -48,7 +48,7 @@ class Resumable(Checkpointable):
     placement: Placement
 
     def __call__(self) -> Outcome:
-        # submitit ignores SIGTERM, which would keep a cancelled or pre-empted job on its GPU until Slurm kills it.
+        # submitit ignores SIGTERM, which would keep a canceled or pre-empted job on its GPU until Slurm kills it.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         log_as_worker([])
         return self.task(self.placement)
@@ -115,7 +115,7 @@ class SlurmExecutor(LocalExecutor):
                 except UncompletedJobError:
                     entry.future.set_result(Outcome(error=f"Slurm job {job.job_id} failed. {where}"))
             elif self._queried - entry.last_seen > GRACE_SECONDS:
-                entry.future.set_result(Outcome(error=f"Slurm job {job.job_id} was cancelled or killed. {where}"))
+                entry.future.set_result(Outcome(error=f"Slurm job {job.job_id} was canceled or killed. {where}"))
         self._submitted = [entry for entry in self._submitted if not entry.future.done()]
 
     def _note_queued_jobs(self) -> None:
@@ -132,5 +132,5 @@ class SlurmExecutor(LocalExecutor):
     def close(self) -> None:
         if self._submitted:
             subprocess.run(["scancel", *(entry.job.job_id for entry in self._submitted)], check=False)
-            log.info("Cancelled %d Slurm jobs", len(self._submitted))
+            log.info("Canceled %d Slurm jobs", len(self._submitted))
         super().close()

@@ -18,7 +18,7 @@ class SubsamplingConv(nn.Conv2d):
         return F.conv2d(maps[:, :, :: self.stride[0], :: self.stride[1]], self.weight, self.bias)
 
 
-def _normalised_conv(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
+def _normalized_conv(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
     kind = SubsamplingConv if size == 1 and inputs < 16 else nn.Conv2d
     return [kind(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs)]
 
@@ -27,12 +27,12 @@ class ResidualBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         self.residual = nn.Sequential(
-            *_normalised_conv(inputs, outputs, 3, stride),
+            *_normalized_conv(inputs, outputs, 3, stride),
             nn.ReLU(inplace=True),
-            *_normalised_conv(outputs, outputs, 3, 1),
+            *_normalized_conv(outputs, outputs, 3, 1),
         )
         reshapes = stride != 1 or inputs != outputs
-        self.shortcut = nn.Sequential(*(_normalised_conv(inputs, outputs, 1, stride) if reshapes else []))
+        self.shortcut = nn.Sequential(*(_normalized_conv(inputs, outputs, 1, stride) if reshapes else []))
 
     def forward(self, maps: Tensor) -> Tensor:
         return (self.residual(maps) + self.shortcut(maps)).relu_()
@@ -42,7 +42,7 @@ class ResidualBlock(nn.Module):
 def resnet18(size: Architecture, class_count: int) -> Classifier:
     channels = size.channels(64)
     depths: dict[str, nn.Module] = {
-        "stem": nn.Sequential(*_normalised_conv(3, channels, 3, size.stem_stride), nn.ReLU(inplace=True))
+        "stem": nn.Sequential(*_normalized_conv(3, channels, 3, size.stem_stride), nn.ReLU(inplace=True))
     }
     for number, (full, stride) in enumerate([(64, 1), (128, 2), (256, 2), (512, 2)], start=1):
         inputs, channels = channels, size.channels(full)

@@ -91,13 +91,13 @@ def run_epoch(
         word_biases[i] -= step
         context_biases[j] -= step
         if len(direction):
-            _neutralise(words, i, genders[i], direction, rate)
-            _neutralise(contexts, j, genders[j], direction, rate)
+            _neutralize(words, i, genders[i], direction, rate)
+            _neutralize(contexts, j, genders[j], direction, rate)
 
 
 @_compiled
-def _neutralise(vectors: np.ndarray, row: int, gender: np.float32, direction: np.ndarray, rate: np.float32) -> None:
-    """Push a seed's last coordinate towards its gender, or any other word off the gender direction; then clip."""
+def _neutralize(vectors: np.ndarray, row: int, gender: np.float32, direction: np.ndarray, rate: np.float32) -> None:
+    """Push a seed's last coordinate toward its gender, or any other word off the gender direction; then clip."""
     strength = rate * np.float32(GENDER_WEIGHT)
     if gender:
         vectors[row, len(direction)] += strength * gender

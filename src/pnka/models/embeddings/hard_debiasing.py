@@ -6,20 +6,20 @@ from pnka.datasets.words.lists import WordLists
 
 
 def hard_debias(words: list[str], vectors: np.ndarray, lists: WordLists) -> np.ndarray:
-    """Take every word but the seeds off the gender direction, and centre each seed pair on it.
+    """Take every word but the seeds off the gender direction, and center each seed pair on it.
 
-    The method works on unit vectors. Each word gets its length back afterwards, or normalising alone would count as
+    The method works on unit vectors. Each word gets its length back afterwards, or normalizing alone would count as
     a change.
     """
     index = {word: position for position, word in enumerate(words)}
     pairs = np.array([[index[word] for word in pair] for pair in lists.seed_pairs_in(index)])
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    units = _normalised(vectors)
+    units = _normalized(vectors)
     direction = np.linalg.svd(units[pairs[:, 0]] - units[pairs[:, 1]], full_matrices=False).Vh[0]
 
     along = units @ direction
     across = units - np.outer(along, direction)
-    result = _normalised(across)
+    result = _normalized(across)
     seeds = [index[word] for pair in lists.seed_pairs for word in pair if word in index]
     result[seeds] = units[seeds]
     shared = across[pairs].mean(axis=1)
@@ -29,5 +29,5 @@ def hard_debias(words: list[str], vectors: np.ndarray, lists: WordLists) -> np.n
     return result * lengths
 
 
-def _normalised(vectors: np.ndarray) -> np.ndarray:
+def _normalized(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-30)

@@ -1,4 +1,4 @@
-"""Crop, flip, colour jitter and rotation on a whole batch, with separate parameters for each image.
+"""Crop, flip, color jitter and rotation on a whole batch, with separate parameters for each image.
 
 torchvision's transforms draw one set of parameters for a batch, which is a weaker augmentation.
 """
@@ -65,12 +65,12 @@ def _crop_and_flip(images: Tensor, draws: Draws, padding: int) -> Tensor:
 
 
 def _jitter(pixels: Tensor, draws: Draws) -> Tensor:
-    # Each adjustment blends with something: black, the image's mean grey, or its grey version.
+    # Each adjustment blends with something: black, the image's mean gray, or its gray version.
     for adjustment, factor in zip(draws.adjustments.unbind(1), draws.factors.unbind(1), strict=True):
         adjustment, factor = adjustment.view(-1, 1, 1, 1), factor.view(-1, 1, 1, 1)
         red, green, blue = pixels.split(1, dim=1)
-        grey = 0.2989 * red + 0.587 * green + 0.114 * blue
-        other = (adjustment == SATURATION) * grey + (adjustment == CONTRAST) * grey.mean(dim=(2, 3), keepdim=True)
+        gray = 0.2989 * red + 0.587 * green + 0.114 * blue
+        other = (adjustment == SATURATION) * gray + (adjustment == CONTRAST) * gray.mean(dim=(2, 3), keepdim=True)
         pixels = torch.addcmul((1 - factor) * other, factor, pixels).clamp_(0, 1)
     return pixels
 

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from pnka.formats.files import file_digest, write_atomically
+from pnka.saving import file_digest, write_atomically
 
 log = logging.getLogger(__name__)
 

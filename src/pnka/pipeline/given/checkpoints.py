@@ -15,8 +15,6 @@ from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Source
 from pnka.engine.store import Store
 from pnka.errors import InputError, require
-from pnka.formats.files import require_replaceable, write_together
-from pnka.formats.metadata import read_metadata
 from pnka.models.checkpoints import fitted_weights
 from pnka.models.external import External, Wrapped
 from pnka.models.stages import checkpoint
@@ -29,6 +27,8 @@ from pnka.pipeline.publish import PAGES, rendered
 from pnka.pipeline.run import log_outcome, run
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.trained import open_dataset
+from pnka.points.metadata import read_metadata
+from pnka.saving import require_replaceable, write_together
 from pnka.studies import points
 from pnka.studies.subject import Member
 

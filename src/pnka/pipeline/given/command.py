@@ -39,7 +39,7 @@ def add_study(parser: argparse.ArgumentParser) -> None:
         "--out", required=True, type=Path, metavar="DIR", help="where to write report.html and the rest"
     )
     for name in ("mean", "std"):
-        words = "of each channel, to normalise by; without it, the model gets pixels in [0, 1]"
+        words = "of each channel, to normalize by; without it, the model gets pixels in [0, 1]"
         parser.add_argument(f"--{name}", nargs="+", action="extend", metavar="VALUE", help=words)
     parser.add_argument("--metadata", type=Path, metavar="TABLE", help="columns to relate to the scores, by image")
     parser.add_argument("--layer", metavar="NAME", help="study this module's output (default: the last linear's input)")

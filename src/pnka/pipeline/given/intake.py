@@ -103,11 +103,11 @@ def cautions(models: Sequence[Given], screenings: Sequence[dict[str, Any]]) -> I
 def _doubt(found: dict[str, Any]) -> str | None:
     accuracy, chance, count = found["accuracy"], found["chance"], found["images"]
     measured = f"{accuracy:.0%} of {count} images right"
-    advice = "Check the normalisation (mean and std), and that the classes are in the order of its outputs."
+    advice = "Check the normalization (mean and std), and that the classes are in the order of its outputs."
     improves = found.get("best_accuracy", 0) - accuracy >= max(CLEAR_GAIN, 2 / count**0.5)
     if improves:
         mean, std = (values and " ".join(map(str, values)) for values in found["best_normalization"])
-        setting = f"the normalisation mean {mean} and std {std}" if mean else "no normalisation (no mean and std)"
+        setting = f"the normalization mean {mean} and std {std}" if mean else "no normalization (no mean and std)"
         advice = f"With {setting}, it gets {found['best_accuracy']:.0%}."
     if accuracy <= max(binom.ppf(0.95, count, chance) / count, chance + 0.1 * (1 - chance)):
         return f"is at or near chance: it gets {measured}, where guessing gets {chance:.0%}. {advice}"

@@ -20,8 +20,6 @@ from pnka.engine.runtime import Runtime
 from pnka.engine.stage import Opaque
 from pnka.engine.store import Store
 from pnka.errors import InputError, require, warn
-from pnka.formats.files import write_together
-from pnka.formats.metadata import read_metadata
 from pnka.models.capture import Layer, evaluating
 from pnka.models.external import Wrapped
 from pnka.models.trial import traits_of
@@ -31,6 +29,8 @@ from pnka.pipeline.given.outline import given_outline, normalization_fact, paire
 from pnka.pipeline.manifest import MANIFEST
 from pnka.pipeline.publish import rendered
 from pnka.pipeline.run import run
+from pnka.points.metadata import read_metadata
+from pnka.saving import write_together
 from pnka.studies import points
 from pnka.studies.subject import Member
 

@@ -99,5 +99,5 @@ def given_outline(
 
 def normalization_fact(mean: Sequence[float] | None, std: Sequence[float] | None) -> str:
     if mean is None or std is None:
-        return "The inputs reach the models without normalisation."
-    return f"Pixels in [0, 1] are normalised with mean {list(mean)} and std {list(std)}."
+        return "The inputs reach the models without normalization."
+    return f"Pixels in [0, 1] are normalized with mean {list(mean)} and std {list(std)}."

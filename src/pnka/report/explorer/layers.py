@@ -1,4 +1,4 @@
-"""How the layers are laid out and labelled: as a grid of every pair, or along a curve."""
+"""How the layers are laid out and labeled: as a grid of every pair, or along a curve."""
 
 from collections.abc import Sequence
 from itertools import product

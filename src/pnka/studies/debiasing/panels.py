@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from pnka.report.exhibits import Panel
 from pnka.report.plots import Histogram, matching, tick_scores
 from pnka.report.results import Result
-from pnka.report.style import GREY, MARKERS, PALETTE
+from pnka.report.style import GRAY, MARKERS, PALETTE
 
 _GROUPS: dict[object, str] = {name: f"gender-{name}" for name in ("definition", "stereotype", "neutral")}
 
@@ -30,7 +30,7 @@ class GenderChange:
             axes.scatter(
                 group.pnka, group.omega, 9, PALETTE[index], marker=MARKERS[index], alpha=0.65, linewidths=0, label=name
             )
-        axes.axhline(0, color=GREY, linewidth=0.5)
+        axes.axhline(0, color=GRAY, linewidth=0.5)
         # Omega explodes where the baseline's projection is near 0.
         axes.set_yscale("symlog", linthresh=1)
         axes.yaxis.set_major_formatter("{x:g}")

@@ -3,10 +3,10 @@
 from functools import partial
 from pathlib import Path
 
+from pnka.datasets.downloads import download
 from pnka.datasets.words.lists import PUBLISHED
 from pnka.engine.stage import Source, Stage
 from pnka.errors import require
-from pnka.formats.downloads import download
 from pnka.studies.debiasing import steps
 from pnka.studies.debiasing.audit import GLOVE, GN, GP, GP_GN, HARD, SECOND_SEED
 from pnka.studies.debiasing.settings import Words

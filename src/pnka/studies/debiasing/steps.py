@@ -15,10 +15,10 @@ from pnka.engine.stage import Source, step
 from pnka.engine.store import Artifact
 from pnka.errors import require
 from pnka.formats.embeddings import read_embedding
-from pnka.formats.files import file_digest
 from pnka.models.embeddings.gender_preserving import GenderPreserving, preserve_gender
 from pnka.models.embeddings.glove import Glove, train_glove
 from pnka.models.embeddings.hard_debiasing import hard_debias
+from pnka.saving import file_digest
 from pnka.studies.debiasing.audit import audit, combine_audits
 from pnka.studies.debiasing.embedding import Embedding
 from pnka.studies.settings import Kernel

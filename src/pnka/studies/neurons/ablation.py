@@ -11,7 +11,7 @@ from torch import Tensor
 
 from pnka.measures import neuron_ablation
 from pnka.studies.neurons import probes
-from pnka.studies.neurons.probes import LOGISTIC, OWN_HEAD, SGD, Head, Labelled
+from pnka.studies.neurons.probes import LOGISTIC, OWN_HEAD, SGD, Head, Labeled
 from pnka.studies.runs import share_of, to_numpy
 from pnka.studies.settings import Ablation, Kernel
 from pnka.studies.statistics import Tables
@@ -27,7 +27,7 @@ class Selection(NamedTuple):
 
 
 def rank_neurons(
-    test: Labelled, classes: list[str], settings: Ablation, kernel: Kernel, seed: int
+    test: Labeled, classes: list[str], settings: Ablation, kernel: Kernel, seed: int
 ) -> tuple[pd.DataFrame, list[Selection]]:
     """The classes of each neuron's top images, and the sets of neurons to probe."""
     generator = np.random.default_rng(seed)
@@ -76,8 +76,8 @@ def _selections(
 
 
 def probe_neurons(
-    train: Labelled,
-    test: Labelled,
+    train: Labeled,
+    test: Labeled,
     classes: list[str],
     selections: list[Selection],
     head: Head | None,

@@ -77,7 +77,7 @@ def _by_protocol(result: Result) -> pd.DataFrame:
 def protocols_table(result: str) -> Table:
     caption = (
         "Accuracy on the class that the neurons are most or least aligned with, with 95% intervals. The verdicts use "
-        f"the logistic regression, on standardised features. SGD trains a linear layer for {SGD_EPOCHS} epochs with "
+        f"the logistic regression, on standardized features. SGD trains a linear layer for {SGD_EPOCHS} epochs with "
         "training.weight_decay. The model's own last layer, where the features feed one, is cut down to the neurons."
     )
     return Table.of(result, "probe_protocols", "Three kinds of probe", caption, _by_protocol, shows=PROBES_SHOW)

@@ -17,7 +17,7 @@ LOGISTIC, SGD, OWN_HEAD = "logistic regression", "SGD on raw features", "own las
 SGD_EPOCHS, SGD_BATCH, SGD_RATE, SGD_MOMENTUM = 10, 128, 0.1, 0.9
 
 
-class Labelled(NamedTuple):
+class Labeled(NamedTuple):
     features: Tensor  # (N, d)
     labels: np.ndarray  # (N,)
 
@@ -27,9 +27,7 @@ class Head(NamedTuple):
     bias: Tensor  # (classes,)
 
 
-def logistic_predictions(
-    train: Labelled, test: Tensor, neurons: np.ndarray, iterations: int
-) -> tuple[np.ndarray, bool]:
+def logistic_predictions(train: Labeled, test: Tensor, neurons: np.ndarray, iterations: int) -> tuple[np.ndarray, bool]:
     """(N,) classes from a logistic regression on the standardized `neurons`, and whether it converged."""
     inputs, held_out = (to_numpy(features)[:, neurons].astype(float) for features in (train.features, test))
     scaler = StandardScaler().fit(inputs)
@@ -40,7 +38,7 @@ def logistic_predictions(
 
 @torch.enable_grad()
 def sgd_predictions(
-    train: Labelled, test: Tensor, neurons: np.ndarray, class_count: int, weight_decay: float, seed: int
+    train: Labeled, test: Tensor, neurons: np.ndarray, class_count: int, weight_decay: float, seed: int
 ) -> np.ndarray:
     """(probes, N) classes from a linear layer on each row of the (probes, k) `neurons`, all trained side by side.
 

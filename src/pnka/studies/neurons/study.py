@@ -18,7 +18,7 @@ from pnka.studies.neurons.ablation import probe_neurons, rank_neurons
 from pnka.studies.neurons.claims import CLASS_SPECIFIC, PROBE_CLAIMS
 from pnka.studies.neurons.estimates import combine_models
 from pnka.studies.neurons.exhibits import exhibits
-from pnka.studies.neurons.probes import Head, Labelled
+from pnka.studies.neurons.probes import Head, Labeled
 from pnka.studies.settings import Ablation, Kernel
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Need, Subject
@@ -38,13 +38,13 @@ def ablate(
 ) -> None:
     device, classes = job.runtime.device, data.json("classes")
     network = load_network(model, weights, device)
-    test = Labelled(load_outputs(features, device).features, load_labels(data).numpy())
+    test = Labeled(load_outputs(features, device).features, load_labels(data).numpy())
     ranked, selections = rank_neurons(test, classes, settings, kernel or Kernel(), seed)
     if has_split(data, "train"):
         images, labels = stored_images(data, "train"), load_labels(data, "train")
         rows = balanced_rows(labels, settings.probe_images).tolist()
         outputs = infer(network, images.batches(batch_size(device, images.shape), rows), device)
-        train = Labelled(outputs.features, labels[rows].numpy())
+        train = Labeled(outputs.features, labels[rows].numpy())
     else:
         train, test = _halves(test)
     head = _own_head(network, data, device)
@@ -52,11 +52,11 @@ def ablate(
     job.save_tables({"neurons": ranked} | probes)
 
 
-def _halves(points: Labelled) -> tuple[Labelled, Labelled]:
+def _halves(points: Labeled) -> tuple[Labeled, Labeled]:
     """Every other image of each class, and the rest."""
     by_class = np.argsort(points.labels, kind="stable")
     first, second = (by_class[start::2].tolist() for start in (0, 1))
-    return Labelled(points.features[first], points.labels[first]), Labelled(
+    return Labeled(points.features[first], points.labels[first]), Labeled(
         points.features[second], points.labels[second]
     )
 

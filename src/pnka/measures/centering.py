@@ -1,4 +1,4 @@
-"""Centres and rescales a matrix as its blocks are read."""
+"""Centers and rescales a matrix as its blocks are read."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ MODERATE = 2.0**10  # values of a size within this factor of 1 are safe in float
 
 
 @dataclass(frozen=True, eq=False)
-class Centred:
+class Centered:
     """(matrix - mean) * scale. The scale prevents overflow.
 
     It is one power of two, which changes no digit; for a standardized matrix, one over each column's deviation.
@@ -25,7 +25,7 @@ class Centred:
     scales: bool = True  # False once `checked` has made the scale 1, which saves a pass over every block
 
     @classmethod
-    def of(cls, matrix: Matrix) -> "Centred":
+    def of(cls, matrix: Matrix) -> "Centered":
         """One pass, or two to standardize. It reads no value back from the device; `checked` does."""
         total = torch.zeros(matrix.width, dtype=torch.float64, device=matrix.device)
         low = high = matrix.read(slice(0, 1)).detach().squeeze(0)
@@ -35,13 +35,13 @@ class Centred:
             low, high = low.minimum(block.detach().amin(dim=0)), high.maximum(block.detach().amax(dim=0))
         spread = high.double() - low.double()
         mean = total / len(matrix)
-        # A constant column centres to exactly 0, not to the rounding error of its mean.
+        # A constant column centers to exactly 0, not to the rounding error of its mean.
         mean = torch.where(spread == 0, low + (mean - mean.detach()), mean)
         extents = spread if matrix.standardize else spread.max().expand_as(spread)
-        centred = cls(matrix, mean, spread, extents.log2().ceil().clamp(min=-1000).neg().exp2())
-        return centred._with_unit_variance() if matrix.standardize else centred
+        centered = cls(matrix, mean, spread, extents.log2().ceil().clamp(min=-1000).neg().exp2())
+        return centered._with_unit_variance() if matrix.standardize else centered
 
-    def _with_unit_variance(self) -> "Centred":
+    def _with_unit_variance(self) -> "Centered":
         """Columns that are constant have no variance to scale, and are left out."""
         squares = torch.zeros_like(self.spread)
         for rows in self.matrix.row_spans():
@@ -59,7 +59,7 @@ class Centred:
             self.matrix.refuse_non_finite()
         return not self._varies.any()
 
-    def checked(self) -> "Centred":
+    def checked(self) -> "Centered":
         require(
             not self.is_constant(),
             f"{self.matrix.name} is constant: all its rows are the same, so points have no position to compare. "
@@ -69,7 +69,7 @@ class Centred:
             return replace(self, scale=torch.ones_like(self.scale), scales=False)
         return self
 
-    def applied_to(self, matrix: Matrix) -> "Centred":
+    def applied_to(self, matrix: Matrix) -> "Centered":
         """Other points, placed in this matrix's frame."""
         require(
             matrix.width == self.matrix.width,
@@ -89,7 +89,7 @@ class Centred:
         return block.mul_(self.scale[columns].to(dtype)) if self.scales else block
 
     def is_centroid(self, squared_lengths: Tensor, mean_squared_length: Tensor) -> Tensor:
-        """Which centred rows of these lengths are 0 but for rounding."""
+        """Which centered rows of these lengths are 0 but for rounding."""
         offset = (self.mean * self.scale * (self.spread > 0)).norm()
         noise = (
             torch.finfo(self.matrix.dtype).eps * mean_squared_length.sqrt() + torch.finfo(torch.float64).eps * offset

@@ -11,12 +11,12 @@ import pandas as pd
 from pnka.errors import InputError, require, warn
 from pnka.formats.cells import is_number
 from pnka.formats.columns import Column, Kind, text_by_name, without
-from pnka.formats.lookup import Rows, look_up
-from pnka.formats.pairing import Evidence, evidence_of
 from pnka.formats.reading import NO_ID
 from pnka.formats.tables import is_arrow, read_table, require_known_format
 from pnka.formats.tables.roles import find_id
 from pnka.formats.text import read_lines
+from pnka.points.lookup import Rows, look_up
+from pnka.points.pairing import Evidence, evidence_of
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})?(\.\d+|\.)?([eE][+-]?\d+)?")
 _QUOTED = re.compile(r'".*"')

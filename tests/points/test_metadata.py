@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from pnka import InputError, PnkaWarning
-from pnka.formats.metadata import read_metadata
 from pnka.formats.text import read_lines
+from pnka.points.metadata import read_metadata
 
 IDS = [f"{'cat' if row % 2 else 'dog'}/img_{row:02}.png" for row in range(20)]
 NUMBERS = [str(row) for row in range(20)]

@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pnka.compare.hub.examples import Kind
 from pnka.errors import InputError, require
 
+Kind = Literal["texts", "images"]
 # A name without an owner is looked for where the library itself would look.
 _USUAL_OWNER = {"texts": "sentence-transformers", "images": "timm"}
 

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from pnka import PnkaWarning
-from pnka.compare import thumbnails
+from pnka.points import thumbnails
 
 
 def decoded(url):

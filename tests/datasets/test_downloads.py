@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from pnka import InputError
-from pnka.formats import downloads
+from pnka.datasets import downloads
 
 
 @pytest.fixture(autouse=True, params=["plain", "as Google Drive"])

@@ -12,10 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pnka.compare.hub.examples import Examples
-from pnka.compare.hub.sources import Source, library
 from pnka.errors import InputError, require
 from pnka.models.capture.pooling import pool
+from pnka.models.hub.sources import Kind, Source, library
 
 _NO_LIMIT = 10**6  # tokenizers without a limit report a huge one
 _ADAPTED = {
@@ -36,10 +35,10 @@ class Embedder:
     compared: dict[str, str] = field(default_factory=dict)
 
 
-def load(source: Source, examples: Examples, device: torch.device) -> Embedder:
+def load(source: Source, kind: Kind, items: list[Any], device: torch.device) -> Embedder:
     with _loading(source):
         if source.library == "sentence_transformers":
-            return _sentence_transformer(source, examples.items, device)
+            return _sentence_transformer(source, items, device)
         if source.library == "timm":
             return _timm(source, device)
         model, missing, home = _adapted(source) if source.library == "peft" else _transformer(source)
@@ -52,8 +51,8 @@ def load(source: Source, examples: Examples, device: torch.device) -> Embedder:
                 f"{source.location} lacks {len(random)} weights, such as {random[0]}, which would be random"
             )
         model = model.to(device).eval()
-        if examples.kind == "texts":
-            return _text_transformer(model, home, examples.items)
+        if kind == "texts":
+            return _text_transformer(model, home, items)
         return _image_transformer(model, home, has_pooler=not any("pooler" in name for name in missing))
 
 

@@ -1,0 +1,1 @@
+"""Hugging Face models, by name or from a folder, as plain functions."""
