@@ -14,7 +14,7 @@ from pnka.measures.linear import linear_alignment, linear_products
 from pnka.measures.matrix import Matrix, give_back, on_one_device, paired, require_paired
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import rbf_products, require_affordable
-from pnka.measures.rows import RowProducts, Space, warn_of_undefined
+from pnka.measures.rows import Placement, RowProducts, warn_of_undefined
 
 KERNELS = ("linear", "rbf")
 
@@ -67,7 +67,7 @@ def cka(Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0, stand
     y, z = paired(Y, Z)
     if kernel == "linear":
         with full_precision(y.device):
-            alignment = linear_alignment(_space(y, y, standardize), _space(z, z, standardize))
+            alignment = linear_alignment(_placement(y, y, standardize), _placement(z, z, standardize))
     else:
         alignment = row_products(y, z, kernel, bandwidth, standardize=standardize)[2].alignment()
     return give_back(alignment, y, z)[()]
@@ -139,8 +139,8 @@ def row_products(
     if kernel == "rbf":
         require_affordable(len(y), len(y_reference))
     with full_precision(y.device):
-        spaces = _space(y, y_reference, standardize), _space(z, z_reference, standardize)
-        return y, z, linear_products(*spaces) if kernel == "linear" else rbf_products(*spaces, bandwidth)
+        sides = _placement(y, y_reference, standardize), _placement(z, z_reference, standardize)
+        return y, z, linear_products(*sides) if kernel == "linear" else rbf_products(*sides, bandwidth)
 
 
 def _matrices(Y: Any, Z: Any, reference: tuple[Any, Any] | None) -> list[Matrix]:
@@ -153,6 +153,6 @@ def _matrices(Y: Any, Z: Any, reference: tuple[Any, Any] | None) -> list[Matrix]
     return matrices
 
 
-def _space(points: Matrix, reference: Matrix, standardize: bool) -> Space:
+def _placement(points: Matrix, reference: Matrix, standardize: bool) -> Placement:
     centered = Centered.of(reference.standardized(standardize)).checked()
-    return Space(centered if points is reference else centered.applied_to(points), centered)
+    return Placement(centered if points is reference else centered.applied_to(points), centered)

@@ -8,14 +8,14 @@ from torch import Tensor
 from pnka.measures.centering import Centered
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.products import for_column_products, matmul
-from pnka.measures.rows import RowLengths, RowProducts, Space, row_dots
+from pnka.measures.rows import Placement, RowLengths, RowProducts, row_dots
 from pnka.measures.symmetric import Gram, QuadraticForm, bilinear
 
 # How far rounding errors may be amplified before float32 (6e-8) no longer promises 1e-5.
 MAX_AMPLIFICATION = 8.0
 
 
-def linear_products(y: Space, z: Space) -> RowProducts:
+def linear_products(y: Placement, z: Placement) -> RowProducts:
     """Work in float32 where the inputs are float32 and that is accurate; otherwise in float64."""
     route = _cheaper_route(y, z)
     if all(centered.matrix.dtype == torch.float32 for centered in (*y, *z)):
@@ -25,7 +25,7 @@ def linear_products(y: Space, z: Space) -> RowProducts:
     return route(y, z, torch.float64)
 
 
-def linear_alignment(y: Space, z: Space) -> Tensor:
+def linear_alignment(y: Placement, z: Placement) -> Tensor:
     """CKA. From Gram matrices it is a ratio of sums of squares, so it needs no second pass and nothing can cancel."""
     if _cheaper_route(y, z) is through_kernel_rows:
         return linear_products(y, z).alignment()
@@ -34,7 +34,7 @@ def linear_alignment(y: Space, z: Space) -> Tensor:
     return (cross.square().sum() / gram_y.norm() / gram_z.norm()).clamp(max=1)
 
 
-def _cheaper_route(y: Space, z: Space) -> Callable[[Space, Space, torch.dtype], RowProducts]:
+def _cheaper_route(y: Placement, z: Placement) -> Callable[[Placement, Placement, torch.dtype], RowProducts]:
     count, references = len(y.points.matrix), len(y.reference.matrix)
     first, second = y.points.matrix.width, z.points.matrix.width
     gram_cost = (count + references) * (first + second) ** 2 / 2
@@ -56,7 +56,7 @@ def _gram_blocks(*sides: Centered) -> list[slice]:
     return list(spans(len(matrix), min(block_length(16 * width, matrix.device, at_least=512), 8192)))
 
 
-def through_gram_matrices(y: Space, z: Space, dtype: torch.dtype) -> RowProducts:
+def through_gram_matrices(y: Placement, z: Placement, dtype: torch.dtype) -> RowProducts:
     """K_i . L_i = y_i' (Y'Z) z_i: time N d^2, memory d^2."""
     gram_y, gram_z, cross = _gram_matrices(y.reference, z.reference, dtype)
     side_y, side_z = _GramSide(y, gram_y, dtype), _GramSide(z, gram_z, dtype)
@@ -91,7 +91,7 @@ def gram_lengths(side: Centered) -> RowLengths:
         gram, lengths = Gram(matrix.width, matrix.device), RowLengths.empty(len(matrix), matrix.device)
         for rows in blocks:
             gram.add(for_column_products(side.read(dtype, rows)))
-        form = _GramSide(Space(side, side), gram, dtype)
+        form = _GramSide(Placement(side, side), gram, dtype)
         for rows in blocks:
             lengths.fill(rows, form.lengths(side.read(dtype, rows)))
         return lengths
@@ -116,11 +116,11 @@ def gram_products(y: Centered, z: Centered, first: RowLengths, second: RowLength
 
 
 class _GramSide:
-    def __init__(self, space: Space, gram: Gram, dtype: torch.dtype) -> None:
-        self._points, self._form = space.points, QuadraticForm(gram, dtype)
+    def __init__(self, side: Placement, gram: Gram, dtype: torch.dtype) -> None:
+        self._points, self._form = side.points, QuadraticForm(gram, dtype)
         diagonal = gram.diagonal()
         self._weights = torch.stack([diagonal, torch.ones_like(diagonal)]).to(dtype)
-        self._mean_square = diagonal.sum() / len(space.reference.matrix)
+        self._mean_square = diagonal.sum() / len(side.reference.matrix)
 
     def lengths(self, block: Tensor) -> RowLengths:
         squares = self._form(block)
@@ -131,7 +131,7 @@ class _GramSide:
         return _judged(squares, own, uncanceled / squares, at_centroid, vanishes)
 
 
-def through_kernel_rows(y: Space, z: Space, dtype: torch.dtype) -> RowProducts:
+def through_kernel_rows(y: Placement, z: Placement, dtype: torch.dtype) -> RowProducts:
     """Blocks of kernel rows, summed over blocks of columns: time N^2 d."""
     device, count = y.points.matrix.device, len(y.points.matrix)
     products = RowProducts.empty(count, device)
@@ -143,14 +143,14 @@ def through_kernel_rows(y: Space, z: Space, dtype: torch.dtype) -> RowProducts:
 
 def accurate_kernel_rows(side: Centered, rows: slice) -> tuple[Tensor, RowLengths]:
     """Some rows of one model's kernel, multiplied out again in float64 if float32 was not accurate."""
-    kernel, lengths = _kernel_rows(Space(side, side), rows, side.matrix.dtype)
+    kernel, lengths = _kernel_rows(Placement(side, side), rows, side.matrix.dtype)
     if side.matrix.dtype == torch.float32 and lengths.fragile.any():
-        return _kernel_rows(Space(side, side), rows, torch.float64)
+        return _kernel_rows(Placement(side, side), rows, torch.float64)
     return kernel, lengths
 
 
-def _kernel_rows(space: Space, rows: slice, dtype: torch.dtype) -> tuple[Tensor, RowLengths]:
-    points, reference = space
+def _kernel_rows(side: Placement, rows: slice, dtype: torch.dtype) -> tuple[Tensor, RowLengths]:
+    points, reference = side
     count, references, device = rows.stop - rows.start, len(reference.matrix), points.matrix.device
     column_spans = spans(points.matrix.width, min(block_length(16 * references, device, at_least=128), 8192))
     if points is reference and count == references:

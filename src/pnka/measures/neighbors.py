@@ -88,7 +88,7 @@ def nearest_neighbors(Y: Any, rows: np.ndarray, k: int, *, centered: bool = True
         return nearest(Directions(y, centered), np.asarray(rows), k)[0]
 
 
-class Points:
+class Positions:
     """Features moved so that L2 distance ranks as the metric does, and loses as few digits as it can."""
 
     def __init__(self, centered: Centered, metric: str) -> None:
@@ -117,7 +117,7 @@ class Points:
         return distances
 
 
-def shared_fractions(first: Points, second: Points, sizes: list[int]) -> Tensor:
+def shared_fractions(first: Positions, second: Positions, sizes: list[int]) -> Tensor:
     count, device = len(first.values), first.values.device
     length = min(count, block_length(3 * count, device, at_least=64))
     # Made once: faulting fresh pages in for each block is slow.
@@ -138,11 +138,11 @@ def _sizes(k: Any, count: int) -> list[int]:
     return [int(size) for size in sizes]
 
 
-def _placed(matrix: Matrix, metric: str) -> Points:
+def _placed(matrix: Matrix, metric: str) -> Positions:
     require_choice("metric", metric, METRICS)
     needed = len(matrix) * matrix.width * matrix.dtype.itemsize
     require_memory(needed, matrix.device, f"Finding neighbors in {matrix.name}", "Use fewer points or features.")
-    return Points(Centered.of(matrix).checked(), metric)
+    return Positions(Centered.of(matrix).checked(), metric)
 
 
 def _as_given(centered: Centered) -> Centered:

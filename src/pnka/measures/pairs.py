@@ -15,7 +15,7 @@ from pnka.measures.matrix import Matrix, on_one_device, require_paired
 from pnka.measures.memory import block_length, spans
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import CenteredKernel, rbf_kernels, require_affordable
-from pnka.measures.rows import RowLengths, RowProducts, Space
+from pnka.measures.rows import Placement, RowLengths, RowProducts
 
 KernelRows = Callable[[slice], tuple[Tensor, RowLengths]]
 Table = list[list[RowProducts]]  # a row for each of the first representations
@@ -53,7 +53,7 @@ def score_pairs(ys: Sequence[Matrix], zs: Sequence[Matrix], kernel: str = "linea
 
 def _linear(ys: list[Centered], zs: list[Centered]) -> Table:
     if len(ys) == len(zs) == 1:  # nothing to share, and one pair's passes can be fused
-        return [[linear.linear_products(Space(ys[0], ys[0]), Space(zs[0], zs[0]))]]
+        return [[linear.linear_products(Placement(ys[0], ys[0]), Placement(zs[0], zs[0]))]]
     count, widths_y, widths_z = len(ys[0].matrix), [y.matrix.width for y in ys], [z.matrix.width for z in zs]
     widths = widths_y + widths_z
     gram_cost = sum(width**2 for width in widths) + 2 * sum(widths_y) * sum(widths_z)

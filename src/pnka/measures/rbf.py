@@ -8,7 +8,7 @@ from torch import Tensor
 from pnka.errors import require
 from pnka.measures.centering import Centered
 from pnka.measures.memory import block_length, require_memory, spans
-from pnka.measures.rows import RowLengths, RowProducts, Space, row_dots
+from pnka.measures.rows import Placement, RowLengths, RowProducts, row_dots
 
 MAX_POINTS = 50_000  # the time grows with the square of this
 _WAY_OUT = "Use the linear kernel, or a smaller set of points as reference=(Y[:10000], Z[:10000])."
@@ -23,7 +23,7 @@ def require_affordable(count: int, references: int) -> None:
     )
 
 
-def rbf_products(y: Space, z: Space, bandwidth: float) -> RowProducts:
+def rbf_products(y: Placement, z: Placement, bandwidth: float) -> RowProducts:
     return kernel_products(y, z, *rbf_kernels([y.reference, z.reference], bandwidth))
 
 
@@ -57,7 +57,7 @@ class CenteredKernel:
         return rows, RowLengths(squares, self._means.mean() - 2 * means, undefined, torch.zeros_like(undefined))
 
 
-def kernel_products(y: Space, z: Space, first: CenteredKernel, second: CenteredKernel) -> RowProducts:
+def kernel_products(y: Placement, z: Placement, first: CenteredKernel, second: CenteredKernel) -> RowProducts:
     count = len(y.points.matrix)
     products = RowProducts.empty(count, y.points.matrix.device)
     for rows in spans(count, min(first.block_length, second.block_length)):

@@ -10,7 +10,7 @@ from pnka.errors import PnkaWarning
 from pnka.measures.centering import Centered
 
 
-class Space(NamedTuple):
+class Placement(NamedTuple):
     """One model's view: the points to score, and the points that they are placed against."""
 
     points: Centered
