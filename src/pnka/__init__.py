@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pnka.compare.layers import compare_layers
     from pnka.compare.models import compare_models
     from pnka.measures import aligned_cosine, chance_level, cka, neighbor_overlap, neuron_ablation, pnka
+    from pnka.measures.registry import register_measure
     from pnka.models.capture.layers import Layer
     from pnka.pipeline.given.modules import study_models
 
@@ -27,6 +28,7 @@ __all__ = [
     "neighbor_overlap",
     "neuron_ablation",
     "pnka",
+    "register_measure",
     "study_models",
 ]
 
@@ -43,6 +45,7 @@ _ON_DEMAND = {
     "neighbor_overlap": "pnka.measures",
     "neuron_ablation": "pnka.measures",
     "pnka": "pnka.measures",
+    "register_measure": "pnka.measures.registry",
     "study_models": "pnka.pipeline.given.modules",
 }
 

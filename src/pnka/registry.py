@@ -23,6 +23,9 @@ class Registry(Mapping[str, Entry]):
             raise ValueError(f"{self._package} already has an entry called {name!r}")
         self._entries[name], self._positions[name] = entry, position
 
+    def remove(self, name: str) -> None:
+        del self._entries[name], self._positions[name]
+
     def __getitem__(self, name: str) -> Entry:
         self._import_package()
         return self._entries[name]

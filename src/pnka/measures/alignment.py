@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from pnka.errors import require, require_choice
-from pnka.measures.centering import Centered
 from pnka.measures.linear import linear_alignment, linear_products
 from pnka.measures.matrix import Matrix, give_back, on_one_device, paired, require_paired
 from pnka.measures.precision import full_precision
@@ -67,7 +66,7 @@ def cka(Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0, stand
     y, z = paired(Y, Z)
     if kernel == "linear":
         with full_precision(y.device):
-            alignment = linear_alignment(_placement(y, y, standardize), _placement(z, z, standardize))
+            alignment = linear_alignment(Placement.of(y, y, standardize), Placement.of(z, z, standardize))
     else:
         alignment = row_products(y, z, kernel, bandwidth, standardize=standardize)[2].alignment()
     return give_back(alignment, y, z)[()]
@@ -139,7 +138,7 @@ def row_products(
     if kernel == "rbf":
         require_affordable(len(y), len(y_reference))
     with full_precision(y.device):
-        sides = _placement(y, y_reference, standardize), _placement(z, z_reference, standardize)
+        sides = Placement.of(y, y_reference, standardize), Placement.of(z, z_reference, standardize)
         return y, z, linear_products(*sides) if kernel == "linear" else rbf_products(*sides, bandwidth)
 
 
@@ -151,8 +150,3 @@ def _matrices(Y: Any, Z: Any, reference: tuple[Any, Any] | None) -> list[Matrix]
     require_paired(matrices[0], matrices[1], min_rows=1)
     require_paired(matrices[2], matrices[3])
     return matrices
-
-
-def _placement(points: Matrix, reference: Matrix, standardize: bool) -> Placement:
-    centered = Centered.of(reference.standardized(standardize)).checked()
-    return Placement(centered if points is reference else centered.applied_to(points), centered)

@@ -81,36 +81,35 @@ def _gram_matrices(y: Centered, z: Centered, dtype: torch.dtype) -> tuple[Gram, 
     return gram_y, gram_z, cross
 
 
-def gram_lengths(side: Centered) -> RowLengths:
+def gram_lengths(side: Placement) -> RowLengths:
     """One model's half of `through_gram_matrices`, to share between several pairs."""
-    _require_room(side)
-    matrix = side.matrix
-    blocks = _gram_blocks(side)
+    _require_room(side.points)
+    matrix = side.points.matrix
 
     def lengths_in(dtype: torch.dtype) -> RowLengths:
         gram, lengths = Gram(matrix.width, matrix.device), RowLengths.empty(len(matrix), matrix.device)
-        for rows in blocks:
-            gram.add(for_column_products(side.read(dtype, rows)))
-        form = _GramSide(Placement(side, side), gram, dtype)
-        for rows in blocks:
-            lengths.fill(rows, form.lengths(side.read(dtype, rows)))
+        for rows in _gram_blocks(side.reference):
+            gram.add(for_column_products(side.reference.read(dtype, rows)))
+        form = _GramSide(side, gram, dtype)
+        for rows in _gram_blocks(side.points):
+            lengths.fill(rows, form.lengths(side.points.read(dtype, rows)))
         return lengths
 
     lengths = lengths_in(matrix.dtype)
     return lengths_in(torch.float64) if matrix.dtype == torch.float32 and lengths.fragile.any() else lengths
 
 
-def gram_products(y: Centered, z: Centered, first: RowLengths, second: RowLengths) -> RowProducts:
+def gram_products(side_y: Placement, side_z: Placement, first: RowLengths, second: RowLengths) -> RowProducts:
     """What is left to do for a pair, given each one's `gram_lengths`."""
+    y, z = side_y.points, side_z.points
     device, widths = y.matrix.device, (y.matrix.width, z.matrix.width)
     products = RowProducts(torch.empty_like(first.squares), first, second)
     dtype = torch.float64 if products.fragile.any() else torch.promote_types(y.matrix.dtype, z.matrix.dtype)
-    blocks = _gram_blocks(y, z)
     cross = torch.zeros(widths, dtype=torch.float64, device=device)
-    for rows in blocks:
-        cross += matmul(y.read(dtype, rows).T, z.read(dtype, rows))
+    for rows in _gram_blocks(side_y.reference, side_z.reference):
+        cross += matmul(side_y.reference.read(dtype, rows).T, side_z.reference.read(dtype, rows))
     cross = cross.to(dtype)
-    for rows in blocks:
+    for rows in _gram_blocks(y, z):
         products.cross[rows] = bilinear(y.read(dtype, rows), cross, z.read(dtype, rows))
     return products
 
@@ -141,11 +140,11 @@ def through_kernel_rows(y: Placement, z: Placement, dtype: torch.dtype) -> RowPr
     return products
 
 
-def accurate_kernel_rows(side: Centered, rows: slice) -> tuple[Tensor, RowLengths]:
+def accurate_kernel_rows(side: Placement, rows: slice) -> tuple[Tensor, RowLengths]:
     """Some rows of one model's kernel, multiplied out again in float64 if float32 was not accurate."""
-    kernel, lengths = _kernel_rows(Placement(side, side), rows, side.matrix.dtype)
-    if side.matrix.dtype == torch.float32 and lengths.fragile.any():
-        return _kernel_rows(Placement(side, side), rows, torch.float64)
+    kernel, lengths = _kernel_rows(side, rows, side.points.matrix.dtype)
+    if side.points.matrix.dtype == torch.float32 and lengths.fragile.any():
+        return _kernel_rows(side, rows, torch.float64)
     return kernel, lengths
 
 

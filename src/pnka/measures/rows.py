@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pnka.errors import PnkaWarning
 from pnka.measures.centering import Centered
+from pnka.measures.matrix import Matrix
 
 
 class Placement(NamedTuple):
@@ -15,6 +16,11 @@ class Placement(NamedTuple):
 
     points: Centered
     reference: Centered
+
+    @classmethod
+    def of(cls, points: Matrix, reference: Matrix, standardize: bool = False) -> "Placement":
+        centered = Centered.of(reference.standardized(standardize)).checked()
+        return cls(centered if points is reference else centered.applied_to(points), centered)
 
 
 class RowLengths(NamedTuple):

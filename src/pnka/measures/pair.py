@@ -1,0 +1,100 @@
+"""Two models' features of the same points, with the work that measures share."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pnka.errors import require
+from pnka.measures.alignment import require_kernel
+from pnka.measures.dominance import Dominance
+from pnka.measures.matrix import MIN_ROWS, Matrix, on_one_device, require_paired
+from pnka.measures.rows import RowProducts
+from pnka.measures.side import Side
+from pnka.measures.table import product_table
+
+
+class Pair:
+    """Each piece of work is done once, and only when it is asked for.
+
+    Args:
+        a, b: (N, ...) features of the same points in the same order. A `Matrix` says whether to standardize.
+        kernel, bandwidth: As for `pnka`.
+        k: How many neighbors the neighbor measures look at.
+        reference: The rows that all points are placed among, in ascending order. By default, all of them.
+    """
+
+    def __init__(
+        self,
+        a: Any,
+        b: Any,
+        *,
+        kernel: str = "linear",
+        bandwidth: float = 1.0,
+        k: int = 10,
+        reference: np.ndarray | None = None,
+    ) -> None:
+        require_kernel(kernel, bandwidth)
+        self.a, self.b = on_one_device(Matrix.of(a, "A"), Matrix.of(b, "B"))
+        require_paired(self.a, self.b)
+        self.kernel, self.bandwidth, self.k = kernel, bandwidth, k
+        self.reference = _checked_reference(reference, len(self.a))
+        self.sides = Side(self.a, k, self.reference), Side(self.b, k, self.reference)
+
+    def __len__(self) -> int:
+        return len(self.a)
+
+    @cached_property
+    def products(self) -> RowProducts:
+        return product_table(self.sides[:1], self.sides[1:], self.kernel, self.bandwidth)[0][0]
+
+    @property
+    def dominance(self) -> tuple[Dominance, Dominance]:
+        return self.sides[0].dominance, self.sides[1].dominance
+
+    @property
+    def neighbors(self) -> tuple[Tensor, Tensor]:
+        """For each model, the (N, k) rows of each point's nearest neighbors, nearest first; -1 for a row of zeros."""
+        return self.sides[0].neighbors, self.sides[1].neighbors
+
+    @cached_property
+    def ranks(self) -> Tensor:
+        """(N, k) float64: where each of A's neighbors stands among B's, from 1. It is 0 if absent, or NaN."""
+        first, second = self.neighbors
+        ordered, order = second.sort(dim=1)
+        places = torch.searchsorted(ordered, first).clamp_(max=self.k - 1)
+        ranks = torch.where(ordered.gather(1, places) == first, order.gather(1, places) + 1, 0)
+        return torch.where((first < 0) | (second < 0), torch.nan, ranks.double())
+
+
+def pairs_of(ys: Sequence[Matrix], zs: Sequence[Matrix], **options: Any) -> list[list[Pair]]:
+    """A row of pairs for each of `ys`, with their products. Each matrix's own work is done once.
+
+    Args:
+        ys, zs: Features of the same points in the same order.
+        options: The keywords of `Pair`.
+    """
+    matrices = on_one_device(*ys, *zs)
+    pairs = [[Pair(y, z, **options) for z in matrices[len(ys) :]] for y in matrices[: len(ys)]]
+    firsts, seconds = [row[0].sides[0] for row in pairs], [pair.sides[1] for pair in pairs[0]]
+    table = product_table(firsts, seconds, pairs[0][0].kernel, pairs[0][0].bandwidth)
+    for first, row, cells in zip(firsts, pairs, table, strict=True):
+        for second, pair, products in zip(seconds, row, cells, strict=True):
+            pair.sides, pair.products = (first, second), products
+    return pairs
+
+
+def _checked_reference(reference: np.ndarray | None, count: int) -> np.ndarray | None:
+    if reference is None:
+        return None
+    rows = np.asarray(reference)
+    require(rows.size >= MIN_ROWS, f"The reference has {rows.size} points, and at least {MIN_ROWS} are needed")
+    ascending = rows.ndim == 1 and rows.dtype.kind in "iu" and (rows[1:] > rows[:-1]).all()
+    require(
+        ascending and rows[0] >= 0 and rows[-1] < count,
+        f"reference must be distinct rows from 0 to {count - 1}, in ascending order",
+    )
+    return None if len(rows) == count else rows.astype(np.int64)
