@@ -1,7 +1,12 @@
 """The errors and warnings that are meant for users rather than for a debugger."""
 
+import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_LISTENERS: ContextVar[tuple[list[str], ...]] = ContextVar("listeners", default=())
 
 
 class InputError(ValueError):
@@ -13,7 +18,26 @@ class PnkaWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, PnkaWarning, stacklevel=2)
+    """Shown as coming from the line that called into the package."""
+    for noted in _LISTENERS.get():
+        noted.append(message)
+    frame, depth, outermost = inspect.currentframe(), 1, 1
+    while frame is not None:
+        if frame.f_globals.get("__name__", "").startswith("pnka."):
+            outermost = depth
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, PnkaWarning, stacklevel=outermost + 1)
+
+
+@contextmanager
+def noted_warnings() -> Iterator[list[str]]:
+    """Collect what `warn` says, to keep it with a result. The warnings are given all the same."""
+    noted: list[str] = []
+    token = _LISTENERS.set((*_LISTENERS.get(), noted))
+    try:
+        yield noted
+    finally:
+        _LISTENERS.reset(token)
 
 
 def require(condition: object, message: str) -> None:
