@@ -1,4 +1,8 @@
-"""Users have hours of work under these keys. A change that fails this test needs a migration or a raised version."""
+"""Users have hours of work under these keys. A change that fails this test needs a migration or a raised version.
+
+After raising a step's version, copy the new digests of that step and of those that follow it into released_keys.json.
+Those of `train`, `attack` and `features` must never change.
+"""
 
 import json
 from collections import defaultdict
@@ -14,15 +18,12 @@ from pnka.pipeline.targets import goal_of
 
 RELEASED = json.loads(Path(__file__).with_name("released_keys.json").read_text())
 DRAWN = ("figure", "table")  # their keys follow the source that draws them
-AS_RELEASED = {"laptop": ["adversary.epoch_factor=0.5"]}
-# These have a raised version. They are quick: none trains an image model or attacks one again.
-RAISED = ("ablate", "gender_preserving", "neighbours", "neurons", "perturbation", "similarity", "words")
 
 
-def keys_by_step(profile):
+def keys_by_step(overrides):
     """One digest of the keys of each step's stages. A stage's key stands in for the checksum of its result."""
     artifacts, keys = {}, defaultdict(list)
-    config = load_settings(f"profile={profile}", *AS_RELEASED.get(profile, []))
+    config = load_settings(*overrides.split())
     for stage in goal_of("extensions", reproduction_outline(config), config).stages:
         settings = stage.settings(artifacts, {source: source.name for source in stage.sources})
         artifacts[stage] = SimpleNamespace(checksum=stage.key(settings))
@@ -30,8 +31,6 @@ def keys_by_step(profile):
     return {step: f"{len(own)}:{digest(sorted(own))[:16]}" for step, own in sorted(keys.items()) if step not in DRAWN}
 
 
-@pytest.mark.parametrize("profile", ["paper", "laptop", "smoke"])
-def test_every_stage_keeps_its_released_key(profile):
-    keys = keys_by_step(profile)
-    changed = {step for step in {*keys, *RELEASED[profile]} if keys[step] != RELEASED[profile][step]}
-    assert changed == RELEASED[profile].keys() & RAISED
+@pytest.mark.parametrize("overrides", RELEASED)
+def test_every_stage_keeps_its_released_key(overrides):
+    assert keys_by_step(overrides) == RELEASED[overrides]
