@@ -84,6 +84,11 @@ def test_a_fault_at_any_step_leaves_the_old_results(fault, owner, call, count, t
     assert contents(tmp_path) == NEW
 
 
+def test_numbers_that_are_kept_as_text_are_saved_as_numbers():
+    cells = ["-1e-05", "+2.5E3", "-.5", "-3", "-1e", "-1+1"]
+    assert csv_text(pd.DataFrame({"x": cells})).split() == ["x", *cells[:4], "'-1e", "'-1+1"]
+
+
 @pytest.mark.parametrize("text", ["a\r=1+1", "a\n=1+1", "a;=1+1", "a\t@x", 'a",=1+1'])
 @pytest.mark.parametrize("separator", ",;\t")
 def test_no_break_inside_text_starts_a_formula(text, separator):

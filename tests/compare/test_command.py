@@ -102,7 +102,7 @@ def test_baselines_flag_a_planted_change(compare):
         ("a.csv others.csv", "0 ids in common"),
         ("a.csv a.csv --id-column name", "no column 'name'"),
         ("a.npy b.npy --metadata meta.csv --group-by color", "The columns are: kind"),
-        ("a.npy b.npy --images .", "No image in . is named after an id"),
+        ("a.npy b.npy --images .", ". holds no images"),
         ("a.npy b.npy --bandwidth 2", "no effect"),
         ("a.npy b.npy --out a.csv/out", "a.csv is a file"),
     ],

@@ -70,6 +70,33 @@ def test_mixed_sizes_become_squares_and_the_report_says_so(options, shape, folde
 
 
 @pytest.mark.parametrize(
+    "names",
+    [
+        ["train/cat/a.png", "train/dog/b.png", "val/c.png", "val/d.png"],
+        ["train/cat/a.png", "val/images/c.png", "val/images/d.png"],
+        ["train/a.png", "val/c.png", "val/d.png"],
+    ],
+)
+def test_a_split_without_class_folders_is_studied_without_classes(names, folder):
+    write(folder, *names)
+    data = read(folder)
+    assert (stored.load_ids(data).kept(), data.json("classes")) == (["c.png", "d.png"], [])
+    assert "without classes from val/" in data.table("about").data[0]
+
+
+def test_a_split_with_classes_goes_before_one_without(folder):
+    write(folder, "train/cat/a.png", "train/dog/b.png", "test/c.png", "val/dog/d.png")
+    assert stored.load_ids(read(folder)).kept() == ["d.png"]
+
+
+def test_a_lone_train_folder_can_be_named_as_advised(folder):
+    write(folder, "train/cat/a.png", "train/dog/b.png")
+    with pytest.raises(InputError, match=f"name {folder / 'train'}"):
+        read(folder)
+    assert read(folder / "train").json("classes") == ["cat", "dog"]
+
+
+@pytest.mark.parametrize(
     ("names", "message"),
     [(["cat/a.png", "b.png"], "1 images outside them, such as b.png"), (["train/cat/a.png"], "has a train folder")],
 )

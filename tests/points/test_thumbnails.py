@@ -22,8 +22,9 @@ def dark_then_bright(bright, dtype):
     ("name", "image", "left", "right"),
     [
         ("bytes.png", dark_then_bright(200, np.uint8), 100, 200),
-        ("sixteen_bits.png", dark_then_bright(60_000, np.uint16), 0, 255),
-        ("floats.tiff", dark_then_bright(4, np.float32), 0, 255),
+        ("sixteen_bits.png", dark_then_bright(60_000, np.uint16), 117, 234),
+        ("twelve_bits.png", dark_then_bright(4000, np.uint16), 125, 250),
+        ("floats.tiff", dark_then_bright(4, np.float32), 128, 255),
         ("transparent.png", Image.new("RGBA", (96, 64), (0, 0, 0, 0)), 255, 255),
         ("palette.gif", dark_then_bright(200, np.uint8).convert("P"), 100, 200),
         ("print.jpg", dark_then_bright(200, np.uint8).convert("CMYK"), 100, 200),

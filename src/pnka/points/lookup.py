@@ -26,7 +26,9 @@ def _look_up_files(ids: list[str], cells: list[str]) -> Rows:
         for tail in tails:
             by_tail[tail].add(row)
     rows: Rows = []
-    for tails in map(_tails, ids):
+    for name in ids:
+        # What follows the dot in St.Louis is no extension, if there is a St.Louis.png.
+        tails = _tails(f"{name}.png" if by_tail.get(name) else name)
         found = whole.get(tails[0]) or by_tail[tails[0]].union(*(whole.get(tail, ()) for tail in tails))
         rows.append(min(found) if len(found) == 1 else None)
     uses = Counter(rows)

@@ -2,19 +2,19 @@
 
 import base64
 import io
-import warnings
-from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from pnka.errors import PnkaWarning, require
+from pnka.errors import InputError, require, warn
+from pnka.points.images import decode, list_images, shared_levels
+from pnka.points.lookup import look_up
 
 Thumbnails = Callable[[int], str | None]  # a point's row to a data URL, or to None if it has no picture
 SIZE = 48  # about 1.4 kB of the page for each photo
@@ -27,46 +27,29 @@ def from_files(paths: Sequence[Path | None]) -> Thumbnails:
     Args:
         paths: Each point's image file, or None. An unreadable file gives no picture, and the first one a warning.
     """
-    warned = False
+    levels, unreadable = cache(lambda: shared_levels(filter(None, paths))), []
 
     def thumbnail(row: int) -> str | None:
-        nonlocal warned
-        if (path := paths[row]) is None:
-            return None
         try:
-            with Image.open(path) as image:
-                image.draft(None, (2 * SIZE, 2 * SIZE))  # a JPEG decodes many times faster at a fraction of its size
-                return _data_url(ImageOps.exif_transpose(image))
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-            if not warned:
-                warnings.warn(f"{path} is not a readable image. The page counts any others.", PnkaWarning, stacklevel=2)
-            warned = True
+            return (path := paths[row]) and _data_url(decode(path, levels(), least_side=2 * SIZE))
+        except InputError:
+            if not unreadable:
+                warn(f"{paths[row]} is not a readable image. The page counts any others.")
+            unreadable.append(row)
             return None
 
     return thumbnail
 
 
 def from_folder(folder: Path, ids: list[str]) -> Thumbnails:
-    """Pictures named after the ids: by their path in the folder or their name, with or without the ending."""
-    require(folder.is_dir(), f"{folder} is not a folder of images")
-    endings = Image.registered_extensions()
-    # Ids are only ever looked up, so none can lead outside the folder.
-    names = [
-        (name, path)
-        for path in folder.rglob("*")
-        if path.suffix.lower() in endings
-        for relative in [path.relative_to(folder)]
-        for name in {relative.as_posix(), relative.with_suffix("").as_posix(), path.name, path.stem}
-    ]
-    uses = Counter(name for name, _ in names)
-    paths = {name: path for name, path in names if uses[name] == 1}
-    lacking = [name for name in ids if name not in paths]
+    """Pictures named after the ids. Those are only ever looked up, so none can lead outside the folder."""
+    paths, _ = list_images(folder)
+    rows = look_up(ids, [path.relative_to(folder).as_posix() for path in paths])
+    lacking = [name for name, row in zip(ids, rows, strict=True) if row is None]
     require(len(lacking) < len(ids), f"No image in {folder} is named after an id, such as {ids[0]!r}")
     if lacking:
-        warnings.warn(
-            f"{len(lacking):,} ids have no image in {folder}, such as {lacking[0]!r}", PnkaWarning, stacklevel=2
-        )
-    return from_files([paths.get(name) for name in ids])
+        warn(f"{len(lacking):,} ids have no image in {folder}, such as {lacking[0]!r}")
+    return from_files([None if row is None else paths[row] for row in rows])
 
 
 def from_tensor(images: Tensor) -> Thumbnails:
@@ -101,20 +84,8 @@ def shrink(inputs: Any) -> Tensor | None:
 
 
 def _data_url(image: Image.Image) -> str:
-    small = _in_bytes(image).convert("RGBA" if image.has_transparency_data else "RGB")
-    small.thumbnail((SIZE, SIZE))
-    if small.mode == "RGBA":
-        small = Image.alpha_composite(Image.new("RGBA", small.size, "white"), small).convert("RGB")
-    small.info.clear()  # or the file's comment would be shared with the page
+    image.thumbnail((SIZE, SIZE))
+    image.info.clear()  # or the file's comment would be shared with the page
     encoded = io.BytesIO()
-    # WebP is a tenth smaller, and takes four times as long.
-    small.save(encoded, "JPEG", quality=80, optimize=True)
+    image.save(encoded, "JPEG", quality=80, optimize=True)  # WebP is a tenth smaller, and takes four times as long
     return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
-
-
-def _in_bytes(image: Image.Image) -> Image.Image:
-    """Pillow would clip 16-bit and float pixels at 255, so their own range is stretched over a byte's."""
-    if not image.mode.startswith(("I", "F")):
-        return image
-    values = np.nan_to_num(np.asarray(image, dtype=np.float64), posinf=0, neginf=0)
-    return Image.fromarray((255 * (values - values.min()) / (np.ptp(values) or 1)).round().astype(np.uint8))

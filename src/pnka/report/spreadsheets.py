@@ -8,7 +8,7 @@ import pandas as pd
 
 from pnka.saving import write_atomically
 
-_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)('*[=+@\t\r-])")
+_FORMULA = re.compile(r"(?![+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\Z)('*[=+@\t\r-])", re.ASCII)
 # The csv module leaves these unquoted, but spreadsheets start a new row or cell at them.
 _HIDDEN_BREAK = re.compile(r"\r|[;\t][=+@-]")
 
