@@ -36,12 +36,10 @@ def test_new_results_replace_all_of_the_old_and_nothing_else(tmp_path):
     assert not (tmp_path / "1_conv").exists()
 
 
-@pytest.mark.parametrize(("header", "layers_remain"), [("id,pnka,layer\n", False), ("id,pnka\n", True)])
-def test_results_saved_without_a_record_are_ours(header, layers_remain, tmp_path):
-    layer = {"1_conv/scores.csv": "id,pnka\n", "1_conv/report.html": RELEASED_PAGE}
-    put(tmp_path, {"scores.csv": header, "report.html": RELEASED_PAGE} | layer)
+def test_results_copied_without_their_record_are_ours(tmp_path):
+    put(tmp_path, {"scores.csv": "id,pnka\n", "report.html": RELEASED_PAGE})
     write_together(tmp_path, NEW)
-    assert contents(tmp_path) == (NEW | layer if layers_remain else NEW)
+    assert contents(tmp_path) == NEW
 
 
 @pytest.mark.parametrize("name", NEW)

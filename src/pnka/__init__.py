@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pnka.compare.features import compare_features
     from pnka.compare.layers import compare_layers
     from pnka.compare.models import compare_models
+    from pnka.formats.format import register_format
     from pnka.measures import aligned_cosine, chance_level, cka, neighbor_overlap, neuron_ablation, pnka
     from pnka.measures.registry import register_measure
     from pnka.models.capture.layers import Layer
@@ -28,6 +29,7 @@ __all__ = [
     "neighbor_overlap",
     "neuron_ablation",
     "pnka",
+    "register_format",
     "register_measure",
     "study_models",
 ]
@@ -45,6 +47,7 @@ _ON_DEMAND = {
     "neighbor_overlap": "pnka.measures",
     "neuron_ablation": "pnka.measures",
     "pnka": "pnka.measures",
+    "register_format": "pnka.formats.format",
     "register_measure": "pnka.measures.registry",
     "study_models": "pnka.pipeline.given.modules",
 }

@@ -13,7 +13,7 @@ from pathlib import Path
 from pnka.errors import InputError, require
 
 RECORD = ".pnka-files.json"  # the checksum of each file that `write_together` last wrote into a folder
-# How our files begin, for results that were saved before there was a record, or copied without it.
+# How our files begin, for results that were copied without their record.
 _OUR_OPENINGS = {
     "scores.csv": re.compile(rb'"?id"?,"?pnka"?[,\n]'),
     "report.html": re.compile(rb"<!doctype html>.*<title>PNKA: ", re.DOTALL),
@@ -51,7 +51,7 @@ def write_together(folder: str | Path, files: Mapping[str, bytes | str], inputs:
     folder, inputs = Path(folder), [Path(path) for path in inputs]
     require_replaceable(folder, files, inputs)
     record = _record(folder)
-    earlier = {*files, *(record or _unrecorded_results(folder))}
+    earlier = {*files, *(record or _OUR_OPENINGS)}
     old = [name for name in earlier if _is_ours(folder / name, record.get(name))]
     old = [name for name in old if not _is_among(folder / name, inputs)]
     folder.mkdir(parents=True, exist_ok=True)
@@ -115,14 +115,6 @@ def _record(folder: Path) -> dict[str, str]:
         return {name: record[name] for name in record if folder.resolve() in (folder / name).resolve().parents}
     except (OSError, ValueError, TypeError):
         return {}
-
-
-def _unrecorded_results(folder: Path) -> list[str]:
-    names, scores = list(_OUR_OPENINGS), folder / "scores.csv"
-    # Numbered folders belong to the results only if scores.csv lists layers.
-    if _is_ours(scores, None) and _opening(scores).split(b"\n")[0].endswith(b",layer"):
-        names += [path.relative_to(folder).as_posix() for name in names for path in folder.glob(f"[0-9]*_*/{name}")]
-    return names
 
 
 def _is_ours(path: Path, recorded_digest: str | None) -> bool:

@@ -1,6 +1,5 @@
 """Files in, named rows out.
 
-`features` tells a file's format and hands it to `arrays`, `embeddings` or `tables`. Every table is first read into
-`columns`; `tables.roles` then decides which are ids, features and metadata. Underneath are `streams` (compression),
-`text` (encodings) and `limits`.
+Each format registers itself in `format`. Every table is first read into `columns`, and `tables.roles` then decides
+which are ids, features and metadata. Underneath are `streams` (compression), `text` (encodings) and `limits`.
 """

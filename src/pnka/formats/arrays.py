@@ -17,22 +17,28 @@ import torch
 
 from pnka.errors import InputError, require, warn
 from pnka.formats.columns import Column, Kind
+from pnka.formats.format import NamedRows, register_format
 from pnka.formats.limits import require_expansion
 from pnka.formats.reading import NO_ID, Reading
-from pnka.formats.rows import NamedRows
+from pnka.formats.streams import first_bytes, zip_members
 
-Reader = Callable[[Path, Reading], NamedRows]
 Shape = tuple[int, ...]
 ID_KEYS = ("ids", "id", "words")
 _PICKLED = "holds pickled Python objects, which are never loaded because they can run code. Save a plain array instead."
 _DAMAGE = (ValueError, EOFError, RuntimeError, OverflowError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
+def _has_member(path: Path, ending: str) -> bool:
+    return any(name.endswith(ending) for name in zip_members(path))
+
+
+@register_format("npy", lambda path: first_bytes(path).startswith(b"\x93NUMPY"), memory=0, position=10)
 def read_npy(path: Path, reading: Reading) -> NamedRows:
     with _explained(path):
         return NamedRows(_as_array(np.load(path, mmap_mode="r", allow_pickle=False), path))
 
 
+@register_format("npz", lambda path: _has_member(path, ".npy"), position=30)
 def read_npz(path: Path, reading: Reading) -> NamedRows:
     with _explained(path), np.load(path, allow_pickle=False) as archive:
         members = {info.filename[:-4]: info for info in archive.zip.infolist() if info.filename.endswith(".npy")}
@@ -46,6 +52,7 @@ def read_npz(path: Path, reading: Reading) -> NamedRows:
         return _choose(path, {name: shape for name, (shape, _) in headers.items()}, load, reading, pickled)
 
 
+@register_format("safetensors", lambda path: first_bytes(path)[4:9] == b"\0\0\0\0{", position=10)
 def read_safetensors(path: Path, reading: Reading) -> NamedRows:
     with _explained(path), safetensors.safe_open(path, "pt") as archive:
         names = archive.keys()
@@ -53,9 +60,10 @@ def read_safetensors(path: Path, reading: Reading) -> NamedRows:
         return _choose(path, shapes, archive.get_tensor, reading)
 
 
+@register_format("torch", lambda path: first_bytes(path)[0] == 0x80 or _has_member(path, "/data.pkl"), position=10)
 def read_torch(path: Path, reading: Reading) -> NamedRows:
     with _explained(path):
-        if zipfile.is_zipfile(path):
+        if zip_members(path):
             with zipfile.ZipFile(path) as archive:
                 require_expansion(path, sum(member.file_size for member in archive.infolist()))
         with warnings.catch_warnings(action="ignore"):  # of a plain pickle, torch warns before it refuses

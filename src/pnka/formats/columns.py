@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pnka.errors import require
 from pnka.formats.cells import MISSING, is_vector, looks_numeric, to_number, to_vector
 
 ID_NAMES = re.compile(
@@ -161,6 +164,17 @@ def named_column(name: str, cells: np.ndarray, is_index: bool = False, decimal: 
     return Column(name, cells, is_index=is_index, decimal=decimal)
 
 
+def as_columns(table: Any, path: Path) -> list[Column]:
+    """`table` is a list of columns already, or gives the cells by name as a DataFrame does."""
+    columns = (
+        table if isinstance(table, list) else [named_column(str(name), _cells(own)) for name, own in table.items()]
+    )
+    lengths = {column.name: len(column) for column in columns}
+    require(any(lengths.values()), f"{path} has no rows")
+    require(len(set(lengths.values())) == 1, f"{path} has columns of different lengths: {str(lengths)[:200]}")
+    return columns
+
+
 def text_by_name(columns: Sequence[Column]) -> dict[str, list[str]]:
     """A repeated name gets a number, so that no column is lost. Row names that have no name are left out."""
     named: dict[str, list[str]] = {}
@@ -182,6 +196,11 @@ def without(columns: Sequence[Column], removed: Sequence[Column | None]) -> list
 def listed(columns: Sequence[Column], most: int = 6) -> str:
     names = [repr(column.name) for column in columns]
     return ", ".join(names if len(names) <= most else [*names[: most - 2], "...", *names[-2:]])
+
+
+def _cells(values: Any) -> np.ndarray:
+    is_flat = getattr(values, "ndim", 0) == 1 and np.asarray(values).dtype.kind in "biufO"
+    return np.asarray(values) if is_flat else np.fromiter(values, object)
 
 
 def _holds_vector(cell: object) -> bool:

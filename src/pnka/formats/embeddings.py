@@ -5,19 +5,53 @@ import io
 import itertools
 import re
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from pnka.errors import InputError, require
+from pnka.formats.cells import is_number
 from pnka.formats.columns import Column
+from pnka.formats.format import NamedRows, register_format
 from pnka.formats.limits import require_shape
-from pnka.formats.rows import NamedRows
+from pnka.formats.reading import NO_ID, Reading
 from pnka.formats.streams import open_decompressed, require_within_limits
 
-HEADER = re.compile(rb"(\xef\xbb\xbf)?(\d{1,40}) (\d{1,40}) *\r?\n")
+_HEADER = re.compile(rb"(\xef\xbb\xbf)?(\d{1,40}) (\d{1,40}) *\r?\n")
+_WORD_AND_NUMBERS = re.compile(rb"(?P<word>[^\r]{1,200}?)(?P<numbers>(?:[ \t][-+]?\.?\d[-+.\deE]*+)++)")
 _LINES_AT_ONCE = 8192
+
+
+def _is_embedding(path: Path) -> bool:
+    """Whether each line is a word and its numbers. Such a file is streamed, and its words may hold anything."""
+    if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}:
+        return False
+    with open_decompressed(path) as stream:
+        head = stream.read(1 << 20)
+    if _HEADER.match(head):
+        return True
+    lines = [line.rstrip(b"\r ") for line in head.split(b"\n")[:-1][:100] if line.strip()]
+    found = [_WORD_AND_NUMBERS.fullmatch(line) for line in lines]
+    entries = [(entry["word"], entry["numbers"].split()) for entry in found if entry]
+    if 2 * len(entries) <= len(lines):
+        return False
+
+    # Each of these calls for the rules of tables.
+    first, last = entries[0][1], entries[-1][1]
+    is_numbered = all(map(bytes.isdigit, first)) and len(set(first)) == len(first) and not all(map(bytes.isdigit, last))
+    has_header = found[0] is None or is_numbered
+    has_no_words = all(is_number(word.decode(errors="replace")) for word, _ in entries)
+    has_cells = all(re.search(rb'[\t,;|"]', word) for word, _ in entries)
+    whole_ends = [all(numbers[end].lstrip(b"-").isdigit() for _, numbers in entries) for end in (0, -1)]
+    has_label = any(whole_ends) and any(b"." in number for _, numbers in entries for number in numbers)
+    return not (has_header or has_no_words or has_cells or has_label)
+
+
+@register_format("embedding", _is_embedding, memory=1, position=40)
+def _read(path: Path, reading: Reading) -> NamedRows:
+    rows = read_embedding(path)
+    return NamedRows(rows.values, others=rows.labels) if reading.id_column == NO_ID else rows
 
 
 def read_embedding(path: Path) -> NamedRows:
@@ -25,7 +59,7 @@ def read_embedding(path: Path) -> NamedRows:
     require_within_limits(path)
     with open_decompressed(path) as stream:
         first_line = stream.readline()
-        header = HEADER.fullmatch(first_line)
+        header = _HEADER.fullmatch(first_line)
         if header is None:
             words, vectors = _read_text(itertools.chain([first_line.removeprefix(codecs.BOM_UTF8)], stream), None, path)
         else:
@@ -46,11 +80,7 @@ def read_embedding(path: Path) -> NamedRows:
 
 
 def _is_number(field: bytes) -> bool:
-    try:
-        float(field)
-    except ValueError:
-        return False
-    return True
+    return b"," not in field and is_number(field.decode("latin1"))
 
 
 def _trailing_numbers(line: bytes) -> int:
@@ -102,19 +132,12 @@ def _split(number: int, line: bytes, width: int, path: Path) -> tuple[str, bytes
 def _read_binary(stream: io.BufferedReader, width: int, path: Path) -> tuple[list[str], np.ndarray]:
     words: list[str] = []
     values = bytearray()
-    for word in _binary_words(stream):
-        vector = stream.read(4 * width)
-        require(len(vector) == 4 * width, f"{path} is truncated: it ends inside the vector of word {len(words) + 1}")
-        words.append(word)
-        values += vector
-    return words, np.frombuffer(values, "<f4").reshape(-1, width)
-
-
-def _binary_words(stream: io.BufferedReader) -> Iterator[str]:
     while True:
         word = bytearray()
         while (byte := stream.read(1)) not in (b" ", b""):
             word += byte
         if not byte and not word.strip():
-            return
-        yield _decode(bytes(word.lstrip(b"\n")))
+            return words, np.frombuffer(values, "<f4").reshape(-1, width)
+        words.append(_decode(bytes(word.lstrip(b"\n"))))
+        values += stream.read(4 * width)
+        require(len(values) == 4 * width * len(words), f"{path} is truncated inside the vector of word {len(words)}")

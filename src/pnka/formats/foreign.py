@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
-from pnka.errors import require
+from pnka.errors import InputError
+from pnka.formats.format import register_format
+from pnka.formats.streams import open_decompressed, zip_members
 
 _AS_NPY = "and save the array with numpy.save"
 _FORMATS = {
@@ -21,17 +23,24 @@ _FORMATS = {
     rb"\x93NUMPY|PAR1\x15|PK\x03\x04|\x1f\x8b": "compressed around a format that is not text. Decompress it first",
     rb"version https://git-lfs": "a Git LFS pointer, not the file itself. Fetch it with git lfs pull",
 }
+_ARCHIVES = {
+    ("[Content_Types].xml",): "a spreadsheet. Save it as CSV",
+    ("content.xml",): "a spreadsheet. Save it as CSV",
+    ("data.npy", "format.npy", "shape.npy"): (
+        f"a SciPy sparse matrix. Read it with scipy.sparse.load_npz(path).toarray() {_AS_NPY}"
+    ),
+}
 
 
-def refuse_foreign(head: bytes, path: Path) -> None:
-    """`head` is the start of the file once it is decompressed."""
-    for magic, what in _FORMATS.items():
-        require(not re.match(magic, head, re.DOTALL), f"{path} is {what}.")
+def _description(path: Path) -> str | None:
+    members = zip_members(path)
+    if any(name.endswith((".npy", ".xml")) for name in members):
+        return next((what for names, what in _ARCHIVES.items() if set(names) <= set(members)), None)
+    with open_decompressed(path) as stream:
+        head = stream.read(512)
+    return next((what for magic, what in _FORMATS.items() if re.match(magic, head, re.DOTALL)), None)
 
 
-def refuse_foreign_archive(members: list[str], path: Path) -> None:
-    require(not {"[Content_Types].xml", "content.xml"} & set(members), f"{path} is a spreadsheet. Save it as CSV.")
-    require(
-        not {"data.npy", "format.npy", "shape.npy"} <= set(members),
-        f"{path} is a SciPy sparse matrix. Read it with scipy.sparse.load_npz(path).toarray() {_AS_NPY}.",
-    )
+@register_format("foreign", _description, memory=0, position=20)
+def _refuse(path: Path, reading: object) -> None:
+    raise InputError(f"{path} is {_description(path)}.")

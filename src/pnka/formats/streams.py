@@ -45,27 +45,19 @@ def is_web_page(head: bytes) -> bool:
 
 
 @contextmanager
-def open_decompressed(path: Path) -> Iterator[io.BufferedReader]:
-    """Read a plain, zip, gz, xz or bz2 file, told apart by content."""
-    with _open_both(path) as (_, stream):
-        yield stream
-
-
-@contextmanager
-def _open_both(path: Path) -> Iterator[tuple[IO[bytes], io.BufferedReader]]:
-    """The file as it is stored, and its decompressed content."""
+def open_decompressed(path: Path, stored: IO[bytes] | None = None) -> Iterator[io.BufferedReader]:
+    """Read a plain, zip, gz, xz or bz2 file, told apart by content. `stored` is the file, if it is open already."""
     head = first_bytes(path)
     try:
         with ExitStack() as stack:
-            stored = stack.enter_context(path.open("rb"))
-            stream: Any = stored
+            stream: Any = stored or stack.enter_context(path.open("rb"))
             if head.startswith(ZIP_MAGIC):
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 stream = stack.enter_context(archive.open(_data_member(archive, path)))
             for magic, decompressor in _DECOMPRESSORS.items():
                 if re.match(magic, head):
                     stream = stack.enter_context(decompressor(stream))
-            yield stored, io.BufferedReader(stream, _BLOCK_BYTES)
+            yield io.BufferedReader(stream, _BLOCK_BYTES)
     except (EOFError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{path} is truncated or damaged ({error}). Fetch it again.") from None
 
@@ -73,7 +65,7 @@ def _open_both(path: Path) -> Iterator[tuple[IO[bytes], io.BufferedReader]]:
 def require_within_limits(path: Path) -> None:
     """Pass over a file of lines without keeping any, so that one past the limits is refused before it fills memory."""
     size = lines = unfinished = 0
-    with _open_both(path) as (stored, stream):
+    with path.open("rb") as stored, open_decompressed(path, stored) as stream:
         require_text_size(path, path.stat().st_size)
         while block := stream.read(_BLOCK_BYTES):
             ending = b"\n" if b"\n" in block else b"\r"

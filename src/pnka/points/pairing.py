@@ -11,8 +11,8 @@ import numpy as np
 
 from pnka.errors import InputError, require, warn
 from pnka.formats.columns import Column, Kind
+from pnka.formats.format import NamedRows
 from pnka.formats.reading import NO_ID
-from pnka.formats.rows import NamedRows
 
 MIN_SHARED = 3
 

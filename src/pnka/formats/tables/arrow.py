@@ -9,15 +9,21 @@ from pyarrow import types
 
 from pnka.errors import InputError, require, warn
 from pnka.formats.columns import Column, named_column
+from pnka.formats.format import register_format
 from pnka.formats.limits import require_expansion, require_shape
+from pnka.formats.streams import first_bytes
 
-PARQUET_MAGIC = b"PAR1"
-ARROW_MAGIC = (b"ARROW1", b"\xff\xff\xff\xff")  # a file, and a stream
+_ARROW_FILE, _ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 _LONGEST_BINARY_ID = 64
 
 
-def read_arrow(path: Path) -> list[Column]:
+def _is_arrow(path: Path) -> bool:
+    return path.is_dir() or first_bytes(path).startswith((b"PAR1", _ARROW_FILE, _ARROW_STREAM))
+
+
+@register_format("arrow", _is_arrow, position=1)
+def read_arrow(path: Path, reading: object) -> list[Column]:
     parts = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
     require(parts, f"{path} is a folder, not a file")
     try:
@@ -38,10 +44,8 @@ def read_arrow(path: Path) -> list[Column]:
 
 
 def _read_part(path: Path) -> pyarrow.Table:
-    with path.open("rb") as stream:
-        head = stream.read(6)
-    if head.startswith(ARROW_MAGIC):
-        reader = pyarrow.ipc.open_file if head == ARROW_MAGIC[0] else pyarrow.ipc.open_stream
+    if (head := first_bytes(path)).startswith((_ARROW_FILE, _ARROW_STREAM)):
+        reader = pyarrow.ipc.open_file if head.startswith(_ARROW_FILE) else pyarrow.ipc.open_stream
         return reader(pyarrow.memory_map(str(path))).read_all()
     # With threads and reading ahead, each column of a wide file holds buffers of its own.
     with path.open("rb") as stream, pyarrow.parquet.ParquetFile(stream, pre_buffer=False) as file:

@@ -74,12 +74,9 @@ def _parse(body: str, path: Path, delimiter: str, decimal: str, width: int, as_t
             raise MemoryError from None
     rows = csv.reader(io.StringIO(body, newline=""), delimiter=delimiter, quoting=quoting, skipinitialspace=padded)  # type: ignore[arg-type]
     for row in rows:
-        require(len(row) <= width + 1 and not "".join(row[width:]).strip(), _too_long(row, width, path))
+        if len(row) > width + 1 or "".join(row[width:]).strip():
+            raise InputError(f"{path}: the row that starts {row[0][:40]!r} has {len(row)} cells, not {width}")
     raise InputError(f"{path}: a quote is left open")
-
-
-def _too_long(row: list[str], width: int, path: Path) -> str:
-    return f"{path}: the row that starts {''.join(row[:1])[:40]!r} has {len(row)} cells, not {width}"
 
 
 def _is_blank(cells: np.ndarray) -> np.ndarray:

@@ -56,10 +56,13 @@ def _is_point(row: Row, positions: list[int]) -> bool:
 
 
 def _are_names(row: Row, positions: list[int]) -> bool:
-    cells = [cell for cell, position in zip(_at(row, positions), positions, strict=True) if cell or position]
-    numbers = [cell for cell in cells if is_data(cell)]
-    are_counted = numbers == list(map(str, range(len(numbers)))) and (len(numbers) > 3 or not row[0] or not numbers)
-    return bool(cells) and len(set(cells)) == len(cells) and are_counted and not MISSING & set(map(str.lower, cells))
+    """Whether the row names every column of numbers: by distinct words, or by counting from 0 as pandas does."""
+    names = _at(row, positions if row[0] else [position for position in positions if position > 0])
+    if not names or len(set(names)) < len(names) or any(name.lower() in MISSING for name in names):
+        return False
+    numbers = [name for name in names if is_data(name)]
+    could_be_a_point = bool(row[0]) and 0 < len(numbers) <= 3
+    return numbers == [str(count) for count in range(len(numbers))] and not could_be_a_point
 
 
 def _with_index_name(rows: list[Row], width: int, positions: list[int]) -> list[Row]:
@@ -103,17 +106,21 @@ def _is_header(first: Row, body: list[Row], positions: list[int], path: Path) ->
     starts_with_name = not first[0] or ID_NAMES.fullmatch(first[0]) is not None
     if first[0] and starts_with_name and positions[0] == 0:
         return True
-    if not all(_INTEGER.fullmatch(cell) for cell in numbers):
-        is_scale = _is_monotonic(numbers) and not _is_monotonic(_at(body[0], positions))
-        if is_scale and len(numbers) >= 8 and not starts_with_name:
-            warn(f"{path}: its first row, of numbers in order, is taken as the header and not as a point. {_SAY_WHICH}")
-        return is_scale and len(numbers) >= (3 if starts_with_name else 8)
-    names = [int(cell) for cell in numbers]
+    if all(_INTEGER.fullmatch(cell) for cell in numbers):
+        rows = [_at(row, positions) for row in body[:_ROWS_TO_JUDGE]]
+        return _are_column_numbers([int(cell) for cell in numbers], rows, starts_with_name, bool(words), path)
+    is_scale = _is_monotonic(numbers) and not _is_monotonic(_at(body[0], positions))
+    if is_scale and len(numbers) >= 8 and not starts_with_name:
+        warn(f"{path}: its first row, of numbers in order, is taken as the header and not as a point. {_SAY_WHICH}")
+    return is_scale and len(numbers) >= (3 if starts_with_name else 8)
+
+
+def _are_column_numbers(names: list[int], rows: list[Row], starts_with_name: bool, has_words: bool, path: Path) -> bool:
     counts_up = names == list(range(names[0], names[0] + len(names))) and names[0] in (0, 1)
     if len(set(names)) < len(names) or (len(names) < 2 and names != [0]):
         return False
-    if all(_INTEGER.fullmatch(cell) for row in body[:_ROWS_TO_JUDGE] for cell in _at(row, positions)):
-        if (starts_with_name and names == sorted(names)) or (words and counts_up):
+    if all(_INTEGER.fullmatch(cell) for row in rows for cell in row):
+        if (starts_with_name and names == sorted(names)) or (has_words and counts_up):
             return True
         require(not counts_up, f"{path}: its first row ({names[0]}, ...) could be a header or a point. {_SAY_WHICH}")
         return False

@@ -57,9 +57,8 @@ def _largest_family(columns: list[Column]) -> list[Column]:
 def _vector_column(columns: list[Column], path: Path) -> Column | None:
     """Lists of whole numbers, such as token ids, give way to lists of fractions."""
     vectors = [column for column in columns if column.kind is Kind.VECTOR]
-    vectors = [column for column in vectors if _could_be_features(column)] or [
-        column for column in vectors if vector_width(column)
-    ]
+    likely = [column for column in vectors if _could_be_features(column)]
+    vectors = likely or [column for column in vectors if vector_width(column)]
     require(len(vectors) < 2, f"{path} has several columns of vectors: {listed(vectors)}. Name one with --column.")
     return next(iter(vectors), None)
 
@@ -129,5 +128,6 @@ def _gaps(columns: list[Column], features: list[Column]) -> list[Column]:
 def _unlike_the_rest(features: list[Column], family: list[Column]) -> list[Column]:
     whole = [column for column in features if column.kind is Kind.WHOLE and not column.is_constant]
     fractions = [column for column in features if column.kind is Kind.FRACTION]
-    otherwise_named = without(features, family) if 4 * len(family) >= len(features) else []
-    return min(whole, fractions, key=len) or otherwise_named
+    if whole and fractions:
+        return whole if len(whole) <= len(fractions) else fractions
+    return without(features, family) if 4 * len(family) >= len(features) else []

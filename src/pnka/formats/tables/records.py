@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pnka.errors import InputError, require
-from pnka.formats.columns import Column, named_column
+from pnka.formats.columns import Column, as_columns
 
 JSON_OPENING = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*[\[{]|\[[-+.,\deE ]+\]\s*\n\s*\[)')
 _NEXT_VALUE = re.compile(r"\S")
@@ -26,8 +26,7 @@ def read_records(text: str, path: Path) -> list[Column]:
             'In pandas, save it with to_json(orient="records", lines=True).',
         )
         records = records[0]
-    frame = pd.DataFrame([record if isinstance(record, dict) else {"vector": record} for record in records])
-    return [named_column(str(name), column.to_numpy()) for name, column in frame.items()]
+    return as_columns(pd.DataFrame([own if isinstance(own, dict) else {"vector": own} for own in records]), path)
 
 
 def _values(text: str, path: Path) -> Iterator[Any]:

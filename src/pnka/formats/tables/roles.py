@@ -8,8 +8,8 @@ import numpy as np
 
 from pnka.errors import require, warn
 from pnka.formats.columns import Column, Kind, listed, without
+from pnka.formats.format import NamedRows
 from pnka.formats.reading import NO_ID, Reading
-from pnka.formats.rows import NamedRows
 from pnka.formats.tables.likely import likely_features
 from pnka.formats.tables.values import stacked
 
