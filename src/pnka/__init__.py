@@ -37,7 +37,7 @@ __all__ = [
 
 # Loaded on first use: the command's help then needs no torch, and the measures no pandas.
 _ON_DEMAND = {
-    "Layer": "pnka.models.capture",
+    "Layer": "pnka.models.capture.layers",
     "aligned_cosine": "pnka.measures",
     "chance_level": "pnka.measures",
     "cka": "pnka.measures",

@@ -7,9 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
 from tqdm.auto import tqdm
 
 from pnka.compare.settings import Settings
@@ -18,13 +16,12 @@ from pnka.errors import PnkaWarning, require
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import require_memory
 from pnka.measures.rbf import require_affordable
-from pnka.models.capture.batches import Batch
 from pnka.models.capture.layers import first_tensor
 from pnka.models.capture.modes import evaluating
 from pnka.models.capture.piles import Pile
 from pnka.models.capture.recorder import Recorded, Recorder
 from pnka.points import thumbnails as pictures
-from pnka.points.loaders import is_shuffled, with_ids
+from pnka.points.batches import batches_of
 
 _ARRIVAL = "the order of arrival"
 
@@ -51,15 +48,8 @@ def run_pass(
     progress: bool,
 ) -> Pass:
     """Feed `loader` to A, B and any baselines, in that order."""
-    require(
-        isinstance(loader, Iterable) or hasattr(loader, "__getitem__"),
-        f"loader must yield batches, and a {type(loader).__name__} does not",
-    )
-    require(
-        not isinstance(loader, Tensor | np.ndarray), "loader is one array. Pass its batches, as in inputs.split(64)."
-    )
     cautions = _shared_adapter(*recorders[:2])
-    batches, sources = with_ids(loader)
+    origins: list[str] = []
     features: dict[tuple[int, int], Pile] = defaultdict(Pile)  # by model and layer
     images, token_counts, tokens = Pile(), Pile(), Pile()
     columns: dict[str, list[Any]] = defaultdict(list)
@@ -67,10 +57,8 @@ def run_pass(
     with ExitStack() as stack:
         for recorder in recorders:
             stack.enter_context(evaluating(recorder.model))
-        for whole in stack.enter_context(tqdm(batches, "comparing", disable=None if progress else True)):
-            batch = Batch.of(whole)
-            if batch.size == 0:
-                continue
+        for batch in stack.enter_context(tqdm(batches_of(loader), "comparing", disable=None if progress else True)):
+            origins += batch.origins
             answers = [recorder.record(batch) for recorder in recorders]
             _require_paired(recorders, answers)
             _require_finite(recorders, answers, sum(sizes))
@@ -89,13 +77,10 @@ def run_pass(
             for pile, part in ((token_counts, first.counts), (tokens, first.tokens), (images, shrunk)):
                 if part is not None:
                     pile.add(part)
-    require(sizes, "The loader gave no batches")
 
     annotations = {name: values for name, values in columns.items() if len(values) == sum(sizes)}
-    ids, origin = _ids(annotations.pop("id", None), sources, sizes)
+    ids, origin = _ids(annotations.pop("id", None), origins, sum(sizes))
     compared = {} if ids == [str(position) for position in range(len(ids))] else {"ids": origin}
-    if origin == _ARRIVAL and is_shuffled(loader):
-        cautions += _warn("The loader shuffles, and ids are only the order of arrival. Yield dicts with an `id` entry.")
     picture = pictures.from_pixels(images.rows()) if len(images) == sum(sizes) else None
     if token_counts:
         known = tokens.rows() if len(tokens) == len(features[0, 0]) else None
@@ -169,13 +154,13 @@ def _predictions(first: Recorded, second: Recorded) -> dict[str, list[Any]]:
     return {"same_prediction": (a == b).tolist(), "prediction_a": a.tolist(), "prediction_b": b.tolist()}
 
 
-def _ids(given: list[Any] | None, sources: list[list[str]] | None, sizes: list[int]) -> tuple[list[str], str]:
+def _ids(given: list[Any] | None, origins: list[str], count: int) -> tuple[list[str], str]:
     """The examples' ids, and where they are from."""
     if given is not None:
         return [str(name) for name in given], "from the batches"
-    if sources is not None and [len(batch) for batch in sources] == sizes:  # a collate function may drop examples
-        return [name for batch in sources for name in batch], "files or indices in the data set"
-    return [str(position) for position in range(sum(sizes))], _ARRIVAL
+    if len(origins) == count:
+        return origins, "files or indices in the data set"
+    return [str(position) for position in range(count)], _ARRIVAL
 
 
 def _matrices(recorders: Sequence[Recorder], features: dict[tuple[int, int], Pile]) -> list[list[Matrix]]:

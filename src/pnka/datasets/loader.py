@@ -1,6 +1,6 @@
 """A user's loader as a data set. It is read once, so shuffling and random transforms do no harm."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -10,15 +10,14 @@ from pnka.datasets import stored
 from pnka.datasets.dataset import Dataset
 from pnka.engine.job import Job
 from pnka.engine.stage import Opaque, step
-from pnka.errors import require
+from pnka.errors import InputError, require
+from pnka.points.batches import LABEL_KEYS, Batch
 
 INPUT_KEYS = ("pixel_values", "image", "images", "img", "inputs", "input", "x")
-LABEL_KEYS = ("labels", "label", "target", "y")
-ID_KEYS = ("id", "ids", "idx", "index")
 
 
 def loader_dataset(
-    test: Iterable[Any], train: Iterable[Any] | None, classes: list[str] | None, outputs: int
+    test: Iterable[Batch], train: Iterable[Batch] | None, classes: list[str] | None, outputs: int
 ) -> Dataset:
     """Its stage has no lasting key, so it belongs in a store of its own.
 
@@ -29,30 +28,18 @@ def loader_dataset(
     return Dataset("loader", "your loader", stage, stage, stage)
 
 
-def batch_parts(batch: Any) -> tuple[Tensor, Tensor | None, list[Any] | None]:
-    """A batch's inputs, labels and ids."""
-    inputs, labels, ids = batch, None, None
-    if isinstance(batch, Mapping):
-        inputs, labels, ids = (
-            next((batch[key] for key in keys if key in batch), None) for keys in (INPUT_KEYS, LABEL_KEYS, ID_KEYS)
+def inputs_of(batch: Batch) -> Tensor:
+    inputs = next((batch.parts[key] for key in (0, *INPUT_KEYS) if key in batch.parts), None)
+    if not isinstance(inputs, Tensor) or inputs.ndim < 2:
+        raise InputError(
+            "The loader must give tensors of inputs: alone, as (inputs, labels) or (inputs, labels, ids), or in a "
+            f"dict under one of {', '.join(INPUT_KEYS)}"
         )
-    elif isinstance(batch, tuple | list) and batch:
-        inputs, labels, ids = [*batch, None, None][:3]
-    require(
-        isinstance(inputs, Tensor) and inputs.ndim >= 2,
-        "The loader must give tensors of inputs: alone, as (inputs, labels) or (inputs, labels, ids), or in a dict "
-        f"under one of {', '.join(INPUT_KEYS)}",
-    )
-    if labels is not None:
-        require(
-            isinstance(labels, Tensor) and labels.numel() == len(inputs) and (labels == labels.long().abs()).all(),
-            "The loader's labels must be a tensor with one class number, from 0, for each input",
-        )
-    return inputs, labels, ids.tolist() if isinstance(ids, Tensor) else ids
+    return inputs
 
 
 @step(version=1)
-def loader_inputs(job: Job, loaders: dict[str, Iterable[Any]], classes: list[str] | None, outputs: int) -> None:
+def loader_inputs(job: Job, loaders: dict[str, Iterable[Batch]], classes: list[str] | None, outputs: int) -> None:
     ids: dict[str, list[Any]] = {split: [] for split in loaders}
     labels: set[int] = set()
     for split, loader in loaders.items():
@@ -66,19 +53,26 @@ def loader_inputs(job: Job, loaders: dict[str, Iterable[Any]], classes: list[str
     stored.save_about(job, f"your loader ({count:,} inputs)")
 
 
-def _batches(loader: Iterable[Any], ids: list[Any], seen_labels: set[int]) -> Iterator[dict[str, Tensor]]:
+def _batches(loader: Iterable[Batch], ids: list[Any], seen_labels: set[int]) -> Iterator[dict[str, Tensor]]:
     """What to store of each batch. Collects the ids and the labels on the way."""
     shape = None
     for batch in loader:
-        inputs, labels, own_ids = batch_parts(batch)
+        inputs = inputs_of(batch)
+        columns = batch.columns(len(inputs))
         shape = shape or inputs.shape[1:]
         require(
             inputs.shape[1:] == shape,
             f"The loader's inputs must share one shape, but it gave {tuple(shape)} and {tuple(inputs.shape[1:])}",
         )
-        labels = torch.full([len(inputs)], stored.NO_LABEL) if labels is None else labels.flatten().long()
-        seen_labels.update(labels.tolist())
-        ids += range(len(ids), len(ids) + len(inputs)) if own_ids is None else own_ids
+        labels = [stored.NO_LABEL] * len(inputs)
+        if not batch.parts.keys().isdisjoint((1, *LABEL_KEYS)):
+            labels = columns.get("label", labels)
+            require(
+                all(isinstance(label, int | float) and label >= 0 and label % 1 == 0 for label in labels),
+                "The loader's labels must be one class number, from 0, for each input",
+            )
+        seen_labels.update(map(int, labels))
+        ids += columns.get("id", columns.get("part 2")) or batch.origins or range(len(ids), len(ids) + len(inputs))
         if inputs.dtype != torch.uint8:
             inputs = inputs.float() if inputs.is_floating_point() else inputs.long()
-        yield {"images": inputs, "labels": labels}
+        yield {"images": inputs, "labels": torch.tensor(labels).long()}

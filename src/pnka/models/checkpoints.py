@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from pnka.errors import InputError, require
+from pnka.models.capture.names import WRAPPERS
 
 USUAL_KEYS = ("state_dict", "model_state_dict", "model", "net")
-WRAPPERS = ("module", "_orig_mod")  # what DataParallel and torch.compile put into names
 NAMES_SHOWN = 5
 
 

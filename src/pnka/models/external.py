@@ -1,6 +1,5 @@
 """Models that other people wrote."""
 
-import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,8 @@ from torch import Tensor, nn
 
 from pnka.engine.store import digest
 from pnka.errors import InputError, require
-from pnka.models.capture import Layer
+from pnka.models.capture.layers import Layer, as_layers
+from pnka.models.capture.names import resolve
 from pnka.models.network import Network
 from pnka.user_code import fingerprints, import_by_name, module_name
 
@@ -33,10 +33,8 @@ class Wrapped(Network):
         super().__init__(mean, std)
         self.model, self.channels_last = model, channels_last
         if layer is not None:
-            inner = Layer(layer) if isinstance(layer, str) else layer
-            names = [name for name, _ in model.named_modules(remove_duplicate=False)]
-            nearest = ", ".join(difflib.get_close_matches(inner.name, names[1:], n=5, cutoff=0))
-            require(inner.name in names, f"The model has no layer {inner.name!r}. The nearest names are: {nearest}")
+            (_, inner), *others = resolve(as_layers(layer) or [], model, "The model")
+            require(not others, f"A study is of one layer, and {layer!r} means {1 + len(others)}. Name one.")
             self.layer = replace(inner, name=f"model.{inner.name}".rstrip("."))
 
     def forward(self, pixels: Tensor) -> Tensor:

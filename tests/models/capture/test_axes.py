@@ -6,9 +6,9 @@ from networks import Calls, assert_features, seeded
 from torch import nn
 
 from pnka import Layer, PnkaWarning
-from pnka.models.capture import extract
-from pnka.models.capture.batches import Batch
+from pnka.models.capture.extraction import extract
 from pnka.models.capture.recorder import Recorder
+from pnka.points.batches import Batch
 
 sizes = st.integers(2, 4)
 coincidences = settings(max_examples=25, deadline=None, derandomize=True, database=None)

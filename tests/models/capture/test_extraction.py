@@ -4,7 +4,8 @@ import torch
 from torch import nn
 
 from pnka import compare_models
-from pnka.models.capture import Layer, extract
+from pnka.models.capture.extraction import extract
+from pnka.models.capture.layers import Layer
 from pnka.models.capture.piles import Pile
 from pnka.models.capture.recorder import Recorder
 

@@ -136,7 +136,7 @@ def test_likely_mistakes_are_warned_of_before_the_work(models, capsys):
     [
         (["--arguments", "{classes: 4}"], "a.safetensors does not fit the model: shapes differ for fc.weight"),
         (["--arguments", "{depth: 4}"], "networks:Net(depth=4) failed (TypeError"),
-        (["--layer", "cnv"], "no layer 'cnv'. The nearest names are: conv"),
+        (["--layer", "cnv"], "no layer 'cnv'. The nearest names are: 'conv'"),
         (["--data", "nowhere"], "--data must be a folder of images or one of cifar10, cifar100"),
         (["--out", "."], "Saving would overwrite"),
         (["dataset.channels=1"], "a.safetensors fails on inputs of shape (1, 24, 28)"),

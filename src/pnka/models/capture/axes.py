@@ -52,10 +52,8 @@ class Use:
 
     def differs_only_in_width(self, tensor: Tensor) -> bool:
         """As after a concatenation or a gate."""
-        differing = [
-            axis for axis, pair in enumerate(zip(self.shape, tensor.shape, strict=False)) if pair[0] != pair[1]
-        ]
-        return len(self.shape) == tensor.ndim and differing == [self.axis]
+        axes = range(tensor.ndim) if len(self.shape) == tensor.ndim else ()
+        return [axis for axis in axes if self.shape[axis] != tensor.shape[axis]] == [self.axis]
 
 
 def _memory_order(tensor: Tensor) -> tuple[int, ...]:

@@ -1,17 +1,21 @@
 """Which part of a batch goes to which argument of a model's `forward`."""
 
+import copy
 import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, jit, nn
+from torch.nn.utils.rnn import PackedSequence
 
 from pnka.errors import require
-from pnka.models.capture.batches import ID_KEYS, LABEL_KEYS, Batch, copied_for, part_name
 from pnka.models.capture.layers import tensors_in
 from pnka.models.capture.masks import is_mask_name, mask_part, means_the_same
+from pnka.points.batches import ID_KEYS, LABEL_KEYS, Batch, part_name, rebuilt
 
 OWN_FORWARD = "To feed the model yourself, pass forward=lambda model, batch: ..."
 
@@ -26,6 +30,11 @@ class Signature:
 
     @classmethod
     def of(cls, module: nn.Module) -> "Signature":
+        """Compiling and data parallelism hide a model's own behind (*args, **kwargs)."""
+        if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+            return cls.of(module.module)
+        if (compiled := dict(module.named_children()).get("_orig_mod")) is not None:
+            return cls.of(compiled)
         if isinstance(module, jit.ScriptModule):
             arguments = module.forward.schema.arguments[1:]  # type: ignore[attr-defined]
             return cls(tuple(a.name for a in arguments), tuple(a.name for a in arguments if not a.has_default_value()))
@@ -76,20 +85,12 @@ class Feed:
 
     def leaves_room(self, model: nn.Module) -> bool:
         """Whether the model has an argument that this call does not fill."""
-        return len(signature_inside(model).names) > (1 if self.whole else len(self.positional) + len(self.named))
-
-
-def signature_inside(model: nn.Module) -> Signature:
-    """Compiling and data parallelism hide the model's signature behind (*args, **kwargs)."""
-    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
-        return signature_inside(model.module)
-    inner = dict(model.named_children()).get("_orig_mod")
-    return Signature.of(model) if inner is None else signature_inside(inner)
+        return len(Signature.of(model).names) > (1 if self.whole else len(self.positional) + len(self.named))
 
 
 def feeds(model: nn.Module, batch: Batch, title: str) -> list[Feed]:
     """The ways to call `model` that its signature allows, most likely first."""
-    signature = signature_inside(model)
+    signature = Signature.of(model)
     return [_by_position(signature, batch, title)] if 0 in batch.parts else _by_name(signature, batch, title)
 
 
@@ -129,6 +130,24 @@ def _by_name(signature: Signature, batch: Batch, title: str) -> list[Feed]:
     main = [key for key in spare if not is_mask_name(key) and key not in batch.described(batch.size or 0)] or spare
     alone = [Feed((main[0],), named)] if len(main) == 1 else []
     return [*alone, Feed(whole=True)] if len(spare) == 1 else [Feed(whole=True), *alone]
+
+
+def copied_for(model: nn.Module, value: Any) -> Any:
+    """On the model's device and in its precision. A copy, since a model may overwrite what the next one is to see."""
+    if isinstance(value, Mapping):
+        return {key: copied_for(model, item) for key, item in value.items()}
+    if isinstance(value, tuple | list) and not isinstance(value, PackedSequence):
+        return rebuilt(value, [copied_for(model, item) for item in value])
+    if not hasattr(value, "to"):
+        return value.copy() if isinstance(value, np.ndarray) else value
+    weights = chain(model.parameters(), model.buffers())
+    like = next((tensor for tensor in weights if tensor.is_floating_point() and not tensor.is_meta), None)
+    if isinstance(value, PackedSequence):
+        value = value._replace(data=copied_for(model, value.data))
+    if not isinstance(value, Tensor):  # such as a batch of graphs
+        return value if like is None else copy.deepcopy(value).to(like.device)
+    like = value if like is None else like
+    return value.to(like.device, like.dtype if value.is_floating_point() else value.dtype, copy=True)
 
 
 def _as_tensor(value: Any) -> Any:

@@ -99,11 +99,12 @@ def first_tensor(value: Any) -> Tensor | None:
 def main_tensor(value: Any, given: Sequence[Any] = ()) -> tuple[Keys, Tensor | PackedSequence] | None:
     """The tensor that a result is about: not a loss, not token ids, and not an entry passed through from `given`."""
 
-    def demerits(found: tuple[Keys, Tensor | PackedSequence]) -> tuple[bool, ...]:
+    def rank(found: tuple[Keys, Tensor | PackedSequence]) -> tuple[bool, ...]:
+        """The most important reason against a tensor comes first."""
         keys, tensor = found
         values = tensor.data if isinstance(tensor, PackedSequence) else tensor
-        passed_through = bool(keys) and isinstance(keys[-1], str) and any(tensor is item for item in given)
-        whole_numbers = not (values.is_floating_point() or values.is_quantized)
-        return values.ndim == 0, whole_numbers, passed_through, "sentence_embedding" not in keys
+        is_loss, are_ids = values.ndim == 0, not (values.is_floating_point() or values.is_quantized)
+        was_given = bool(keys) and isinstance(keys[-1], str) and any(tensor is item for item in given)
+        return is_loss, are_ids, was_given, "sentence_embedding" not in keys
 
-    return min(tensors_in(value), key=demerits, default=None)
+    return min(tensors_in(value), key=rank, default=None)

@@ -15,8 +15,8 @@ def is_mask_name(name: Any) -> bool:
     return isinstance(name, str) and _MASK_NAME.fullmatch(name) is not None
 
 
-def is_lengths_name(name: Any) -> bool:
-    return isinstance(name, str) and _LENGTHS_NAME.fullmatch(name) is not None
+def is_lengths_name(name: str) -> bool:
+    return _LENGTHS_NAME.fullmatch(name) is not None
 
 
 def real_positions(name: str, mask: Any) -> Tensor | None:
@@ -64,14 +64,20 @@ def mask_part(parts: Mapping[Any, Any]) -> int | None:
     return candidates[0] if len(candidates) == 1 else None
 
 
-def name_of_part(mask: Tensor) -> str:
+def with_named_mask(parts: dict[Any, Any]) -> dict[Any, Any]:
+    """A mask in a tuple holds for the pooling even if the model is never given it."""
+    key = mask_part(parts)
+    return parts if key is None else parts | {_name_of_part(parts[key]): parts[key]}
+
+
+def _name_of_part(mask: Tensor) -> str:
     """What a tuple's mask would be called: whole numbers mark real tokens, and booleans may mark either."""
     return "mask" if mask.dtype == torch.bool else "attention_mask"
 
 
 def means_the_same(mask: Tensor, argument: str) -> bool:
     """Whether a tuple's mask marks the same tokens as real when it is given as `argument`."""
-    own, given = real_positions(name_of_part(mask), mask), real_positions(argument, mask)
+    own, given = real_positions(_name_of_part(mask), mask), real_positions(argument, mask)
     return own is None or given is None or own.equal(given)
 
 
@@ -89,14 +95,14 @@ def marks_filler(mask: Any, inputs: Tensor) -> Tensor | None:
 
 def padding_token(tokens: Tensor, declared: int | None) -> int | None:
     """The id of which (B, T) `tokens` have runs at one end of their rows, and that is nowhere else."""
-    for token in (declared, *(int(tokens[:, end].mode().values) for end in (-1, 0))):
-        if token is None:
-            continue
+    commonest_at_the_ends = [int(tokens[:, end].mode().values) for end in (-1, 0)]
+    for token in commonest_at_the_ends if declared is None else [declared, *commonest_at_the_ends]:
         is_pad = tokens == token
-        is_pad[:, 0] &= ~is_pad[:, 0].all() | is_pad[:, :2].all(dim=1)  # T5's decoder starts from the padding token
-        # One run of an ordinary token could be chance.
-        has_runs = (is_pad.sum(dim=1) > 1).sum() >= (1 if token == declared else 2)
-        if has_runs and not is_pad.all(dim=1).any() and _has_padding_pattern(is_pad):
+        if is_pad[:, 0].all():  # T5's decoder starts from the padding token, which is padding only if more follows
+            is_pad[:, 0] = is_pad[:, :2].all(dim=1)
+        runs = (is_pad.sum(dim=1) > 1).sum()
+        least_runs = 1 if token == declared else 2  # one run of an ordinary token could be chance
+        if runs >= least_runs and not is_pad.all(dim=1).any() and _has_padding_pattern(is_pad):
             return token
     return None
 

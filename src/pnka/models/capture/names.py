@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import NoReturn
 
 from torch import fx, jit, nn
 
@@ -13,12 +12,13 @@ from pnka.errors import InputError, require
 from pnka.models.capture.layers import Layer
 
 # What torch.compile, DataParallel, FSDP and checkpointing put into the names of the modules that they wrap.
-_WRAPPERS = ("_orig_mod", "module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
+WRAPPERS = ("_orig_mod", "module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
 _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
 
 
-def resolve(layers: list[Layer], modules: Mapping[str, nn.Module], title: str) -> list[tuple[str, Layer]]:
+def resolve(layers: list[Layer], model: nn.Module, title: str) -> list[tuple[str, Layer]]:
     """For each match of each of `layers`: a label, as short as the name asked for, and the layer by its full name."""
+    modules = dict(model.named_modules(remove_duplicate=False))
     resolved = [
         (str(replace(layer, name=short)), replace(layer, name=full))
         for layer in layers
@@ -26,7 +26,7 @@ def resolve(layers: list[Layer], modules: Mapping[str, nn.Module], title: str) -
     ]
     for _, layer in resolved:
         if layer.name or layer.input:
-            _require_visible(modules[layer.name], modules[""], title)
+            _require_visible(modules[layer.name], model, title)
         require(
             not isinstance(modules[layer.name], _CONTAINERS),
             f"Layer {layer.name!r} of {title} only holds other layers. Name one, or all with '{layer.name}.*'.",
@@ -37,13 +37,13 @@ def resolve(layers: list[Layer], modules: Mapping[str, nn.Module], title: str) -
 def _matches(pattern: str, modules: Mapping[str, nn.Module], title: str) -> dict[str, str]:
     if pattern in modules:
         return {pattern: pattern}
-    wanted = [part for part in pattern.split(".") if part not in _WRAPPERS]
+    wanted = [part for part in pattern.split(".") if part not in WRAPPERS]
     by_prefix: dict[str, dict[str, str]] = {}
     for name, module in modules.items():
-        parts = [part for part in name.split(".") if part not in _WRAPPERS]
+        parts = [part for part in name.split(".") if part not in WRAPPERS]
         prefix, ending = parts[: -len(wanted)], parts[-len(wanted) :]
         fits = len(ending) == len(wanted) and all(map(fnmatchcase, ending, wanted))
-        is_wrapped = name.rpartition(".")[2] in _WRAPPERS  # its wrapper has matched already
+        is_wrapped = name.rpartition(".")[2] in WRAPPERS  # its wrapper has matched already
         if name and fits and not is_wrapped and (ending == wanted or not isinstance(module, _CONTAINERS)):
             by_prefix.setdefault(".".join(prefix), {})[name] = ".".join(ending)
     # PEFT's prefix comes before the base model's own names, which then match as they would without it.
@@ -51,18 +51,14 @@ def _matches(pattern: str, modules: Mapping[str, nn.Module], title: str) -> dict
         if known in by_prefix:
             return by_prefix[known]
     if not by_prefix:
-        _refuse_unknown(pattern, modules, title)
+        _require_visible(modules[""], modules[""], title)
+        nearest = ", ".join(map(repr, difflib.get_close_matches(pattern, list(filter(None, modules)), n=5, cutoff=0)))
+        is_weight = pattern in dict(modules[""].named_parameters())
+        hint = f" That is a weight of the layer {pattern.rpartition('.')[0]!r}." if is_weight else ""
+        raise InputError(f"{title} has no layer {pattern!r}.{hint} The nearest names are: {nearest}")
     examples = ", ".join(repr(next(iter(names))) for names in list(by_prefix.values())[:3])
     require(len(by_prefix) == 1, f"{pattern!r} could mean several layers of {title}, such as {examples}. Say which.")
     return next(iter(by_prefix.values()))
-
-
-def _refuse_unknown(name: str, modules: Mapping[str, nn.Module], title: str) -> NoReturn:
-    _require_visible(modules[""], modules[""], title)
-    nearest = ", ".join(map(repr, difflib.get_close_matches(name, list(filter(None, modules)), n=5, cutoff=0)))
-    is_weight = name in dict(modules[""].named_parameters())
-    hint = f" That is a weight of the layer {name.rpartition('.')[0]!r}." if is_weight else ""
-    raise InputError(f"{title} has no layer {name!r}.{hint} The nearest names are: {nearest}")
 
 
 def is_sealed(module: nn.Module) -> bool:
@@ -80,19 +76,19 @@ def _require_visible(module: nn.Module, model: nn.Module, title: str) -> None:
         raise InputError(f'{title} is {kind}, which hides its layers. Use layer="", its output, or the original model.')
 
 
-def linear_layers(modules: Mapping[str, nn.Module], title: str) -> list[str]:
+def possible_heads(modules: Mapping[str, nn.Module], title: str) -> list[Layer]:
     """The candidates for the default layer. The parts of a linear layer, such as LoRA's factors, are not among them."""
     _require_visible(modules[""], modules[""], title)
     linear = [name for name, module in modules.items() if is_linear(module)]
     require(linear, f'{title} has no linear layer to default to. Name one with layer=; "" is its output.')
     inside = tuple(f"{name}." for name in linear)
-    return [name for name in linear if not name.startswith(inside)]
+    return [Layer(name, call=-1, input=True) for name in linear if not name.startswith(inside)]
 
 
 def main_layers(model: nn.Module) -> list[str]:
     """The model's blocks; without any, its children that have weights; without those, its output."""
     for name, child in model.named_children():
-        if name in _WRAPPERS:
+        if name in WRAPPERS:
             return main_layers(child)
     weighted = [
         f"{name}.*" if isinstance(child, _CONTAINERS) else name

@@ -30,10 +30,8 @@ def logits_in(result: Any, size: int) -> Tensor | None:
 
 def examples_in(trace: Trace) -> int:
     """For a batch that does not show its size: the rows of the result, or else of the first layer."""
-    tensor = _floats(trace.result, trace)
-    tensor = (
-        first_tensor([call.values for calls in trace.calls.values() for call in calls]) if tensor is None else tensor
-    )
+    result = _floats(trace.result, trace)
+    tensor = first_tensor([result, *(call.values for calls in trace.calls.values() for call in calls)])
     if tensor is None or not tensor.ndim:
         raise InputError("Neither the batch nor the model's result shows how many examples there are")
     return len(tensor)

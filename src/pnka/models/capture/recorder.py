@@ -1,6 +1,5 @@
 """Takes the chosen layers' features from one model, batch by batch."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -8,18 +7,18 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from pnka.errors import InputError, PnkaWarning, require
+from pnka.errors import InputError, require, warn
 from pnka.models.capture import outputs
-from pnka.models.capture.batches import ONE_AT_A_TIME, Batch, copied_for
-from pnka.models.capture.feeding import OWN_FORWARD, Feed, feeds
+from pnka.models.capture.feeding import OWN_FORWARD, Feed, copied_for, feeds
 from pnka.models.capture.functions import Function, as_module, as_tensors
 from pnka.models.capture.layers import Layer, first_tensor
 from pnka.models.capture.layouts import Survey
 from pnka.models.capture.modes import signs_of_training
-from pnka.models.capture.names import is_sealed, linear_layers, resolve
+from pnka.models.capture.names import is_sealed, possible_heads, resolve
 from pnka.models.capture.pooling import Pooling, require_pooling
 from pnka.models.capture.reading import Reader, Rows
 from pnka.models.capture.tracing import Trace, Tracer
+from pnka.points.batches import ONE_AT_A_TIME, Batch
 
 Forward = Callable[[Any, Any], Any]
 
@@ -56,9 +55,9 @@ class Recorder:
                 f'{title} is a function, so it has no layers. Use "", its result.',
             )
         self._tracer = Tracer(self.model, title)
-        resolved = resolve(layers or [], self._tracer.modules, title)
+        resolved = resolve(layers or [], self.model, title)
         self.labels, self.layers = [label for label, _ in resolved], [layer for _, layer in resolved]
-        self._heads = [] if layers else linear_layers(self._tracer.modules, title)
+        self._sought = self.layers or possible_heads(self._tracer.modules, title)
         self._feed: Feed | None = None
         self._readers: list[Reader] = []
         self._batch_record = ""
@@ -88,45 +87,38 @@ class Recorder:
     def _caution(self, kind: str, message: str) -> None:
         if kind not in self.cautions:
             self.cautions[kind] = message
-            warnings.warn(message, PnkaWarning, stacklevel=2)
+            warn(message)
 
-    def _call(self, batch: Batch) -> Any:
-        if self._feed:
-            return self._feed(self.model, batch)
-        assert self.forward
-        return as_tensors(self.forward(self.model, copied_for(self.model, batch.whole)), batch.size, self.title)
+    def _trace(self, batch: Batch, layers: list[Layer], survey: bool = False) -> Trace:
+        def call() -> Any:
+            if self.forward is None:
+                assert self._feed
+                return self._feed(self.model, batch)
+            return as_tensors(self.forward(self.model, copied_for(self.model, batch.whole)), batch.size, self.title)
 
-    def _trace(self, batch: Batch, layers: list[Layer], **options: bool) -> Trace:
         try:
-            return self._tracer.trace(self._call, batch, layers, **options)
+            return self._tracer.trace(call, batch, layers, survey=survey, last_only=not self.layers)
         except InputError:
             raise
-        except Exception as error:
-            self._explain(error, batch)
-            raise
-
-    def _explain(self, error: Exception, batch: Batch) -> None:
-        """Refuse for a known cause, or else add to the model's own error how it was called."""
-        if self._feed and hasattr(self.model, "encode") and first_tensor(batch.inputs) is None:
-            way_out = "Pass its encode method as the model, or tokenize the batches."
-            raise InputError(f"{self.title} takes tokens, not text. {way_out}") from error
-        if is_sealed(self.model) and "Guard failed" in str(error):
-            way_out = "Export it with dynamic_shapes, or give only batches of that shape."
-            raise InputError(f"{self.title} was exported for inputs of another shape ({error}). {way_out}") from error
-        if self._feed:
-            error.add_note(f"{self.title} was called as {self._feed}. {OWN_FORWARD}")
-        else:
+        except Exception as error:  # refuse for a known cause, or else add how the model was called
+            if self._feed and hasattr(self.model, "encode") and first_tensor(batch.inputs) is None:
+                way_out = "Pass its encode method as the model, or tokenize the batches."
+                raise InputError(f"{self.title} takes tokens, not text. {way_out}") from error
+            if is_sealed(self.model) and "Guard failed" in str(error):
+                way_out = "Export it with dynamic_shapes, or give only batches of that shape."
+                raise InputError(f"{self.title} was exported for inputs of another shape. {way_out}") from error
             receiver = self.title if self.is_function else "forward="
-            error.add_note(f"{receiver} is given the whole batch, here a {type(batch.whole).__name__}.")
+            whole = f"{receiver} is given the whole batch, here a {type(batch.whole).__name__}."
+            error.add_note(f"{self.title} was called as {self._feed}. {OWN_FORWARD}" if self._feed else whole)
+            raise
 
     def _first_trace(self, batch: Batch) -> Trace:
         """Try the ways to feed the model, and keep the first that it takes."""
-        layers = self.layers or [Layer(name, call=-1, input=True) for name in self._heads]
-        ways: list[Any] = [None] if self.forward else feeds(self.model, batch, self.title)
         errors = []
-        for self._feed in ways:
+        for feed in [None] if self.forward else feeds(self.model, batch, self.title):
+            self._feed = feed
             try:
-                return self._trace(batch, layers, survey=True, last_only=not self.layers)
+                return self._trace(batch, self._sought, survey=True)
             except Exception as error:
                 errors.append(error)
         raise errors[0]

@@ -14,11 +14,11 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from pnka.errors import require
 from pnka.models.capture import masks
 from pnka.models.capture.axes import Use, knows_its_features
-from pnka.models.capture.batches import Batch
-from pnka.models.capture.feeding import Signature, signature_inside
+from pnka.models.capture.feeding import Signature
 from pnka.models.capture.layers import Keys, Layer, first_tensor, tensors_in
 from pnka.models.capture.modes import layer_by_layer
 from pnka.models.capture.sequences import Moment, Sequences, decoder_names, is_telling, pad_token_of
+from pnka.points.batches import Batch
 
 
 @dataclass(frozen=True)
@@ -100,33 +100,22 @@ class Tracer:
         self._pad_token, self._decoders = pad_token_of(model), decoder_names(self.modules)
         embeddings = [module for module in self._hookable.values() if isinstance(module, nn.Embedding)]
         self._vocabulary = embeddings[0] if embeddings else None
-        signatures = {name: Signature.of(m) if name else signature_inside(m) for name, m in self._hookable.items()}
+        signatures = {name: Signature.of(module) for name, module in self._hookable.items()}
         self._telling = {
-            name: signature.names
-            for name, signature in signatures.items()
-            if not name
-            or name in self._decoders
-            or signature.takes_any_keyword
-            or any(map(is_telling, signature.names))
+            name: own.names
+            for name, own in signatures.items()
+            if name in ("", *self._decoders) or own.takes_any_keyword or any(map(is_telling, own.names))
         }
 
-    def trace(
-        self,
-        call: Callable[[Batch], Any],
-        batch: Batch,
-        layers: list[Layer],
-        *,
-        survey: bool = False,
-        last_only: bool = False,
-    ) -> Trace:
-        """Run `call(batch)`.
+    def trace(self, call: Callable[[], Any], batch: Batch, layers: list[Layer], survey: bool, last_only: bool) -> Trace:
+        """Run `call`, which feeds `batch` to the model.
 
         Args:
             survey: Also gather the evidence on axes, which one batch gives for all.
             last_only: Keep only the last of `layers` to run.
         """
         trace = Trace(self._title, Sequences(self._pad_token, bool(self._decoders)), survey)
-        trace.sequences.see(_as_arguments(batch))
+        trace.sequences.see(masks.with_named_mask(batch.parts))
         inner = [layer for layer in dict.fromkeys(layers) if layer.name or layer.input]
         with ExitStack() as hooks:
             if inner:
@@ -138,15 +127,16 @@ class Tracer:
                 self._watch_widths(trace, hooks)
             for layer in inner:
                 self._watch_layer(trace, hooks, layer, last_only)
-            trace.result = call(batch)
+            trace.result = call()
         for layer in set(layers) - set(inner):
             trace.keep(layer, trace.result)
         return trace
 
     def _watch_layer(self, trace: Trace, hooks: ExitStack, layer: Layer, last_only: bool) -> None:
         def before(module: nn.Module, arguments: Any, keywords: Any) -> None:
+            is_sorted = any(isinstance(value, PackedSequence) and value.sorted_indices is None for value in arguments)
             require(
-                not (_is_packed_as_sorted(arguments) and trace.sequences.has_unsorted_lengths()),
+                not (is_sorted and trace.sequences.has_unsorted_lengths()),
                 f"{self._title} sorts the examples by length before layer {layer.name!r}, whose rows would then belong "
                 "to the wrong points. Name a later layer, or pack with enforce_sorted=False.",
             )
@@ -190,15 +180,3 @@ class Tracer:
         for module in filter(knows_its_features, self._hookable.values()):
             hooks.enter_context(module.register_forward_pre_hook(note))
             hooks.enter_context(module.register_forward_hook(note))
-
-
-def _is_packed_as_sorted(arguments: Any) -> bool:
-    return any(isinstance(value, PackedSequence) and value.sorted_indices is None for value in arguments)
-
-
-def _as_arguments(batch: Batch) -> dict[Any, Any]:
-    """A mask in the batch holds for the pooling even if the model is never given it."""
-    mask = masks.mask_part(batch.parts)
-    if mask is None:
-        return batch.parts
-    return batch.parts | {masks.name_of_part(batch.parts[mask]): batch.parts[mask]}

@@ -11,16 +11,17 @@ from typing import Any
 
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from pnka.datasets.loader import batch_parts, loader_dataset
+from pnka.datasets.loader import inputs_of, loader_dataset
 from pnka.datasets.stored import load_ids
 from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime
 from pnka.engine.stage import Opaque
 from pnka.engine.store import Store
 from pnka.errors import InputError, require, warn
-from pnka.models.capture import Layer, evaluating
+from pnka.models.capture.layers import Layer
+from pnka.models.capture.modes import evaluating
 from pnka.models.external import Wrapped
 from pnka.models.trial import traits_of
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
@@ -29,6 +30,7 @@ from pnka.pipeline.given.outline import given_outline, normalization_fact, paire
 from pnka.pipeline.manifest import MANIFEST
 from pnka.pipeline.publish import rendered
 from pnka.pipeline.run import run
+from pnka.points.batches import batches_of
 from pnka.points.metadata import read_metadata
 from pnka.saving import write_together
 from pnka.studies import points
@@ -95,7 +97,9 @@ def study_models(
     for name, model in named.items():
         require(isinstance(model, nn.Module), f"{name} must be a torch.nn.Module, not a {type(model).__name__}")
     names, doubts = paired_off(list(named), list(named))
-    sample, batches = _peek(loader)
+    batches = batches_of(loader)
+    first = next(batches)
+    sample = inputs_of(first)[:4].cpu()
     require(mean is None or are_pixels(sample), "mean and std are for pixels in [0, 1], and the loader gives others")
 
     with ExitStack() as stack:
@@ -108,7 +112,8 @@ def study_models(
             given.append(Given(str(name), member, traits_of(network, sample, str(name))))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pnka-")))
         resolver = Resolver(Store.under(folder))
-        dataset = loader_dataset(batches, train_loader, _class_names(loader), given[0].traits.outputs)
+        training = None if train_loader is None else batches_of(train_loader)
+        dataset = loader_dataset(chain([first], batches), training, _class_names(loader), given[0].traits.outputs)
         ids = load_ids(*computed(resolver, dataset.ids)).whole
         facts, table = [normalization_fact(mean, std)], None
         if metadata is not None:
@@ -122,15 +127,6 @@ def study_models(
         finished = run(outline, settings, resolver, here(_device(settings.device, named[names[0]]), settings.progress))
         assert finished is not None
         return _result(finished)
-
-
-def _peek(loader: Iterable[Any]) -> tuple[Tensor, Iterable[Any]]:
-    """A few inputs, and all the batches, without reading the loader twice."""
-    require(not isinstance(loader, Tensor), "loader is a tensor. Pass its batches, as in inputs.split(64).")
-    batches = iter(loader)
-    first = next(batches, None)
-    require(first is not None, "The loader gave no batches")
-    return batch_parts(first)[0][:4].cpu(), chain([first], batches)
 
 
 def _class_names(loader: Any) -> list[str] | None:

@@ -1,17 +1,18 @@
-"""What the parts of a loader's batch are, and how many examples it holds."""
+"""The one reading of a loader: the parts of its batches, how many examples they hold, and which."""
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import PurePath
+from itertools import repeat
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
+from torch.utils.data import DataLoader, IterableDataset, Subset
 
-from pnka.errors import require
+from pnka.errors import require, warn
 
 LABEL_KEYS = ("labels", "label", "target", "y")
 ID_KEYS = ("id", "ids", "idx", "index")
@@ -27,14 +28,16 @@ class Batch:
     Attributes:
         parts: A dict's entries by name and a tuple's by position. Inputs alone are part 0.
         size: The number of examples, unless the parts leave it open, as the nodes and edges of graphs do.
+        origins: The examples' files or indices in the data set, if they can be traced.
     """
 
     whole: Any
     parts: dict[Any, Any]
     size: int | None
+    origins: Sequence[str] = ()
 
     @classmethod
-    def of(cls, whole: Any) -> "Batch":
+    def of(cls, whole: Any, origins: Sequence[str] = ()) -> "Batch":
         require(not isinstance(whole, _PLAIN), f"The loader gave a {type(whole).__name__} as a batch. {ONE_AT_A_TIME}")
         parts: dict[Any, Any] = {0: whole}
         if isinstance(whole, Mapping):
@@ -43,7 +46,8 @@ class Batch:
             parts = dict(enumerate(whole))
             if isinstance(whole[0], Mapping):
                 parts = {**parts.pop(0), **parts}
-        return cls(whole, parts, _size(parts))
+        size = _size(parts)
+        return cls(whole, parts, size, origins if size in (None, len(origins)) else ())  # collating may drop examples
 
     @property
     def inputs(self) -> Any:
@@ -78,7 +82,7 @@ class Batch:
             if isinstance(value, Mapping):
                 return {key: extended(item) for key, item in value.items()}
             if _is_tuple_of_parts(value) and (value is self.whole or isinstance(value[0], _ARRAYS)):
-                return _rebuilt(value, [extended(item) for item in value])
+                return rebuilt(value, [extended(item) for item in value])
             if _length(value) != self.size:
                 return value
             rows = [*range(len(value)), 0]
@@ -87,34 +91,51 @@ class Batch:
         return Batch.of(extended(self.whole))
 
 
+def batches_of(loader: Iterable[Any]) -> Iterator[Batch]:
+    """The batches that are not empty, from one pass."""
+    is_iterable = isinstance(loader, Iterable) or hasattr(loader, "__getitem__")
+    require(is_iterable, f"loader must yield batches, and a {type(loader).__name__} does not")
+    require(not isinstance(loader, _ARRAYS), "loader is one array. Pass its batches, as in inputs.split(64).")
+    is_shuffled, is_empty = "Random" in type(getattr(loader, "sampler", None)).__name__, True
+    for whole, origins in zip(*_with_origins(loader), strict=False):
+        if (batch := Batch.of(whole, origins)).size == 0:
+            continue
+        if is_shuffled and not batch.origins and batch.parts.keys().isdisjoint(ID_KEYS):
+            warn("The loader shuffles, and ids are only the order of arrival. Yield dicts with an `id` entry.")
+            is_shuffled = False  # once is enough
+        is_empty = False
+        yield batch
+    require(not is_empty, "The loader gave no batches")
+
+
+def _with_origins(loader: Iterable[Any]) -> tuple[Iterable[Any], Iterable[Sequence[str]]]:
+    """A DataLoader with its order drawn beforehand, and the origins of each batch."""
+    is_plain = isinstance(loader, DataLoader) and type(loader).__iter__ is DataLoader.__iter__
+    fixed: Any = copy.copy(loader) if is_plain else None
+    if not is_plain or isinstance(fixed.dataset, IterableDataset) or fixed.batch_sampler is None or not fixed.in_order:
+        return loader, repeat(())
+    order = [list(indices) for indices in fixed.batch_sampler]
+    # A DataLoader forbids setting its sampler, and building a new one would lose what a subclass has set.
+    vars(fixed).update(batch_sampler=order, persistent_workers=False, _iterator=None)
+    return fixed, ([_origin(fixed.dataset, index) for index in indices] for indices in order)
+
+
+def _origin(dataset: Any, index: Any) -> str:
+    position = index
+    while isinstance(dataset, Subset):
+        position, dataset = dataset.indices[position], dataset.dataset
+    is_image_folder = all(hasattr(dataset, name) for name in ("root", "samples", "class_to_idx"))
+    if is_image_folder and len(dataset) == len(dataset.samples):
+        path = Path(dataset.samples[position][0])
+        return (path.relative_to(dataset.root) if path.is_relative_to(dataset.root) else path).as_posix()
+    return str(index.item() if hasattr(index, "item") else index)
+
+
 def part_name(key: Any) -> str:
     return f"part {key}" if isinstance(key, int) else str(key)
 
 
-def copied_for(model: nn.Module, value: Any) -> Any:
-    """On the model's device and in its precision. A copy, since a model may overwrite what the next one is to see."""
-    if isinstance(value, Mapping):
-        return {key: copied_for(model, item) for key, item in value.items()}
-    if isinstance(value, PackedSequence):
-        return value._replace(data=copied_for(model, value.data)).to(_weight(model, value.data).device)
-    if isinstance(value, tuple | list):
-        return _rebuilt(value, [copied_for(model, item) for item in value])
-    if isinstance(value, Tensor):
-        weight = _weight(model, value)
-        return value.to(weight.device, weight.dtype if value.is_floating_point() else value.dtype, copy=True)
-    if isinstance(value, np.ndarray):
-        return value.copy()
-    if hasattr(value, "to") and (weight := _weight(model, None)) is not None:  # such as a batch of graphs
-        return copy.deepcopy(value).to(weight.device)
-    return value
-
-
-def _weight(model: nn.Module, otherwise: Any) -> Any:
-    weights = chain(model.parameters(), model.buffers())
-    return next((tensor for tensor in weights if tensor.is_floating_point() and not tensor.is_meta), otherwise)
-
-
-def _rebuilt(container: Any, items: list[Any]) -> Any:
+def rebuilt(container: Any, items: list[Any]) -> Any:
     return container._make(items) if hasattr(container, "_make") else type(container)(items)
 
 
