@@ -1,7 +1,7 @@
 """Keeps a caller's speed settings from costing digits."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -11,13 +11,24 @@ import torch
 def full_precision(device: torch.device) -> Iterator[None]:
     """Switch off autocast, TF32 and bfloat16 products, and leave torch's flags as they were found."""
     backends: Any = torch.backends
-    # A flag that inherits reads as its parent does, and writing that value back would cut it off from the parent.
-    # So parents go first, and a flag is only written if it did not follow them.
-    parents_first = [backends, backends.cudnn, backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.matmul]
+    flags = [backends.mkldnn.matmul, backends.mkldnn.conv]
     with ExitStack() as restore:
-        for flags in parents_first:
-            if flags.fp32_precision != "ieee":
-                restore.callback(setattr, flags, "fp32_precision", flags.fp32_precision)
-                flags.fp32_precision = "ieee"
+        if device.type == "cuda" or torch.cuda.is_initialized():
+            flags += [backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul]
+            # A model may read the older flags, which raise if they disagree with the newer ones.
+            with suppress(RuntimeError):
+                if backends.cudnn.allow_tf32:
+                    backends.cudnn.allow_tf32 = False
+                    restore.callback(setattr, backends.cudnn, "allow_tf32", True)
+            with suppress(RuntimeError):
+                if (products := torch.get_float32_matmul_precision()) != "highest":
+                    torch.set_float32_matmul_precision("highest")
+                    restore.callback(torch.set_float32_matmul_precision, products)
+        for flag in flags:
+            if (before := flag.fp32_precision) not in ("ieee", "none"):
+                # A flag that inherits reads as its parent does, and must go back to inheriting.
+                flag.fp32_precision = "none"
+                restore.callback(setattr, flag, "fp32_precision", "none" if flag.fp32_precision == before else before)
+                flag.fp32_precision = "ieee"
         with torch.autocast(device.type, enabled=False):
             yield
