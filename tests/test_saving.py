@@ -52,6 +52,52 @@ def test_other_peoples_files_and_edits_are_kept(name, earlier, cause, tmp_path):
     assert contents(tmp_path) == earlier | {name: "mine"}
 
 
+MANIFEST = '{\n "format": 1,\n "profile": "study"}'
+KINDS = {
+    "comparison": {"scores.csv": "id,pnka\n", "report.html": RELEASED_PAGE},
+    "study": {"manifest.json": MANIFEST, "report.html": "a study", "figures/a.png": "a figure"},
+    "sweep": {"sweep.csv": "job,seed,status\n", "report.html": "a sweep", "0/manifest.json": MANIFEST},
+}
+
+
+@pytest.mark.parametrize("save", [write_together, put])
+@pytest.mark.parametrize(("old", "new"), list(itertools.permutations(KINDS, 2)))
+def test_results_replace_only_their_own_kind(old, new, save, tmp_path):
+    save(tmp_path, KINDS[old])
+    with pytest.raises(InputError, match=f"holds a {old}, which a {new} does not replace. Choose another folder"):
+        write_together(tmp_path, KINDS[new])
+    assert contents(tmp_path) == KINDS[old]
+    write_together(tmp_path / "another", KINDS[new])
+    assert contents(tmp_path / "another") == KINDS[new]
+
+
+@pytest.mark.parametrize("new", ["comparison", "study"])
+@pytest.mark.parametrize(
+    ("old", "files"),
+    [("run", {"pnka.log": "", "manifest.json": MANIFEST}), ("sweep", {"0/job.json": '{"overrides": []}'})],
+)
+def test_nothing_is_saved_into_a_run_or_an_unfinished_sweep(old, files, new, tmp_path):
+    put(tmp_path, files)
+    with pytest.raises(InputError, match=f"holds a {old}"):
+        write_together(tmp_path, KINDS[new])
+
+
+def test_other_peoples_files_of_our_names_make_no_kind(tmp_path):
+    theirs = {"manifest.json": '{"name": "my app"}', "sweep.csv": "lr,loss\n"}
+    put(tmp_path, theirs)
+    write_together(tmp_path, NEW)
+    assert contents(tmp_path) == NEW | theirs
+
+
+def test_a_file_in_the_way_can_be_moved_as_advised(tmp_path):
+    put(tmp_path, {"report.html": "mine"})
+    with pytest.raises(InputError, match="Move it"):
+        write_together(tmp_path, NEW)
+    (tmp_path / "report.html").rename(tmp_path / "mine.html")
+    write_together(tmp_path, NEW)
+    assert contents(tmp_path) == NEW | {"mine.html": "mine"}
+
+
 def test_inputs_are_kept_under_any_name(tmp_path):
     write_together(tmp_path / "out", OLD)
     (tmp_path / "link").symlink_to(tmp_path / "out" / "scores.csv")

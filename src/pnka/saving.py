@@ -18,6 +18,13 @@ _OUR_OPENINGS = {
     "scores.csv": re.compile(rb'"?id"?,"?pnka"?[,\n]'),
     "report.html": re.compile(rb"<!doctype html>.*<title>PNKA: ", re.DOTALL),
 }
+# Each kind of result: the file that tells it, and how that begins. A run has a manifest too, so it is looked for first.
+_KINDS = {
+    "sweep": {"sweep.csv": rb'"?job"?,.*status', "*/job.json": rb'\{"overrides": '},
+    "run": {"pnka.log": rb""},
+    "study": {"manifest.json": rb'\{\s*"format": \d+,\s*"profile": '},
+    "comparison": {"scores.csv": _OUR_OPENINGS["scores.csv"].pattern},
+}
 
 
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
@@ -46,7 +53,8 @@ def write_together(folder: str | Path, files: Mapping[str, bytes | str], inputs:
         inputs: The files that the results were computed from.
 
     Raises:
-        InputError: A name is taken by an input, or by a file that is not as we wrote it. Nothing is written.
+        InputError: The folder holds results of another kind, or a name is taken by an input or by a file that is not
+            as we wrote it. Nothing is written.
     """
     folder, inputs = Path(folder), [Path(path) for path in inputs]
     require_replaceable(folder, files, inputs)
@@ -70,7 +78,9 @@ def write_together(folder: str | Path, files: Mapping[str, bytes | str], inputs:
 
 def require_replaceable(folder: str | Path, names: Iterable[str], inputs: Iterable[str | Path] = ()) -> None:
     """Refuse what `write_together` would refuse, so that a caller can learn it before long work."""
-    folder, sources = Path(folder), [Path(path) for path in inputs]
+    folder, names, sources = Path(folder), list(names), [Path(path) for path in inputs]
+    if kind := next((kind for kind, signs in _KINDS.items() if signs.keys() & names), None):
+        require_own_kind(folder, kind)
     record = _record(folder)
     for name in names:
         path = folder / name
@@ -80,6 +90,16 @@ def require_replaceable(folder: str | Path, names: Iterable[str], inputs: Iterab
         if os.path.lexists(path) and not _is_ours(path, record.get(name)):
             fault = "has been changed since pnka wrote it" if name in record else "was not written by pnka"
             raise InputError(f"Saving would overwrite {path}, which {fault}. Move it, or choose another folder.")
+
+
+def require_own_kind(folder: Path, kind: str) -> None:
+    """Results replace only results of their own kind: a "comparison", a "study", a "run" or a "sweep"."""
+    record = _record(folder)
+    for held, signs in _KINDS.items():
+        found = ((path, opening) for name, opening in signs.items() for path in folder.glob(name) if path.is_file())
+        if signs.keys() & record or any(re.match(opening, _opening(path)) for path, opening in found):
+            require(held == kind, f"{folder} holds a {held}, which a {kind} does not replace. Choose another folder.")
+            return
 
 
 def _write(path: Path, content: bytes | str) -> None:
