@@ -42,6 +42,36 @@ def plain_pnka(Y, Z, reference=(None, None)):
     return row_cosines(linear_kernel(Y, reference[0]), linear_kernel(Z, reference[1]))
 
 
+def plain_unbiased_rows(kernel, reference):
+    """From a whole kernel, which need not be centered: (N, len(reference)) rows, with 0 for the point itself."""
+    rows = np.zeros((len(kernel), len(reference)))
+    within = kernel[np.ix_(reference, reference)]
+    totals = within.sum(0) - within.diagonal()
+    for i in range(len(kernel)):
+        others = reference != i
+        sums = totals - within[~others].sum(0)
+        row = (kernel[i, reference] - sums / (others.sum() - 2))[others]
+        rows[i, others] = row - row.mean()
+    return rows
+
+
+def plain_rows(points, form, kernel="linear", reference=None):
+    """Each point's kernel row, when `reference` is some of the rows."""
+    points = as_float64(points)
+    reference = np.arange(len(points)) if reference is None else reference
+    if form == "pnka":
+        among = points[reference]
+        return linear_kernel(points, among) if kernel == "linear" else rbf_kernel(points, 1, among)
+    if kernel == "linear":
+        return plain_unbiased_rows(points @ points.T, reference)
+    sigma = np.median(pdist(points[reference]))
+    return plain_unbiased_rows(np.exp(-cdist(points, points, "sqeuclidean") / (2 * sigma**2)), reference)
+
+
+def plain_unbiased(Y, Z, kernel="linear", reference=None):
+    return row_cosines(*(plain_rows(X, "unbiased", kernel, reference) for X in (Y, Z)))
+
+
 def plain_cka(Y, Z):
     K, L = linear_kernel(Y), linear_kernel(Z)
     return (K * L).sum() / np.linalg.norm(K) / np.linalg.norm(L)

@@ -97,6 +97,6 @@ def test_gradients_are_right_for_a_fixed_median(monkeypatch):
 
 
 def test_too_many_points_are_refused_at_once():
-    points = np.zeros((50_001, 2))
+    points = np.arange(50_001)
     with pytest.raises(ValueError, match=r"limited to 50,000 .* reference="):
         pnka(points, points, kernel="rbf")

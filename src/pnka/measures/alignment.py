@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pnka.errors import require, require_choice
+from pnka.errors import require, require_choice, warn
 from pnka.measures.linear import linear_alignment, linear_products
 from pnka.measures.matrix import Matrix, give_back, on_one_device, paired, require_paired
 from pnka.measures.precision import full_precision
-from pnka.measures.rbf import rbf_products, require_affordable
-from pnka.measures.rows import Placement, RowProducts, warn_of_undefined
+from pnka.measures.rbf import rbf_products
+from pnka.measures.rows import Form, Placement, RowProducts, warn_of_undefined
+from pnka.measures.unbiased import MIN_OTHERS
 
 KERNELS = ("linear", "rbf")
 
@@ -26,6 +27,7 @@ def pnka(
     bandwidth: float = 1.0,
     standardize: bool = False,
     reference: tuple[Any, Any] | None = None,
+    unbiased: bool = False,
 ) -> Any:
     """Score how similarly each point is represented in Y and Z: the cosine of its two centered kernel rows.
 
@@ -38,6 +40,8 @@ def pnka(
         standardize: Give each column unit variance first, so that no few features decide the score. Constant
             columns are left out. With a reference, the means and variances are the reference's.
         reference: (Y_ref, Z_ref). Points are placed against this fixed set instead of against each other.
+        unbiased: Leave out each point's similarity to itself, so that unrelated features score 0 and the number of
+            points does not shift the scores. A `reference` should then not contain the points.
 
     Returns:
         (N,) scores in [-1, 1]: a tensor on the inputs' device if either is a tensor, else a numpy array; float64
@@ -46,30 +50,34 @@ def pnka(
     Raises:
         InputError: A ValueError, for mismatched rows, non-finite values, constant features or too large a job.
     """
-    y, z, products = row_products(Y, Z, kernel, bandwidth, reference, standardize=standardize)
-    warn_of_undefined(products.undefined, "a point at the centroid, or orthogonal to the reference, has no direction")
+    y, z, products = row_products(Y, Z, kernel, bandwidth, reference, standardize=standardize, unbiased=unbiased)
+    reason = "a point at the centroid, or orthogonal to the reference, has no direction"
+    warn_of_undefined(products.undefined, "such a point is equally similar to all others" if unbiased else reason)
     return give_back(products.cosines(), y, z)
 
 
-def cka(Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0, standardize: bool = False) -> Any:
+def cka(
+    Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0, standardize: bool = False, unbiased: bool = False
+) -> Any:
     """Centered kernel alignment (Kornblith et al., 2019): the cosine of the two whole kernels.
 
     Args:
         Y: (N, ...) features, one row a point.
         Z: (N, ...) features of the same points in the same order.
         kernel, bandwidth, standardize: As for `pnka`.
+        unbiased: Give the debiased CKA, which is built from the unbiased HSIC and can be below 0.
 
     Returns:
         One number in [0, 1]: a 0-dimensional tensor if either input is a tensor, else a numpy float.
     """
     require_kernel(kernel, bandwidth)
-    y, z = paired(Y, Z)
-    if kernel == "linear":
-        with full_precision(y.device):
-            alignment = linear_alignment(Placement.of(y, y, standardize), Placement.of(z, z, standardize))
-    else:
-        alignment = row_products(y, z, kernel, bandwidth, standardize=standardize)[2].alignment()
-    return give_back(alignment, y, z)[()]
+    form: Form = "unbiased" if unbiased else "pnka"
+    y, z = _placed(Y, Z, None, standardize, form)
+    with full_precision(y.points.matrix.device):
+        found = linear_alignment(y, z, form) if kernel == "linear" else rbf_products(y, z, form, bandwidth).alignment()
+    if found.isnan():
+        warn("The unbiased CKA is NaN: in one of the models, all points are equally similar to each other.")
+    return give_back(found, y.points.matrix, z.points.matrix)[()]
 
 
 @torch.no_grad()
@@ -131,22 +139,24 @@ def row_products(
     reference: tuple[Any, Any] | None = None,
     *,
     standardize: bool = False,
+    unbiased: bool = False,
 ) -> tuple[Matrix, Matrix, RowProducts]:
     """Check the inputs, and compute what both PNKA and CKA are read from."""
     require_kernel(kernel, bandwidth)
-    y, z, y_reference, z_reference = _matrices(Y, Z, reference)
-    if kernel == "rbf":
-        require_affordable(len(y), len(y_reference))
-    with full_precision(y.device):
-        sides = Placement.of(y, y_reference, standardize), Placement.of(z, z_reference, standardize)
-        return y, z, linear_products(*sides) if kernel == "linear" else rbf_products(*sides, bandwidth)
+    form: Form = "unbiased" if unbiased else "pnka"
+    y, z = _placed(Y, Z, reference, standardize, form)
+    with full_precision(y.points.matrix.device):
+        products = linear_products(y, z, [form])[form] if kernel == "linear" else rbf_products(y, z, form, bandwidth)
+    return y.points.matrix, z.points.matrix, products
 
 
-def _matrices(Y: Any, Z: Any, reference: tuple[Any, Any] | None) -> list[Matrix]:
+def _placed(Y: Any, Z: Any, reference: tuple[Any, Any] | None, standardize: bool, form: Form) -> list[Placement]:
     if reference is None:
-        return [*paired(Y, Z)] * 2
+        y, z = paired(Y, Z)
+        require(form == "pnka" or len(y) > MIN_OTHERS, f"The unbiased score needs at least {MIN_OTHERS + 1} points")
+        return [Placement.among(matrix.standardized(standardize)) for matrix in (y, z)]
     require(isinstance(reference, tuple | list) and len(reference) == 2, "reference must be a pair (Y_ref, Z_ref)")
-    matrices = on_one_device(*map(Matrix.of, (Y, Z, *reference), ("Y", "Z", "Y_ref", "Z_ref")))
-    require_paired(matrices[0], matrices[1], min_rows=1)
-    require_paired(matrices[2], matrices[3])
-    return matrices
+    y, z, *others = on_one_device(*map(Matrix.of, (Y, Z, *reference), ("Y", "Z", "Y_ref", "Z_ref")))
+    require_paired(y, z, min_rows=1)
+    require_paired(others[0], others[1])
+    return [Placement.against(x, other.standardized(standardize)) for x, other in zip((y, z), others, strict=True)]

@@ -12,7 +12,7 @@ from pnka.errors import require
 from pnka.measures.alignment import require_kernel
 from pnka.measures.dominance import Dominance
 from pnka.measures.matrix import MIN_ROWS, Matrix, on_one_device, require_paired
-from pnka.measures.rows import RowProducts
+from pnka.measures.rows import Products, RowProducts
 from pnka.measures.side import Side
 from pnka.measures.table import product_table
 
@@ -42,14 +42,33 @@ class Pair:
         require_paired(self.a, self.b)
         self.kernel, self.bandwidth, self.k = kernel, bandwidth, k
         self.reference = _checked_reference(reference, len(self.a))
-        self.sides = Side(self.a, k, self.reference), Side(self.b, k, self.reference)
+        self.sides = tuple(Side(matrix, kernel, bandwidth, k, self.reference) for matrix in (self.a, self.b))
 
     def __len__(self) -> int:
         return len(self.a)
 
     @cached_property
+    def forms(self) -> Products:
+        """The products of equation 1's rows and of the unbiased ones, which come from the same passes."""
+        return product_table(self.sides[:1], self.sides[1:])[0][0]
+
+    @property
     def products(self) -> RowProducts:
-        return product_table(self.sides[:1], self.sides[1:], self.kernel, self.bandwidth)[0][0]
+        return self.forms["pnka"]
+
+    @property
+    def cka(self) -> float:
+        return self.products.alignment().item()
+
+    @property
+    def unbiased_cka(self) -> float:
+        """NaN for too few points."""
+        return self.forms["unbiased"].alignment().item()
+
+    @property
+    def chance(self) -> float:
+        """The mean PNKA once B's rows are shuffled."""
+        return self.products.chance(self.reference)
 
     @property
     def dominance(self) -> tuple[Dominance, Dominance]:
@@ -80,10 +99,10 @@ def pairs_of(ys: Sequence[Matrix], zs: Sequence[Matrix], **options: Any) -> list
     matrices = on_one_device(*ys, *zs)
     pairs = [[Pair(y, z, **options) for z in matrices[len(ys) :]] for y in matrices[: len(ys)]]
     firsts, seconds = [row[0].sides[0] for row in pairs], [pair.sides[1] for pair in pairs[0]]
-    table = product_table(firsts, seconds, pairs[0][0].kernel, pairs[0][0].bandwidth)
+    table = product_table(firsts, seconds)
     for first, row, cells in zip(firsts, pairs, table, strict=True):
         for second, pair, products in zip(seconds, row, cells, strict=True):
-            pair.sides, pair.products = (first, second), products
+            pair.sides, pair.forms = (first, second), products
     return pairs
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from pnka.measures.dominance import Dominance
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import pairs_of
-from pnka.measures.table import Table
+from pnka.measures.rows import RowProducts
 
 
 class Scored(NamedTuple):
-    products: Table
+    products: list[list[RowProducts]]
     first: list[Dominance]
     second: list[Dominance]
 

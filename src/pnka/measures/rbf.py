@@ -1,14 +1,16 @@
 """The RBF kernel's row products: rows of the doubly centered kernel HKH, in blocks and in float64."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from pnka.errors import require
-from pnka.measures.centering import Centered
+from pnka.measures import unbiased
+from pnka.measures.kernel_rows import Block, table_of
 from pnka.measures.memory import block_length, require_memory, spans
-from pnka.measures.rows import Placement, RowLengths, RowProducts, row_dots
+from pnka.measures.rows import Form, Placement, RowLengths, RowProducts, row_dots
 
 MAX_POINTS = 50_000  # the time grows with the square of this
 _WAY_OUT = "Use the linear kernel, or a smaller set of points as reference=(Y[:10000], Z[:10000])."
@@ -23,20 +25,19 @@ def require_affordable(count: int, references: int) -> None:
     )
 
 
-def rbf_products(y: Placement, z: Placement, bandwidth: float) -> RowProducts:
-    return kernel_products(y, z, *rbf_kernels([y.reference, z.reference], bandwidth))
+def rbf_products(y: Placement, z: Placement, form: Form, bandwidth: float) -> RowProducts:
+    first, second = RbfKernel(y, bandwidth), RbfKernel(z, bandwidth)
+    length = min(first.block_length, second.block_length)
+    return table_of([partial(first.rows, [form])], [partial(second.rows, [form])], [form], y, length)[0][0][form]
 
 
-def rbf_kernels(references: Sequence[Centered], bandwidth: float) -> list["CenteredKernel"]:
-    needed = 16 * sum(len(reference.matrix) * reference.matrix.width for reference in references)
-    require_memory(needed, references[0].matrix.device, "The RBF kernel", _WAY_OUT)
-    loaded = [reference.read(torch.float64) for reference in references]
-    return [CenteredKernel(points, bandwidth * median_distance(points.detach())) for points in loaded]
-
-
-class CenteredKernel:
-    def __init__(self, reference: Tensor, sigma: float) -> None:
-        self._reference, self._sigma = reference, sigma
+class RbfKernel:
+    def __init__(self, side: Placement, bandwidth: float) -> None:
+        matrix = side.reference.matrix
+        require_affordable(len(side.points.matrix), len(matrix))
+        require_memory(16 * len(matrix) * matrix.width, matrix.device, "The RBF kernel", _WAY_OUT)
+        reference = side.reference.read(torch.float64)
+        self._side, self._reference, self._sigma = side, reference, bandwidth * median_distance(reference.detach())
         self._squares = reference.square().sum(dim=1)
         self.block_length = _block_length(reference)
         # Made up front: small results kept between large temporaries would fragment the heap.
@@ -48,23 +49,19 @@ class CenteredKernel:
         # Centering removes the 1 that expm1 leaves out, and wide kernels keep their digits.
         return squared_distances(points, self._reference, self._squares).div_(-2 * self._sigma**2).expm1_()
 
-    def rows(self, points: Tensor) -> tuple[Tensor, RowLengths]:
-        uncentered = self._uncentered(points)
-        means = uncentered.mean(dim=1)
-        rows = (uncentered - (self._means - self._means.mean())).sub_(means.unsqueeze(1))
-        squares = row_dots(rows, rows)
-        undefined = ~(squares.sqrt() > 64 * torch.finfo(torch.float64).eps * uncentered.norm(dim=1))
-        return rows, RowLengths(squares, self._means.mean() - 2 * means, undefined, torch.zeros_like(undefined))
-
-
-def kernel_products(y: Placement, z: Placement, first: CenteredKernel, second: CenteredKernel) -> RowProducts:
-    count = len(y.points.matrix)
-    products = RowProducts.empty(count, y.points.matrix.device)
-    for rows in spans(count, min(first.block_length, second.block_length)):
-        rows_y, lengths_y = first.rows(y.points.read(torch.float64, rows))
-        rows_z, lengths_z = second.rows(z.points.read(torch.float64, rows))
-        products.fill(rows, row_dots(rows_y, rows_z), lengths_y, lengths_z)
-    return products
+    def rows(self, forms: Sequence[Form], rows: slice) -> Block:
+        uncentered = self._uncentered(self._side.points.read(torch.float64, rows))
+        means, noise = uncentered.mean(dim=1), uncentered.detach().norm(dim=1)
+        kernel = (uncentered - (self._means - self._means.mean())).sub_(means.unsqueeze(1))
+        block: Block = {}
+        if "pnka" in forms:
+            squares = row_dots(kernel, kernel)
+            undefined = ~(squares.sqrt() > 64 * torch.finfo(torch.float64).eps * noise)
+            block["pnka"] = kernel, RowLengths(squares, self._means.mean() - 2 * means, undefined, undefined)
+        if "unbiased" in forms:
+            shifts = unbiased.offsets(-2 * self._means)
+            block["unbiased"] = unbiased.u_centered(kernel, shifts, self._side.columns[rows], noise)
+        return block
 
 
 def median_distance(points: Tensor) -> float:

@@ -1,8 +1,9 @@
 """Equation 1's ingredients: the products of each point's two kernel rows."""
 
 import warnings
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,24 +11,45 @@ from pnka.errors import PnkaWarning
 from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
 
+Form = Literal["pnka", "unbiased"]  # equation 1's kernel rows, or the U-centered ones
+FORMS: tuple[Form, ...] = get_args(Form)
+# How far rounding errors may be amplified before float32 (6e-8) no longer promises 1e-5.
+MAX_AMPLIFICATION = 8.0
+
 
 class Placement(NamedTuple):
     """One model's view: the points to score, and the points that they are placed against."""
 
     points: Centered
     reference: Centered
+    columns: Tensor  # (N,) each point's place in the reference, or -1 if it is not in it
 
     @classmethod
-    def of(cls, points: Matrix, reference: Matrix, standardize: bool = False) -> "Placement":
-        centered = Centered.of(reference.standardized(standardize)).checked()
-        return cls(centered if points is reference else centered.applied_to(points), centered)
+    def among(cls, points: Matrix, rows: np.ndarray | None = None) -> "Placement":
+        """The reference is some of the points, or all of them."""
+        if rows is None:
+            centered = Centered.of(points).checked()
+            return cls(centered, centered, torch.arange(len(points), device=points.device))
+        placement = cls.against(points, points.select(rows))
+        placement.columns[torch.from_numpy(rows)] = torch.arange(len(rows), device=points.device)
+        return placement
+
+    @classmethod
+    def against(cls, points: Matrix, reference: Matrix) -> "Placement":
+        """The reference is other points."""
+        centered = Centered.of(reference).checked()
+        return cls(centered.applied_to(points), centered, torch.full((len(points),), -1, device=points.device))
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.promote_types(self.points.matrix.dtype, self.reference.matrix.dtype)
 
 
 class RowLengths(NamedTuple):
     """What one model's kernel K says by itself. Each field has one entry for each point i."""
 
     squares: Tensor  # K_i . K_i
-    own: Tensor  # K_ii, the point's similarity to itself
+    own: Tensor  # K_ii, the point's similarity to itself; in the unbiased form, what was left out
     undefined: Tensor  # K_i is 0, so it has no direction
     fragile: Tensor  # float32 may have lost digits that matter
 
@@ -37,12 +59,18 @@ class RowLengths(NamedTuple):
         dtypes = [torch.float64, torch.float64, torch.bool, torch.bool]
         return cls(*(torch.zeros(count, dtype=dtype, device=device) for dtype in dtypes))
 
+    @classmethod
+    def judged(cls, squares: Tensor, own: Tensor, amplification: Tensor, undefined: Tensor) -> "RowLengths":
+        # Written so that a NaN or an infinity, which is how an overflow shows, counts as fragile.
+        sound = (amplification > 0) & (amplification <= MAX_AMPLIFICATION)
+        return cls(squares, own, undefined, undefined | ~sound)
+
     def fill(self, rows: slice, block: "RowLengths") -> None:
         for field, values in zip(self, block, strict=True):
             field[rows].copy_(values)
 
-    def mean_own_cosine(self) -> Tensor:
-        return torch.where(self.undefined, torch.nan, self.own / self.squares.sqrt()).nanmean()
+    def mean_own_cosine(self, rows: Tensor | slice) -> Tensor:
+        return torch.where(self.undefined, torch.nan, self.own / self.squares.sqrt())[rows].nanmean()
 
 
 class RowProducts(NamedTuple):
@@ -51,16 +79,6 @@ class RowProducts(NamedTuple):
     cross: Tensor  # K_i . L_i
     first: RowLengths
     second: RowLengths
-
-    @classmethod
-    def empty(cls, count: int, device: torch.device) -> "RowProducts":
-        cross = torch.zeros(count, dtype=torch.float64, device=device)
-        return cls(cross, RowLengths.empty(count, device), RowLengths.empty(count, device))
-
-    def fill(self, rows: slice, cross: Tensor, first: RowLengths, second: RowLengths) -> None:
-        self.cross[rows].copy_(cross)
-        self.first.fill(rows, first)
-        self.second.fill(rows, second)
 
     @property
     def undefined(self) -> Tensor:
@@ -77,12 +95,19 @@ class RowProducts(NamedTuple):
 
     def alignment(self) -> Tensor:
         """CKA: the cosine of the two whole kernels."""
-        return (self.cross.sum() / self.first.squares.sum().sqrt() / self.second.squares.sum().sqrt()).clamp(0, 1)
+        cosine = self.cross.sum() / self.first.squares.sum().sqrt() / self.second.squares.sum().sqrt()
+        return torch.where(self.first.undefined.all() | self.second.undefined.all(), torch.nan, cosine.clamp(-1, 1))
 
-    def chance(self) -> float:
-        """The mean cosine over every way to shuffle one model's rows. docs/mathematics.md derives it."""
-        count = len(self.cross)
-        return min(1.0, count / (count - 1) * (self.first.mean_own_cosine() * self.second.mean_own_cosine()).item())
+    def chance(self, reference: np.ndarray | None = None) -> float:
+        """Equation 1's mean over every way to shuffle one model's rows, inside the reference and outside it."""
+        rows = slice(None) if reference is None else torch.from_numpy(reference)
+        count = len(self.cross if reference is None else reference)
+        inside = count / (count - 1) * (self.first.mean_own_cosine(rows) * self.second.mean_own_cosine(rows)).item()
+        return min(1.0, inside) * count / len(self.cross)
+
+
+Lengths = dict[Form, RowLengths]
+Products = dict[Form, RowProducts]
 
 
 def row_dots(left: Tensor, right: Tensor) -> Tensor:

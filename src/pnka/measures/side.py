@@ -1,7 +1,7 @@
 """One model's features, and the work on them that does not depend on the other model."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -10,32 +10,42 @@ from torch import Tensor
 from pnka.errors import require
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.dominance import Dominance, dominance
-from pnka.measures.linear import linear_products
+from pnka.measures.kernel_rows import KernelRows
+from pnka.measures.linear import linear_products, linear_rows
 from pnka.measures.matrix import Matrix
 from pnka.measures.precision import full_precision
-from pnka.measures.rows import Placement, RowLengths
+from pnka.measures.rbf import RbfKernel
+from pnka.measures.rows import FORMS, Lengths, Placement
 
 
 @dataclass(eq=False)
 class Side:
     matrix: Matrix
+    kernel: str
+    bandwidth: float
     k: int
     reference: np.ndarray | None
-    lengths: RowLengths | None = None  # the linear kernel's, once a pair has found them
+    lengths: Lengths = field(default_factory=dict)  # the linear kernel's, once a pair has found them
 
     @cached_property
     def placement(self) -> Placement:
-        return Placement.of(self.matrix, self.matrix if self.reference is None else self.matrix.select(self.reference))
+        return Placement.among(self.matrix, self.reference)
+
+    @cached_property
+    def kernel_rows(self) -> KernelRows:
+        if self.kernel == "rbf":
+            return partial(RbfKernel(self.placement, self.bandwidth).rows, FORMS)
+        return partial(linear_rows, self.placement, FORMS, self.placement.dtype)
 
     @cached_property
     @torch.no_grad()
     def dominance(self) -> Dominance:
         reference = self.placement.reference
         with full_precision(self.matrix.device):
-            if self.lengths is None or self.reference is not None:
-                alone = Placement(reference, reference)
-                return dominance(reference, linear_products(alone, alone).first)
-            return dominance(reference, self.lengths)
+            if not self.lengths or self.reference is not None:
+                alone = Placement.among(reference.matrix)
+                return dominance(reference, linear_products(alone, alone, ["pnka"])["pnka"].first)
+            return dominance(reference, self.lengths["pnka"])
 
     @cached_property
     @torch.no_grad()
