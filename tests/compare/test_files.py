@@ -278,6 +278,26 @@ def test_the_way_out_of_repeated_ids_works_in_every_format(save):
     assert_allclose(compared(save, shuffle=False, id_column="none").scores, RIGHT, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "save", [lambda x, o: archive(x, o, ".npz", ids=range(N)), lambda x, o: loose(x, id=range(N)).iloc[o].to_csv()]
+)
+def test_files_gathered_from_other_numbers_of_ranks(save):
+    def gathered(values, _):
+        padded = np.r_[np.arange(N - 1), 0]
+        return save(values, padded.reshape(-1, 2 if values is Y else 4).T.ravel())
+
+    def without_repeats(values, _):
+        order = np.r_[np.arange(N - 1), 0].reshape(-1, 2 if values is Y else 4).T.ravel()
+        return save(values, pd.unique(order))
+
+    with pytest.raises(InputError, match=r"'0' 2 times.*Keep one row for each id.*--id-column\.$"):
+        compared(gathered)
+    with pytest.warns(PnkaWarning, match="ids in column 'ids?' disagree.*keep one row for each id"):
+        compared(gathered, id_column="none")
+    result = compared(without_repeats)
+    assert_allclose(result.scores, plain_pnka(Y[:-1], Z[:-1])[list(map(int, result.ids))], atol=1e-5)
+
+
 def test_real_ids_and_the_users_choice_are_not_overruled():
     def table(values, order):
         rank = values[:, 0].argsort().argsort()

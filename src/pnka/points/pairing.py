@@ -13,6 +13,7 @@ from pnka.errors import InputError, require, warn
 from pnka.formats.columns import Column, Kind
 from pnka.formats.format import NamedRows
 from pnka.formats.reading import NO_ID
+from pnka.formats.tables.roles import find_id
 
 MIN_SHARED = 3
 
@@ -84,6 +85,11 @@ class Pairing:
         rows = np.array([[index.get(value, -1) for value in self.ids[0]] for index in indices])
         return rows[:, (rows >= 0).all(axis=0)]
 
+    @property
+    def missing(self) -> int:
+        """How many of the first file's points the second lacks."""
+        return len(set(self.ids[0]) - set(self.ids[1]))
+
     def agrees_with(self, other: "Pairing") -> bool:
         """Whether every pair of `other` is one of ours."""
         ours = np.full((len(self.keys), self.lengths[0]), -1)
@@ -106,9 +112,7 @@ def pair_rows(files: list[NamedRows], paths: list[Path], id_column: str | None =
     `id_column` is the user's choice, which is never overruled.
     """
     own = Pairing([file.id_column for file in files], [len(file.values) for file in files])
-    for key, path in zip(own.keys, paths, strict=True):
-        if key is not None and not key.is_index:
-            require_distinct(key, path)
+    _require_distinct([key if key and not key.is_index else None for key in own.keys], paths)
     is_named = [key is not None and key.name == id_column for key in own.keys]
     rivals = [] if id_column == NO_ID else _rivals(files, is_named)
     rival = max(rivals, key=lambda pairing: (pairing.strength, pairing.rows.shape[1]), default=None)
@@ -116,7 +120,9 @@ def pair_rows(files: list[NamedRows], paths: list[Path], id_column: str | None =
 
     _require_usable(pairing, paths)
     _warn_of_unpaired(pairing, paths)
-    if id_column is None:
+    if id_column == NO_ID:
+        _warn_of_ignored_ids(files, paths)
+    elif id_column is None:
         if pairing is not own and pairing.evidence is Evidence.NUMBERS:
             warn(
                 f"The rows are {pairing}, which holds the same distinct numbers in another order. "
@@ -127,13 +133,16 @@ def pair_rows(files: list[NamedRows], paths: list[Path], id_column: str | None =
     return pairing
 
 
-def require_distinct(key: Column, path: Path) -> None:
-    if key.distinct_share < 1:
-        repeated, count = Counter(key.text).most_common(1)[0]
-        raise InputError(
-            f"{path} has the id {repeated[:60]!r} {count} times in {key.title}. Make the ids unique, or name another "
-            f"column with --id-column ({NO_ID} pairs rows by position)."
-        )
+def _require_distinct(keys: list[Column | None], paths: list[Path]) -> None:
+    for key, path in zip(keys, paths, strict=True):
+        if key is not None and key.distinct_share < 1:
+            repeated, count = Counter(key.text).most_common(1)[0]
+            is_in_order = all(other is None or other.text == key.text for other in keys)
+            raise InputError(
+                f"{path} has the id {repeated[:60]!r} {count} times in {key.title}. Keep one row for each id (a "
+                "DistributedSampler pads with repeats), or name another column with --id-column"
+                + (f" ({NO_ID} pairs rows by position)." if is_in_order or not key.could_be_ids else ".")
+            )
 
 
 def _rivals(files: list[NamedRows], is_named: list[bool]) -> list[Pairing]:
@@ -186,10 +195,9 @@ def _lengths_fit(pairing: Pairing) -> bool:
 
 
 def _require_usable(pairing: Pairing, paths: list[Path]) -> None:
+    _require_distinct(pairing.keys, paths)
     lender = next((number for number, key in enumerate(pairing.keys) if key), 0)
-    for number, (key, path) in enumerate(zip(pairing.keys, paths, strict=True)):
-        if key is not None:
-            require_distinct(key, path)
+    for number, key in enumerate(pairing.keys):
         first, second = sorted((lender, number))
         require(
             key is not None or pairing.lengths[first] == pairing.lengths[second],
@@ -214,6 +222,20 @@ def _warn_of_unpaired(pairing: Pairing, paths: list[Path]) -> None:
         if len(ids) > len(rows):
             example = ids[np.setdiff1d(np.arange(len(ids)), rows)[0]][:60]
             warn(f"{len(ids) - len(rows):,} ids of {path} are not in every file and are left out, such as {example!r}")
+
+
+def _warn_of_ignored_ids(files: list[NamedRows], paths: list[Path]) -> None:
+    """Rows are paired by position as the user asked, but the same ids in other places show that to be wrong."""
+    first, *others = (find_id(file.others, None) for file in files)
+    for other, path in zip(others, paths[1:], strict=True):
+        if first is None or other is None or evidence_of([first, other]) is Evidence.POSITION:
+            continue
+        shared = set(first.text) & set(other.text)
+        if moved := sum(own != theirs and own in shared for own, theirs in zip(first.text, other.text, strict=True)):
+            warn(
+                f"The ids in {first.title} disagree with the positions: {moved:,} stand in other rows of {path} than "
+                f"of {paths[0]}. To join by them, keep one row for each id and drop --id-column."
+            )
 
 
 def _warn_of_disagreement(pairing: Pairing, files: list[NamedRows], paths: list[Path], number: int) -> None:
