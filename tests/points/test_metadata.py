@@ -110,7 +110,7 @@ def test_faults_are_named(content, cause, read):
         read(content)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_lines_in_every_encoding(encoding, ending, tmp_path):
     lines = ["plain text"] * 3000 + ["", " Größe, café \N{EN DASH} 5 €"]

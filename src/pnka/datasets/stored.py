@@ -11,6 +11,7 @@ from pnka.datasets.images import ImageData, Split, balanced_rows
 from pnka.engine.arrays import StoredArray
 from pnka.engine.job import Job
 from pnka.engine.store import Artifact
+from pnka.formats.cells import encodable
 
 NO_LABEL = -1
 
@@ -32,7 +33,7 @@ def save_images(job: Job, images: ImageData, train_size: int | None, test_size: 
 
 
 def save_ids(job: Job, whole: Sequence[object], rows: Sequence[int]) -> None:
-    job.save_json("ids", Ids(list(map(str, whole)), list(rows))._asdict())
+    job.save_json("ids", Ids([encodable(str(name)) for name in whole], list(rows))._asdict())
 
 
 def save_positions_as_ids(job: Job, test: Split, test_size: int | None) -> None:
@@ -41,7 +42,7 @@ def save_positions_as_ids(job: Job, test: Split, test_size: int | None) -> None:
 
 def save_about(job: Job, text: str, evidence: bool = True) -> None:
     """Without `evidence`, the data is a stand-in and its results get no verdicts."""
-    job.save_tables({"about": pd.DataFrame({"data": [text], "evidence": evidence})})
+    job.save_tables({"about": pd.DataFrame({"data": [encodable(text)], "evidence": evidence})})
 
 
 def has_split(data: Artifact, split: str) -> bool:

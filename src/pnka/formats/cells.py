@@ -64,6 +64,11 @@ def to_vector(cell: object) -> np.ndarray | None:
         return None
 
 
+def encodable(text: str) -> str:
+    """A lone surrogate, from JSON or from a file name that is not UTF-8, becomes its escape. pandas cannot hold one."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
 def _unwrapped(cell: str) -> str:
     """True is 1, and tensor(0.5) is 0.5."""
     if cell[:1].isalpha() and cell.endswith(")") and "[" not in cell:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pnka.errors import require
-from pnka.formats.cells import MISSING, is_vector, looks_numeric, to_number, to_vector
+from pnka.formats.cells import MISSING, encodable, is_vector, looks_numeric, to_number, to_vector
 
 ID_NAMES = re.compile(
     r"ids?|.*[_ .-]id|(?-i:.*[a-z]I[dD])|words?|token|name|key|file(_?name)?|path|index|idx", re.IGNORECASE
@@ -54,7 +54,7 @@ class Column:
     def of_text(cls, name: str, text: Sequence[str]) -> "Column":
         """A column whose text is kept exactly."""
         column = cls(name, np.array(text, dtype=object))
-        column.text = list(text)
+        column.text = list(map(encodable, text))
         return column
 
     def __len__(self) -> int:
@@ -161,7 +161,7 @@ def named_column(name: str, cells: np.ndarray, is_index: bool = False, decimal: 
     """A column under the name that a file gives it, which may stand for having none."""
     if UNNAMED_INDEX.fullmatch(name):
         return Column("", cells, is_index=True, decimal=decimal)
-    return Column(name, cells, is_index=is_index, decimal=decimal)
+    return Column(encodable(name), cells, is_index=is_index, decimal=decimal)
 
 
 def as_columns(table: Any, path: Path) -> list[Column]:
@@ -199,8 +199,11 @@ def listed(columns: Sequence[Column], most: int = 6) -> str:
 
 
 def _cells(values: Any) -> np.ndarray:
-    is_flat = getattr(values, "ndim", 0) == 1 and np.asarray(values).dtype.kind in "biufO"
-    return np.asarray(values) if is_flat else np.fromiter(values, object)
+    if isinstance(values, list) and set(map(type, values)) <= {int, float}:
+        return np.array(values)
+    if getattr(values, "ndim", 0) == 1 and np.asarray(values).dtype.kind in "biuf":
+        return np.asarray(values)
+    return np.fromiter(values, object)
 
 
 def _holds_vector(cell: object) -> bool:
@@ -212,4 +215,4 @@ def _as_text(cell: object) -> str:
         return "" if np.isnan(cell) else str(cell).removesuffix(".0")
     if isinstance(cell, np.ndarray):
         return str(cell.tolist())
-    return "" if cell is None else str(cell)
+    return "" if cell is None else encodable(str(cell))

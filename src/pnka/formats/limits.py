@@ -14,17 +14,17 @@ WHOLE_FILE = (1_200_000_000, 20)
 SO_FAR = (100_000_000, 250)
 
 USE_NPY = "Save the features as a .npy file, which has no limit."
+_UNPACK = "If that is what it should hold, store it uncompressed."
 
 
-def require_expansion(path: Path, expanded_bytes: int, bytes_read: int | None = None) -> None:
+def require_expansion(path: Path, expanded_bytes: int, bytes_read: int | None = None, advice: str = _UNPACK) -> None:
     """`bytes_read` is how much of the file it took, if that is not yet all."""
     size = path.stat().st_size
     rules = [(WHOLE_FILE, size)] if bytes_read is None else [(WHOLE_FILE, size), (SO_FAR, bytes_read)]
     for (floor, ratio), compressed_bytes in rules:
         require(
             expanded_bytes <= max(floor, ratio * compressed_bytes),
-            f"{path} expands to more than the limit of {floor / 1e6:,g} MB and {ratio} times its size. "
-            "If that is what it should hold, store it uncompressed.",
+            f"{path} expands to more than the limit of {floor / 1e6:,g} MB and {ratio} times its size. {advice}",
         )
 
 

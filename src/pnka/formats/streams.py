@@ -67,12 +67,13 @@ def require_within_limits(path: Path) -> None:
     size = lines = unfinished = 0
     with path.open("rb") as stored, open_decompressed(path, stored) as stream:
         require_text_size(path, path.stat().st_size)
+        is_json = stream.peek(1).startswith((b"{", b"["))  # which json.dump writes as one line
         while block := stream.read(_BLOCK_BYTES):
             ending = b"\n" if b"\n" in block else b"\r"
             size, lines = size + len(block), lines + block.count(ending)
             unfinished = len(block) - block.rfind(ending) if ending in block else unfinished + len(block)
             require_expansion(path, size, stored.tell())
-            require_text_size(path, size, unfinished)
+            require_text_size(path, size, 0 if is_json else unfinished)
             require_shape(path, rows=lines)
 
 

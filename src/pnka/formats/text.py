@@ -1,38 +1,68 @@
 """Turns a file's bytes into text."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import chardet
 
-from pnka.errors import require
+from pnka.errors import InputError, require, warn
 from pnka.formats.streams import open_decompressed, require_within_limits
 
-# A few accents among numbers cannot tell one code page from another, so only that of Western Windows is offered.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# A few accents among numbers tell no code page from another: chardet takes "café" in a table of features for Thai.
+AMONG_NUMBERS = (*_UNICODE, "ascii", "cp1252")
+_GUESS = ", read as {} (a guess, which --encoding settles)"
 
 
-def read_text(path: Path) -> str:
-    """A whole text file, plain or compressed, with Unix line ends."""
+@contextmanager
+def decoded(path: Path, encoding: str | None = None, choices: Sequence[str] | None = None) -> Iterator[tuple[str, str]]:
+    """A whole text file, plain or compressed, with Unix line ends; and words on its encoding if that is a guess.
+
+    A refusal inside the block gets those words too, since the guess may be its cause.
+
+    Args:
+        encoding: The user's, which applies unless the file is Unicode. So one flag serves files of both kinds.
+        choices: The encodings to guess among; by default, all.
+    """
     require_within_limits(path)
     with open_decompressed(path) as stream:
         content = stream.read()
-    text = content.decode(_encoding(content), errors="replace")
-    del content
+    name, is_guess = _encoding(content, encoding, choices)
+    try:
+        text = content.decode(name)
+    except UnicodeDecodeError as error:
+        warn(f"{path} has bytes that are not {name}, the first at {error.start:,}. Each is read as \ufffd.")
+        text = content.decode(name, errors="replace")
     require("\0" not in text, f"{path} is not a text file, or is truncated")
+    del content
     text = text.replace("\r\n", "\n").rstrip("\x1a")
-    # Where lines end with LF, a stray CR belongs to a cell.
-    return text.replace("\r", "\n") if text.count("\r") > text.count("\n") else text
+    if text.count("\r") > text.count("\n"):  # where lines end with LF, a stray CR belongs to a cell
+        text = text.replace("\r", "\n")
+    try:
+        yield text, _GUESS.format(name) if is_guess else ""
+    except InputError as error:
+        if is_guess:
+            error.args = (f"{str(error).rstrip('.')}. It was read as {name}; if that is wrong, pass --encoding.",)
+        raise
 
 
-def read_lines(path: Path) -> list[str]:
-    """A text file's lines, without their endings.
+def guessed_encoding(path: Path, encoding: str | None = None) -> str:
+    """To follow the file's name: empty, or words on the encoding that was guessed."""
+    with open_decompressed(path) as stream:
+        name, is_guess = _encoding(stream.read(), encoding)
+    return _GUESS.format(name) if is_guess else ""
 
-    Blank lines are kept, so that positions are line numbers, except at the end of the file.
-    """
-    lines = read_text(path).split("\n")
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    with decoded(path, encoding) as (text, _):
+        return text
+
+
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    """A text file's lines. Blank ones are kept, so that positions are line numbers, except at the end of the file."""
+    lines = read_text(path, encoding).split("\n")
     while lines and not lines[-1].strip():
         lines.pop()
     require(lines, f"{path} is empty")
@@ -43,8 +73,19 @@ def read_lines(path: Path) -> list[str]:
 def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
     """Stream a text of any size. Its first megabyte decides the encoding."""
     with open_decompressed(path) as stream:
-        yield io.TextIOWrapper(stream, _encoding(stream.peek()), errors="replace")
+        name, _ = _encoding(stream.peek(), choices=AMONG_NUMBERS)
+        yield io.TextIOWrapper(stream, name, errors="replace")
 
 
-def _encoding(content: bytes) -> str:
-    return chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) or 1)["encoding"] or "utf-8"
+def _encoding(content: bytes, given: str | None = None, choices: Sequence[str] | None = None) -> tuple[str, bool]:
+    """The encoding, and whether it is a guess."""
+    found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=choices)["encoding"]
+    if found and found.lower() in _UNICODE:
+        return found, False
+    if given is not None:
+        try:
+            "".encode(given)
+        except LookupError:
+            raise InputError(f"There is no encoding {given!r}. Use a name such as utf-8, cp1252 or gbk.") from None
+        return given, False
+    return ("utf-8", False) if found in (None, "ascii") else (found, True)

@@ -1,5 +1,6 @@
 """Reads the columns of a table in any format. A file that no other format claims is a table of text."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from pnka.errors import require
@@ -7,8 +8,9 @@ from pnka.formats.columns import Column, as_columns
 from pnka.formats.format import NamedRows, format_of, register_format
 from pnka.formats.reading import Reading
 from pnka.formats.tables.delimited import read_delimited
-from pnka.formats.tables.records import JSON_OPENING, read_records
-from pnka.formats.text import read_text
+from pnka.formats.tables.records import JSON_OPENING, read_json
+from pnka.formats.tables.roles import named_rows
+from pnka.formats.text import AMONG_NUMBERS, decoded
 from pnka.registry import LAST
 
 
@@ -16,21 +18,33 @@ def is_text(path: Path) -> bool:
     return format_of(path, unless="embedding").name == "text"
 
 
-def read_table(path: Path, header: bool | None = None, as_text: bool = False) -> list[Column]:
-    """The arguments are those of `read_delimited`; the other formats name and type their columns themselves."""
+def read_table(
+    path: Path, header: bool | None = None, as_text: bool = False, encoding: str | None = None
+) -> list[Column]:
+    """The options are for text; the other formats name and type their columns themselves."""
     reading = Reading(header=header)
-    table = _read_text(path, reading, as_text) if is_text(path) else format_of(path).read(path, reading)
+    if is_text(path):
+        with decoded(path, encoding) as (text, _):
+            return _columns(text, path, reading, as_text)
+    table = format_of(path).read(path, reading)
     require(not isinstance(table, NamedRows), f"{path} holds arrays, where a table is needed. Save them as CSV.")
     return as_columns(table, path)
 
 
 @register_format("text", lambda path: True, position=LAST)
-def _read_text(path: Path, reading: Reading, as_text: bool = False) -> list[Column]:
+def _read_features(path: Path, reading: Reading) -> NamedRows:
     require(path.suffix not in (".npy", ".npz", ".pt", ".safetensors", ".parquet"), f"{path} is truncated or damaged")
-    text = read_text(path)
+    with decoded(path, getattr(reading, "encoding", None), AMONG_NUMBERS) as (text, guess):
+        columns = _columns(text, path, reading)
+    del text
+    rows = named_rows(columns, path, reading)
+    return replace(rows, source=rows.source + guess)
+
+
+def _columns(text: str, path: Path, reading: Reading, as_text: bool = False) -> list[Column]:
     if JSON_OPENING.match(text) or {".json", ".jsonl", ".ndjson"} & set(path.suffixes):
-        return read_records(text, path)
-    return read_delimited(text, path, reading.header, reading.id_column, as_text)
+        return read_json(text, path, reading.header)
+    return as_columns(read_delimited(text, path, reading.header, reading.id_column, as_text), path)
 
 
 def is_arrow(path: Path) -> bool:

@@ -1,5 +1,6 @@
-"""Reads the columns of a Parquet or Arrow file, or of a folder of Parquet parts as Spark writes it."""
+"""Reads the columns of a Parquet or Arrow file, or of a folder of them as Spark and Hugging Face write it."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from pyarrow import types
 from pnka.errors import InputError, require, warn
 from pnka.formats.columns import Column, named_column
 from pnka.formats.format import register_format
-from pnka.formats.limits import require_expansion, require_shape
+from pnka.formats.limits import USE_NPY, require_expansion, require_shape
+from pnka.formats.reading import Reading
 from pnka.formats.streams import first_bytes
 
 _ARROW_FILE, _ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
@@ -23,15 +25,14 @@ def _is_arrow(path: Path) -> bool:
 
 
 @register_format("arrow", _is_arrow, position=1)
-def read_arrow(path: Path, reading: object) -> list[Column]:
-    parts = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
-    require(parts, f"{path} is a folder, not a file")
+def read_arrow(path: Path, reading: Reading) -> list[Column]:
+    parts = _parts(path, reading.key) if path.is_dir() else [path]
     try:
         table = pyarrow.concat_tables([_read_part(part) for part in parts], promote_options="permissive")
     except MemoryError:
         raise
     except (pyarrow.ArrowException, OSError) as error:
-        cause = "holds Parquet files that do not make one table" if path.is_dir() else "is truncated or damaged"
+        cause = "holds files that do not make one table" if path.is_dir() else "is truncated or damaged"
         raise InputError(f"{path} {cause} ({str(error).splitlines()[0][:120]})") from None
 
     indices = (table.schema.pandas_metadata or {}).get("index_columns", [])
@@ -41,6 +42,27 @@ def read_arrow(path: Path, reading: object) -> list[Column]:
     for name, values in zip(table.column_names, table.columns, strict=True):
         columns += [named_column(*field, is_index=name in indices) for field in _fields(name, values, path)]
     return columns
+
+
+def _parts(folder: Path, key: str | None) -> list[Path]:
+    """`datasets.save_to_disk` lists a folder's splits in one JSON file, and a split's parts in another."""
+    try:
+        if (folder / "dataset_dict.json").exists():
+            splits = json.loads((folder / "dataset_dict.json").read_bytes())["splits"]
+            require(
+                key in splits or len(splits) == 1,
+                f"{folder} holds the splits {', '.join(splits)}. Name one, such as {folder / splits[-1]}.",
+            )
+            folder /= key if key in splits else splits[0]
+        if (folder / "dataset_info.json").exists() and (folder / "state.json").exists():
+            return [
+                folder / part["filename"] for part in json.loads((folder / "state.json").read_bytes())["_data_files"]
+            ]
+    except (json.JSONDecodeError, LookupError, TypeError):
+        raise InputError(f"{folder} is a damaged data set. Save it again.") from None
+    parts = sorted(folder.rglob("*.parquet"))
+    require(parts, f"{folder} is a folder without Parquet files, and not one that datasets.save_to_disk wrote")
+    return parts
 
 
 def _read_part(path: Path) -> pyarrow.Table:
@@ -53,7 +75,8 @@ def _read_part(path: Path) -> pyarrow.Table:
         require_shape(path, about.num_rows, about.num_columns)
         groups = [about.row_group(number) for number in range(about.num_row_groups)]
         chunks = (group.column(number) for group in groups for number in range(about.num_columns))
-        require_expansion(path, sum(max(4 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks))
+        size = sum(max(4 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
+        require_expansion(path, size, advice=USE_NPY)  # Parquet shortens repeats even without compression
         return file.read(use_threads=False)
 
 
