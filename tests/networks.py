@@ -25,7 +25,7 @@ def masked_mean(values, mask=MASK):
 @torch.no_grad()
 def assert_features(model, batches, layer, expected, **options):
     """Returns the record of what was compared."""
-    extracted = extract(model, batches, layer, **options)
+    extracted = extract(model, batches, layer, probing=True, **options)
     assert_close(extracted.features[0], expected.detach().float(), atol=1e-5, rtol=1e-5)
     return extracted.compared
 

@@ -27,7 +27,7 @@ def test_every_cell_is_the_definition_from_one_pass(layers):
     a, b, passes = network(2, seed=0), network(3, seed=1), []
     a.register_forward_hook(lambda *arguments: passes.append(1))
     grid = compare_layers(a, nn.DataParallel(b), INPUTS.split(16), layers=layers, names=("old", "new"))
-    assert len(passes) == 3
+    assert len(passes) == 3 + 1  # the probe
     assert (list(grid.mean.index), list(grid.mean.columns)) == (["h.0", "h.1"], ["h.0", "h.1", "h.2"])
     for i, j in (0, 2), (1, 0):
         first, second = a.h[: i + 1](INPUTS), b.h[: j + 1](INPUTS)

@@ -70,7 +70,7 @@ def test_several_layers_take_one_pass_and_keep_their_negatives(tmp_path):
     models, passes = pair(mlp), []
     models[0].register_forward_hook(lambda *arguments: passes.append(1))
     results = compare_models(*models, loader(), layer=["1", ""])
-    assert len(passes) == 3
+    assert len(passes) == 3 + 1  # the probe
     assert_scores(results["1"], models, lambda model: model[:2](INPUTS))
     assert_scores(results["output"], models, lambda model: model(INPUTS))
     results.save(tmp_path)

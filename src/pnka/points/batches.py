@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
-from torch.utils.data import DataLoader, IterableDataset, Subset
+from torch.utils.data import DataLoader, IterableDataset, Subset, default_collate
 
 from pnka.errors import require, warn
 
@@ -19,6 +19,10 @@ ID_KEYS = ("id", "ids", "idx", "index")
 ONE_AT_A_TIME = "If the loader yields single examples, batch them, as DataLoader(examples, batch_size=32) does."
 _ARRAYS = (Tensor, np.ndarray, PackedSequence)
 _PLAIN = (str, int, float, np.generic, PurePath, type(None))
+
+
+class Images(list):
+    """(channels, H, W) tensors, one for each example, as detectors take them. Other lists of tensors hold parts."""
 
 
 @dataclass(frozen=True)
@@ -75,20 +79,23 @@ class Batch:
                 columns[name] = described.pop(key)
         return columns | {part_name(key): values for key, values in described.items()}
 
-    def with_one_more(self) -> "Batch":
-        """The same examples and the first one again. Sequences keep their length, so only batch axes change."""
+    def take(self, positions: list[int]) -> "Batch":
+        """The examples at `positions`. Sequences keep their length, so only batch axes change."""
 
-        def extended(value: Any) -> Any:
+        def taken(value: Any) -> Any:
             if isinstance(value, Mapping):
-                return {key: extended(item) for key, item in value.items()}
+                return {key: taken(item) for key, item in value.items()}
             if _is_tuple_of_parts(value) and (value is self.whole or isinstance(value[0], _ARRAYS)):
-                return rebuilt(value, [extended(item) for item in value])
-            if _length(value) != self.size:
+                return rebuilt(value, [taken(item) for item in value])
+            if (length := _length(value)) != self.size:
+                # Such as a graph's edges, which would point beyond the nodes that are left.
+                require(length is None or not isinstance(value, _ARRAYS), "A part has no entry for each example")
                 return value
-            rows = [*range(len(value)), 0]
-            return value[rows] if isinstance(value, Tensor | np.ndarray) else type(value)(value[row] for row in rows)
+            return (
+                rebuilt(value, [value[at] for at in positions]) if isinstance(value, tuple | list) else value[positions]
+            )
 
-        return Batch.of(extended(self.whole))
+        return Batch.of(taken(self.whole))
 
 
 def batches_of(loader: Iterable[Any]) -> Iterator[Batch]:
@@ -97,7 +104,11 @@ def batches_of(loader: Iterable[Any]) -> Iterator[Batch]:
     require(is_iterable, f"loader must yield batches, and a {type(loader).__name__} does not")
     require(not isinstance(loader, _ARRAYS), "loader is one array. Pass its batches, as in inputs.split(64).")
     is_shuffled, is_empty = "Random" in type(getattr(loader, "sampler", None)).__name__, True
+    # Default collation stacks images. Otherwise the first batch decides, since a short last one may look like a list.
+    lists_images = getattr(loader, "collate_fn", None) is not default_collate
     for whole, origins in zip(*_with_origins(loader), strict=False):
+        listed = _with_images_listed(whole, by_shape=is_empty) if lists_images else None
+        whole, lists_images = (whole, False) if listed is None else (listed, True)
         if (batch := Batch.of(whole, origins)).size == 0:
             continue
         if is_shuffled and not batch.origins and batch.parts.keys().isdisjoint(ID_KEYS):
@@ -106,6 +117,28 @@ def batches_of(loader: Iterable[Any]) -> Iterator[Batch]:
         is_empty = False
         yield batch
     require(not is_empty, "The loader gave no batches")
+
+
+def _with_images_listed(whole: Any, by_shape: bool) -> Any:
+    """With `Images` for the batch itself or for its inputs; None if neither is a list of images."""
+    if isinstance(whole, Mapping):
+        listed = {key: Images(part) for key, part in whole.items() if _are_images(part, by_shape)}
+        return {**whole, **listed} if listed else None
+    if _are_images(whole, by_shape):
+        return Images(whole)
+    if _is_tuple_of_parts(whole) and _are_images(whole[0], by_shape):
+        return rebuilt(whole, [Images(whole[0]), *whole[1:]])
+    return None
+
+
+def _are_images(value: Any, by_shape: bool) -> bool:
+    if not isinstance(value, tuple | list) or not value:
+        return False
+    if not all(isinstance(item, Tensor) and item.ndim == 3 for item in value):
+        return False
+    # Two gray images cannot be told from one sequence with its targets.
+    channels = (3,) if len(value) == 2 else (1, 3)
+    return not by_shape or all(len(item) in channels and min(item.shape[1:]) >= 8 for item in value)
 
 
 def _with_origins(loader: Iterable[Any]) -> tuple[Iterable[Any], Iterable[Sequence[str]]]:
@@ -141,7 +174,7 @@ def rebuilt(container: Any, items: list[Any]) -> Any:
 
 def _is_tuple_of_parts(value: Any) -> bool:
     """As opposed to a list of examples, such as texts or pictures."""
-    if not isinstance(value, tuple | list) or isinstance(value, PackedSequence):
+    if not isinstance(value, tuple | list) or isinstance(value, PackedSequence | Images):
         return False
     return any(isinstance(item, (*_ARRAYS, tuple, list, Mapping)) for item in value)
 
@@ -152,7 +185,8 @@ def _length(value: Any) -> int | None:
     if isinstance(value, Mapping):
         return _size(dict(value))
     if isinstance(value, tuple | list):
-        return _length(value[0]) if value and isinstance(value[0], _ARRAYS) and _length(value[0]) else len(value)
+        has_views = _is_tuple_of_parts(value) and isinstance(value[0], _ARRAYS)
+        return (_length(value[0]) if has_views else None) or len(value)
     shape = getattr(value, "shape", ())
     return next(iter(shape), None)
 

@@ -58,7 +58,7 @@ def test_the_probe_for_the_batch_axis_runs_once_and_only_when_sizes_coincide():
     model.register_forward_hook(lambda module, inputs, output: passes.append(len(output)))
     extract(model, torch.randn(12, 5, 3).split(4), ["0", "1"])
     extract(model, torch.randn(15, 5, 3).split(5), ["0", "1"])
-    assert passes == [4, 4, 4, 5, 6, 5, 5]
+    assert passes == [4, 4, 4, 5, 4, 5, 5]
 
 
 def test_a_layout_that_nothing_shows_is_pointed_out_and_can_be_given():

@@ -43,7 +43,7 @@ def test_graphs_give_their_output_and_are_refused_by_name_for_the_rest(seal, kin
         with pytest.raises(ValueError, match=f'is {kind}, which hides its layers. Use layer=""'):
             extract(sealed, [INPUTS], layer)
     with pytest.warns(PnkaWarning, match="traced or exported in train mode"):
-        extract(seal(model.train()), [INPUTS], "")
+        extract(seal(model.train()), [INPUTS], "", probing=True)
 
 
 def test_a_sparse_buffer():

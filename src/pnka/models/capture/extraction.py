@@ -28,9 +28,14 @@ class Extracted:
     compared: dict[str, str]
 
 
-def extract(model: nn.Module, batches: Iterable[Any], layers: Layers = None, pooling: Pooling = "mean") -> Extracted:
-    """Run `model` once over `batches`, in eval mode and on its own device. `compare_models` explains the arguments."""
-    recorder = Recorder(model, "the model", as_layers(layers), pooling)
+def extract(
+    model: nn.Module, batches: Iterable[Any], layers: Layers = None, pooling: Pooling = "mean", probing: bool = False
+) -> Extracted:
+    """Run `model` once over `batches`, in eval mode and on its own device. `compare_models` explains the arguments.
+
+    With `probing`, a few examples run a second time, to see that their features are theirs alone.
+    """
+    recorder = Recorder(model, "the model", as_layers(layers), pooling, probing=probing)
     piles: dict[int, Pile] = defaultdict(Pile)
     logits = Pile()
     with evaluating(recorder.model):

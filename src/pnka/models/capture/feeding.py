@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import PackedSequence
 from pnka.errors import require
 from pnka.models.capture.layers import tensors_in
 from pnka.models.capture.masks import is_mask_name, mask_part, means_the_same
-from pnka.points.batches import ID_KEYS, LABEL_KEYS, Batch, part_name, rebuilt
+from pnka.points.batches import ID_KEYS, LABEL_KEYS, Batch, Images, part_name, rebuilt
 
 OWN_FORWARD = "To feed the model yourself, pass forward=lambda model, batch: ..."
 
@@ -81,6 +81,7 @@ class Feed:
     def unused(self, batch: Batch, size: int) -> list[str]:
         """The tensors that neither reach the model nor describe the points."""
         used = [*self.keys(batch), *batch.described(size), *LABEL_KEYS, *ID_KEYS]
+        used += [1, "targets"] if any(isinstance(part, Images) for part in batch.parts.values()) else []  # the boxes
         return [part_name(key) for key, value in batch.parts.items() if key not in used and _has_tensors(value)]
 
     def leaves_room(self, model: nn.Module) -> bool:

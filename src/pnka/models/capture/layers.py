@@ -24,6 +24,8 @@ class Layer:
         input: Take what the module is given instead of what it returns.
         batch_axis: The axis that has an entry for each example. By default it is found from the model.
         feature_axis: The axis that pooling keeps, counted with the batch first. By default it is found from the model.
+        mask: The argument or batch entry that marks this layer's padding. A longer one is thinned out evenly, as a
+            strided layer thins out its sequence. By default it is found from the model.
     """
 
     name: str
@@ -32,12 +34,18 @@ class Layer:
     input: bool = False
     batch_axis: int | None = None
     feature_axis: int | None = None
+    mask: str | None = None
 
     def __str__(self) -> str:
         name = (self.name or "output") + subscript(self.keys)
         if self.call not in (None, -1):
             name += f", call {self.call}"
         return f"input of {name}" if self.input else name
+
+    def written_with(self, option: str) -> str:
+        """The code for this layer with one more option, for advice."""
+        own = [f"{key}={value!r}" for key, value in vars(self).items() if value != getattr(Layer, key, self.name)]
+        return f"Layer({', '.join([repr(self.name), *own, option])})"
 
     @property
     def keys(self) -> Keys:

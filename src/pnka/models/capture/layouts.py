@@ -29,12 +29,12 @@ class Layout:
 
 @dataclass(frozen=True)
 class Survey:
-    """The first batch's trace. `one_more()` traces that batch with one more example, if that can be done."""
+    """The first batch's trace. `resized()` gives another size and the trace of such a batch, if one can be made."""
 
     trace: Trace
     size: int
     modules: Mapping[str, nn.Module]
-    one_more: Callable[[], Trace | None]
+    resized: Callable[[], tuple[int, Trace | None]]
 
     def layout(self, layer: Layer, where: str) -> Layout:
         ndim = self.trace.activation(layer).values.ndim
@@ -88,10 +88,11 @@ class Survey:
         return axes.declared_batch_axis(layer, (*layer.keys, *activation.keys), self.modules)
 
     def _axes_that_follow_the_batch(self, layer: Layer) -> list[int] | None:
-        if (larger := self.one_more()) is None:
+        other_size, other = self.resized()
+        if other is None:
             return None
-        shapes = (trace.activation(layer).values.shape for trace in (self.trace, larger))
-        return [axis for axis, pair in enumerate(zip(*shapes, strict=False)) if pair == (self.size, self.size + 1)]
+        shapes = (trace.activation(layer).values.shape for trace in (self.trace, other))
+        return [axis for axis, pair in enumerate(zip(*shapes, strict=False)) if pair == (self.size, other_size)]
 
     def _feature_axis(self, layer: Layer, batch_axis: int) -> int | None:
         activation, uses = self.trace.activation(layer), self.trace.uses

@@ -3,12 +3,9 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
 
 import torch
 from torch import nn
-
-from pnka.models.capture.names import is_sealed
 
 
 @contextmanager
@@ -44,11 +41,3 @@ def layer_by_layer() -> Iterator[None]:
         if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and importing it takes seconds
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         yield
-
-
-def signs_of_training(model: nn.Module) -> list[Any]:
-    """What a pass in train mode would change. Only for graphs, whose mode was fixed when they were made."""
-    if not is_sealed(model):
-        return []
-    counters = [buffer for name, buffer in model.named_buffers() if name.endswith("num_batches_tracked")]
-    return [tensor.tolist() for tensor in (torch.get_rng_state(), *counters)]

@@ -1,16 +1,19 @@
 """Turns one layer's activations into rows, and keeps account of what that assumed."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from pnka.errors import require
+from pnka.errors import InputError, require
 from pnka.models.capture.layers import Layer, subscript
 from pnka.models.capture.layouts import Survey
 from pnka.models.capture.pooling import Pooling, pool, pool_with, takes_mask
 from pnka.models.capture.tracing import Activation, Trace
+
+PADDING_INCLUDED = "none fits, so padding is included"
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Reader:
         self, layer: Layer, title: str, pooling: Pooling, survey: Survey, caution: Callable[[str, str], None]
     ) -> None:
         self.layer, self._pooling, self._caution = layer, pooling, caution
-        self._where = f"Layer {str(layer)!r} of {title}"
-        self._layout = survey.layout(layer, self._where)
+        self.where = f"Layer {str(layer)!r} of {title}"
+        self._layout = survey.layout(layer, self.where)
         self._width: int | None = None
         first = survey.trace.activation(layer)
         entry = subscript(first.keys) if any(isinstance(key, str) for key in first.keys) else ""
@@ -48,35 +51,47 @@ class Reader:
         if self._layout.batch_is_guess:
             caution(
                 "batch axis",
-                f"{self._where} has shape {tuple(first.values.shape)}, and axis {self._layout.batch_axis} was taken as "
-                f"the batch. Use another batch size, or say so with Layer({layer.name!r}, batch_axis=...).",
+                f"{self.where} has shape {tuple(first.values.shape)}, and axis {self._layout.batch_axis} was taken as "
+                f"the batch. Use another batch size, or say so with {layer.written_with('batch_axis=...')}.",
             )
 
     def rows(self, trace: Trace, size: int) -> Rows:
-        activation = trace.activation(self.layer)
-        values = activation.values
-        require(
-            values.shape[self._layout.batch_axis :][:1] == (size,),
-            f"{self._where} has shape {tuple(values.shape)} for a batch of {size}, and needs an entry for each "
-            f"example. If they are along another axis, say so, as in Layer({self.layer.name!r}, batch_axis=1).",
-        )
-        values = values.movedim(self._layout.batch_axis, 0)
-        if values.ndim > 2:
-            rows = self._pooled(values, activation, trace)
-        else:
-            require(
-                self._pooling != "tokens",
-                f"{self._where} has shape {tuple(values.shape)}, with no tokens. Name a layer that has them.",
-            )
-            values = pool_with(self._pooling, values, None) if callable(self._pooling) else values
-            rows = Rows(values.reshape(size, -1).cpu())
+        rows = self._read(trace, size)
         self._width = self._width or rows.features.shape[1]
         require(
             rows.features.shape[1] == self._width,
-            f"{self._where} has {self._width} features in one batch and {rows.features.shape[1]} in another. "
+            f"{self.where} has {self._width} features in one batch and {rows.features.shape[1]} in another. "
             'Use pooling="mean", or say where the features are with Layer(..., feature_axis=...).',
         )
         return rows
+
+    def rows_off_record(self, trace: Trace, size: int) -> Rows:
+        """For a batch of our own making, which must leave no caution and no record."""
+        silent = copy.copy(self)
+        silent.compared, silent._caution = {}, lambda kind, message: None
+        return silent._read(trace, size)
+
+    def _read(self, trace: Trace, size: int) -> Rows:
+        activation = trace.activation(self.layer)
+        values, shape = activation.values, tuple(activation.values.shape)
+        if shape[self._layout.batch_axis :][:1] != (size,):
+            way_out = (
+                "Name another layer that has one, with layer=." if self.layer.name else "Return one, or name a layer."
+            )
+            if size in shape and self.layer.batch_axis is None:
+                declared = self.layer.written_with(f"batch_axis={shape.index(size)}")
+                way_out = f"If they are along another axis, say so: {declared}. {way_out}"
+            raise InputError(
+                f"{self.where} has shape {shape} for a batch of {size}, and needs an entry for each example. {way_out}"
+            )
+        values = values.movedim(self._layout.batch_axis, 0)
+        if values.ndim > 2:
+            return self._pooled(values, activation, trace)
+        require(
+            self._pooling != "tokens", f"{self.where} has shape {shape}, with no tokens. Name a layer that has them."
+        )
+        values = pool_with(self._pooling, values, None) if callable(self._pooling) else values
+        return Rows(values.reshape(size, -1).cpu())
 
     def _pooled(self, values: Tensor, activation: Activation, trace: Trace) -> Rows:
         positions = values.movedim(self._layout.feature_axis, -1)
@@ -91,8 +106,8 @@ class Reader:
         if self._layout.features_are_guess and (self._pooling != "flatten" or real is not None):
             self._caution(
                 "feature axis",
-                f"{self._where} has shape {tuple(activation.values.shape)}, and nothing in the model shows where its "
-                f"features are. It was read as {self._layout}. Say so: Layer({self.layer.name!r}, feature_axis=...).",
+                f"{self.where} has shape {tuple(activation.values.shape)}, and nothing in the model shows where its "
+                f"features are. It was read as {self._layout}. Say so: {self.layer.written_with('feature_axis=...')}.",
             )
         positions = positions.flatten(1, -2)
         features = pool(positions, real, self._pooling).cpu()
@@ -107,21 +122,36 @@ class Reader:
         if activation.real is not None:
             self.compared["mask"] = "the packed sequence's lengths"
             return activation.real.to(activation.values.device)
-        way_out = "Use batches without padding, such as of one example each, or a pooling function."
+        if self.layer.mask is not None:
+            self.compared["mask"] = self.layer.mask
+            return self._declared_mask(self.layer.mask, sequence, trace).to(activation.values.device)
         fitting = trace.sequences.masks(activation.moment, sequence)
         if len(fitting) > 1:
             names = " and ".join(seen.name for seen in fitting)
-            self._caution("masks", f"{self._where} fits the masks {names}, and the first was used. {way_out}")
+            way_out = f"Say which, as in {self.layer.written_with(f'mask={fitting[0].name!r}')}."
+            self._caution("masks", f"{self.where} fits the masks {names}, and the first was used. {way_out}")
         if fitting:
             self.compared["mask"] = fitting[0].name + (", for the decoder" if fitting[0].side == "target" else "")
             return fitting[0].values.to(activation.values.device)
         self.compared.setdefault("mask", "none")
-        sign = trace.sequences.padding(activation.moment, sequence)
-        if sign and any(length > 1 for length in sequence[1:]):
-            self.compared["mask"] = "none fits, so padding is included"
+        padding = trace.sequences.padding(activation.moment, sequence)
+        if padding and any(length > 1 for length in sequence[1:]):
+            sign, longer_mask = padding
+            way_out = "Leave the padding out of the inputs, with one example in each batch."
+            if longer_mask:
+                declared = self.layer.written_with(f"mask={longer_mask!r}")
+                way_out = f"If the layer shortens that sequence evenly, say so: {declared}."
+            self.compared["mask"] = PADDING_INCLUDED
             self._caution(
                 "padding",
-                f"{self._where} has shape {tuple(activation.values.shape)}, and no mask fits it: {sign}. Padding is "
+                f"{self.where} has shape {tuple(activation.values.shape)}, and no mask fits it: {sign}. Padding is "
                 f"included with the real positions. {way_out}",
             )
         return None
+
+    def _declared_mask(self, name: str, sequence: tuple[int, ...], trace: Trace) -> Tensor:
+        real = trace.sequences.named(name)
+        if real is None or len(sequence) != 2 or real.shape[1] < sequence[1]:
+            found = "the model was given no such mask" if real is None else f"it has shape {tuple(real.shape)}"
+            raise InputError(f"{self.where} has positions of shape {sequence}, and cannot take {name!r}: {found}")
+        return real[:, torch.arange(sequence[1]) * real.shape[1] // sequence[1]]

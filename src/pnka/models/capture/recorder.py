@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from torch import Tensor, nn
 
 from pnka.errors import InputError, require, warn
-from pnka.models.capture import outputs
+from pnka.models.capture import outputs, probe
 from pnka.models.capture.feeding import OWN_FORWARD, Feed, copied_for, feeds
 from pnka.models.capture.functions import Function, as_module, as_tensors
 from pnka.models.capture.layers import Layer, first_tensor
 from pnka.models.capture.layouts import Survey
-from pnka.models.capture.modes import signs_of_training
 from pnka.models.capture.names import is_sealed, possible_heads, resolve
 from pnka.models.capture.pooling import Pooling, require_pooling
 from pnka.models.capture.reading import Reader, Rows
@@ -42,11 +41,17 @@ class Recorder:
     """
 
     def __init__(
-        self, model: Any, title: str, layers: list[Layer] | None, pooling: Pooling, forward: Forward | None = None
+        self,
+        model: Any,
+        title: str,
+        layers: list[Layer] | None,
+        pooling: Pooling,
+        forward: Forward | None = None,
+        probing: bool = True,
     ) -> None:
         require_pooling(pooling)
         self.model, self.title, self._pooling = as_module(model, title, forward), title, pooling
-        self.forward = forward
+        self.forward, self._probing = forward, probing
         self.is_function = isinstance(self.model, Function)
         if self.is_function:
             layers, self.forward = layers or [Layer("")], nn.Module.__call__
@@ -64,7 +69,9 @@ class Recorder:
         self.cautions: dict[str, str] = {}
 
     def record(self, batch: Batch) -> Recorded:
-        trace = self._trace(batch, self.layers) if self._readers else self._survey(batch)
+        return self._recorded(batch, self._trace(batch, self.layers)) if self._readers else self._survey(batch)
+
+    def _recorded(self, batch: Batch, trace: Trace) -> Recorded:
         size = batch.size or outputs.examples_in(trace)
         if self.forward and any(layer.name for layer in self.layers):
             require(
@@ -123,16 +130,11 @@ class Recorder:
                 errors.append(error)
         raise errors[0]
 
-    def _survey(self, batch: Batch) -> Trace:
+    def _survey(self, batch: Batch) -> Recorded:
         """Learn from the first batch what holds for all."""
-        before = signs_of_training(self.model)
+        state = probe.random_state()
         trace = self._first_trace(batch)
-        if before != signs_of_training(self.model):
-            self._caution(
-                "training mode",
-                f"{self.title} draws random numbers or updates its statistics, as a model that was traced or exported "
-                "in train mode does. Call eval() before tracing or exporting it.",
-            )
+        draws = state != probe.random_state()
         size = batch.size or outputs.examples_in(trace)
         if not self.layers:
             self.labels, self.layers = [str(layer) for layer in trace.calls], list(trace.calls)
@@ -145,14 +147,32 @@ class Recorder:
                 )
         if self._feed:
             self._account_for_parts(self._feed, batch, size)
-        survey = Survey(trace, size, self._tracer.modules, cache(partial(self._trace_one_more, batch)))
+        # One further batch serves both the search for the batch axis and the probe.
+        company = probe.other_company(size)
+        resized = company if size > 1 else [0, 0]
+        trace_resized = cache(lambda: self._trace_some(batch, resized))
+        survey = Survey(trace, size, self._tracer.modules, lambda: (len(resized), trace_resized()))
         self._readers = [Reader(layer, self.title, self._pooling, survey, self._caution) for layer in self.layers]
         are_vectors = all(trace.activation(layer).values.ndim == 1 for layer in self.layers)
         require(
             not (are_vectors and (batch.size is None or getattr(batch.inputs, "ndim", None) == 1)),
             f"{self.title} gave a single vector for a batch. {ONE_AT_A_TIME}",
         )
-        return trace
+        recorded = self._recorded(batch, trace)
+        if self._probing:
+            again = self._rows_off_record(trace_resized(), len(company)) if size > 1 else []
+            if not again:  # the batch cannot be cut, so only randomness can show
+                company, again = list(range(size)), self._rows_off_record(self._trace(batch, self.layers), size)
+            second_run = probe.Probe(self.model, size, company, draws, trace.result, self._caution)
+            for reader, first, second in zip(self._readers, recorded.rows, again, strict=False):
+                second_run.judge(reader, first, second)
+        return recorded
+
+    def _rows_off_record(self, trace: Trace | None, size: int) -> list[Rows]:
+        try:
+            return [] if trace is None else [reader.rows_off_record(trace, size) for reader in self._readers]
+        except InputError:  # the model saw more than the examples that were taken
+            return []
 
     def _account_for_parts(self, feed: Feed, batch: Batch, size: int) -> None:
         unused = ", ".join(feed.unused(batch, size))
@@ -161,10 +181,8 @@ class Recorder:
         if unused and feed.leaves_room(self.model):
             self._caution("unused", f"{self.title} is called as {feed}, without the batch's {unused}. {OWN_FORWARD}")
 
-    def _trace_one_more(self, batch: Batch) -> Trace | None:
-        if batch.size is None:
-            return None
+    def _trace_some(self, batch: Batch, positions: list[int]) -> Trace | None:
         try:
-            return self._trace(batch.with_one_more(), self.layers)
-        except Exception:  # a model may take one batch size only, and a batch may be of a kind that cannot grow
+            return None if batch.size is None else self._trace(batch.take(positions), self.layers)
+        except Exception:  # a model may take one batch size only, and a batch may be of a kind that cannot be cut
             return None

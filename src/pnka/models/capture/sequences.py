@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from pnka.models.capture import masks
 from pnka.models.capture.layers import first_tensor
 
-Side = Literal["source", "target", "image"]
+# "either": the target has been read, and no module says which of the two sequences it works on.
+Side = Literal["source", "target", "either", "image"]
 _MEMORY = ("encoder_hidden_states", "memory")  # what a decoder reads from its encoder
 _TARGETS = ("decoder_", "tgt", "target_", "label_")
 _NOT_MASKS = ("label", "token_type", "encoder_", "memory_")
@@ -84,10 +85,15 @@ class Sequences:
                 self._tokens.append(Sighting(value.clone(), name, call, side))
         self.now = Moment(call, self._side_after(call, decodes, given))
 
-    def see_lookup(self, embedding: nn.Module, arguments: tuple[Any, ...]) -> None:
-        """The ids of a model that is called through another method, or that tokenizes by itself."""
-        if not self._tokens and arguments and _are_ids(arguments[0]):
-            self._tokens.append(Sighting(arguments[0].clone(), "tokens", *self.now))
+    def see_lookup(self, embedding: nn.Module, arguments: tuple[Any, ...], is_first: bool) -> None:
+        """Take note of the ids that an embedding is given. The model's first embedding is taken to be of words."""
+        if not arguments or not _are_ids(ids := arguments[0]):
+            return
+        if is_first and not self._tokens:  # a model that is called through another method, or that tokenizes
+            self._tokens.append(Sighting(ids.clone(), "tokens", *self.now))
+        are_targets = any(seen.side == "target" and seen.values.equal(ids.to(seen.values)) for seen in self._tokens)
+        if are_targets and self.now.side == "source":
+            self.now = self.now._replace(side="either")
 
     def _real_positions(self, name: str, value: Any, given: Mapping[str, Any]) -> Tensor | None:
         if masks.is_lengths_name(name) and isinstance(value, Tensor) and value.ndim == 1 and len(value):
@@ -117,6 +123,9 @@ class Sequences:
         rivals = [seen for seen in fitting if seen.call == fitting[0].call and seen not in same]
         return [min(same, key=lambda seen: seen.call), *rivals]  # under the name that the caller knows it by
 
+    def named(self, name: str) -> Tensor | None:
+        return next((seen.values for seen in self._masks if seen.name == name), None)
+
     def tokens(self, moment: Moment, shape: tuple[int, ...]) -> Tensor | None:
         return next((seen.values for seen in _nearest_first(self._tokens, moment, shape)), None)
 
@@ -124,15 +133,20 @@ class Sequences:
         """Whether the batch's own order is not the longest first."""
         return any((seen.values.sum(dim=1).diff() > 0).any() for seen in self._masks[:1])
 
-    def padding(self, moment: Moment, shape: tuple[int, ...]) -> str | None:
-        """In words, a sign that a sequence for which no mask fits has padding all the same."""
+    def padding(self, moment: Moment, shape: tuple[int, ...]) -> tuple[str, str | None] | None:
+        """A sign, in words, that a sequence with no mask has padding all the same, and any longer mask's name."""
         tokens = self.tokens(moment, shape)
         if tokens is not None and (pad_token := masks.padding_token(tokens, self._pad_token)) is not None:
-            return f"its tokens are padded with {pad_token}, but neither the batch nor any layer has a mask for them"
+            sign = f"its tokens are padded with {pad_token}, but neither the batch nor any layer has a mask for them"
+            return sign, None
         is_other_sequence = moment.side == "image" or (moment.side == "target" and tokens is not None)
         for seen in self._masks:
             if (seen.side == moment.side or not is_other_sequence) and not seen.values.all():
-                return f"{seen.name} marks padding, but has shape {tuple(seen.values.shape)}"
+                is_longer = len(shape) == 2 and seen.values.shape[1] > shape[1]
+                return (
+                    f"{seen.name} marks padding, but has shape {tuple(seen.values.shape)}",
+                    seen.name if is_longer else None,
+                )
         return None
 
 
@@ -150,5 +164,6 @@ def _are_ids(value: Any) -> bool:
 
 def _nearest_first(sightings: list[Sighting], moment: Moment, shape: tuple[int, ...]) -> list[Sighting]:
     """The latest before `moment`, and then the later ones: an embedding runs before the layers that get the mask."""
-    fitting = [seen for seen in sightings if seen.side == moment.side and seen.values.shape == shape]
+    sides = ("target", "source", "either") if moment.side == "either" else (moment.side,)
+    fitting = [seen for side in sides for seen in sightings if seen.side == side and seen.values.shape == shape]
     return sorted(fitting, key=lambda seen: (seen.call > moment.calls, abs(seen.call - moment.calls)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
 from typing import Any
@@ -63,10 +63,11 @@ class Trace:
     def activation(self, layer: Layer) -> Activation:
         calls = self.calls.get(layer, [])
         called = f"Layer {layer.name!r} of {self.title} was called {len(calls)} times in a forward pass"
+        first_call = replace(layer, call=None).written_with("call=0")
         require(calls, f"{called}. Name a layer that runs.")
         require(
             len(calls) == 1 if layer.call is None else -len(calls) <= layer.call < len(calls),
-            f"{called}. Pick a call from 0 to {len(calls) - 1}, as in Layer({layer.name!r}, call=0).",
+            f"{called}. Pick a call from 0 to {len(calls) - 1}, as in {first_call}.",
         )
         return calls[layer.call or 0]
 
@@ -86,6 +87,8 @@ class Trace:
         # An encoder's result is handed out only after the decoder has run.
         is_encoders = any(str(key).startswith("encoder_") for key in (*layer.keys, *keys))
         moment = self.sequences.now._replace(side="source") if is_encoders else self.sequences.now
+        if moment.side == "either" and (not layer.name or (layer.input and layer.call == -1)):
+            moment = moment._replace(side="target")  # a model ends on its decoder's side
         original = original if self.is_survey else values  # so that its memory is freed
         self.calls.setdefault(layer, []).append(Activation(values, original, keys, real, moment, len(self.uses)))
 
@@ -98,8 +101,7 @@ class Tracer:
         self.modules = dict(model.named_modules(remove_duplicate=False))
         self._hookable = {name: m for name, m in model.named_modules() if not isinstance(m, jit.ScriptModule)}
         self._pad_token, self._decoders = pad_token_of(model), decoder_names(self.modules)
-        embeddings = [module for module in self._hookable.values() if isinstance(module, nn.Embedding)]
-        self._vocabulary = embeddings[0] if embeddings else None
+        self._embeddings = [module for module in self._hookable.values() if isinstance(module, nn.Embedding)]
         signatures = {name: Signature.of(module) for name, module in self._hookable.items()}
         self._telling = {
             name: own.names
@@ -121,8 +123,9 @@ class Tracer:
             if inner:
                 hooks.enter_context(layer_by_layer())
             self._watch_arguments(trace, hooks)
-            if self._vocabulary is not None:
-                hooks.enter_context(self._vocabulary.register_forward_pre_hook(trace.sequences.see_lookup))
+            for embedding in self._embeddings:
+                hook = partial(trace.sequences.see_lookup, is_first=embedding is self._embeddings[0])
+                hooks.enter_context(embedding.register_forward_pre_hook(hook))
             if survey:
                 self._watch_widths(trace, hooks)
             for layer in inner:
