@@ -4,6 +4,7 @@ import argparse
 import shutil
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ from playwright.sync_api import Page, sync_playwright
 from sklearn.datasets import load_sample_images
 
 from pnka.compare.comparison import compare
+from pnka.compare.scoring import Scoring
 from pnka.measures.matrix import Matrix
 from pnka.points import thumbnails
+from pnka.points.points import Points
 
 REGION = "_".join(f"{0.5 + 0.3 * wave(turn):.3f}" for turn in np.arange(40) * np.pi / 20 for wave in (np.cos, np.sin))
 CLICK = "document.querySelector('{}').click()"
@@ -47,8 +50,8 @@ def save(count: int, width: int, folder: Path, pictures: thumbnails.Thumbnails |
     labels = random.integers(10, size=count)
     a = random.standard_normal((10, width), np.float32)[labels] + random.standard_normal((count, width), np.float32)
     b = a + 0.5 * random.standard_normal(a.shape, np.float32)
-    ids, settings = [str(row) for row in range(count)], {"kernel": "linear", "bandwidth": 1, "false_alarm_rate": 0.01}
-    result = compare(Matrix.of(a, "A"), Matrix.of(b, "B"), [], ids, {"label": labels}, thumbnails=pictures, **settings)
+    points = replace(Points.numbered(count).with_columns({"label": labels}), pictures=pictures)
+    result = compare([Matrix.of(a, "A"), Matrix.of(b, "B")], points, Scoring())
     started = time.perf_counter()
     result.save(folder)
     return time.perf_counter() - started

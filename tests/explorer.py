@@ -3,24 +3,30 @@
 import base64
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from pnka import PnkaWarning
 from pnka.compare.comparison import compare
+from pnka.compare.page.assembly import page_html
+from pnka.compare.scoring import Scoring
 from pnka.measures.matrix import Matrix
+from pnka.points.points import Points
 
 MAP_MARGIN, MAP_TOOLBAR = 0.04, 31
 
 
-def compared(a, b, annotations=None, ids=None, baselines=(), **settings):
-    a, b, *baselines = (Matrix.of(values, name) for values, name in zip((a, b, *baselines), "ABCDE", strict=False))
-    ids = ids or [str(row) for row in range(len(a))]
+def compared(a, b, annotations=None, ids=None, baselines=(), names="AB", thumbnails=None, compared=None, **options):
+    a, b, *seeds = map(Matrix.of, (a, b, *baselines), [*names, *"CDE"])
+    points = (Points.named(ids) if ids else Points.numbered(len(a))).with_columns(annotations or {})
     with warnings.catch_warnings(action="ignore", category=PnkaWarning):
-        return compare(
-            a, b, baselines, ids, annotations or {}, kernel="linear", bandwidth=1, false_alarm_rate=0.01, **settings
-        )
+        return compare([a, b], replace(points, pictures=thumbnails), Scoring(**options), seeds, compared)
+
+
+def comparison_page(result):
+    return page_html({("", ""): result})
 
 
 def saved(html, folders):

@@ -7,8 +7,7 @@ from pathlib import Path
 from pnka import __version__
 from pnka.compare.command import add_compare
 from pnka.compare.hub.command import add_compare_models
-from pnka.compare.terminal import printable
-from pnka.errors import InputError
+from pnka.errors import InputError, printable
 from pnka.pipeline.given.command import add_study, overrides_first
 
 

@@ -48,3 +48,8 @@ def require(condition: object, message: str) -> None:
 def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     options = list(choices)
     require(value in options, f"{name} must be one of {', '.join(map(str, options))}, not {value!r}")
+
+
+def printable(value: object) -> str:
+    """Names, ids and texts come from files, and must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in str(value))

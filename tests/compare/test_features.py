@@ -45,8 +45,9 @@ TABLE = pd.DataFrame({"kind": KINDS, "rank": ORDER})
         (Y, IDS, TABLE.set_axis(IDS).iloc[ORDER]),
         (Y, IDS, pd.Series(KINDS, IDS, name="kind").iloc[ORDER]),
         (Y, None, TABLE.assign(id=IDS)),
-        (Y, None, TABLE.assign(id=range(120)).iloc[ORDER]),
-        (Y, None, TABLE.set_axis(ORDER)),
+        (Y, range(120), TABLE.assign(id=range(120)).iloc[ORDER]),
+        (Y, ORDER, TABLE.assign(rank=ORDER[::-1])),
+        (Y, IDS, TABLE.set_axis(7 * ORDER).assign(user_id=ORDER, file=[f"{row}.png" for row in ORDER])),
         (pd.DataFrame(Y), None, TABLE.iloc[ORDER]),
         (pd.DataFrame(Y, IDS), None, {"kind": pd.Series(KINDS, IDS).iloc[ORDER]}),
     ],
@@ -83,7 +84,8 @@ def test_a_label_among_the_features_is_announced():
         ({"metadata": TABLE[:7]}, "7 rows for 120 points"),
         ({"metadata": KINDS}, "a DataFrame or a dict"),
         ({"metadata": {"a": KINDS, "b": [1]}}, "different lengths"),
-        ({"metadata": {"id": KINDS}}, "'cat' 40 times"),
+        ({"ids": IDS, "metadata": {"id": [IDS[1], *IDS[1:]]}}, "'p1' 2 times"),
+        ({"score": "pkna"}, "pnka, .*not 'pkna'"),
         ({"ids": IDS, "metadata": {"id": ORDER}}, "none of the points' ids"),
         ({"metadata": TABLE, "group_by": ["color"]}, "The columns are: kind, rank"),
         ({"baselines": Z}, "must be a list"),
@@ -125,7 +127,7 @@ def test_standardize_reaches_every_measure():
     a, b = standardized(A), standardized(B)
     assert_allclose(result.scores, plain_pnka(a, b), atol=1e-5)
     assert_allclose(result.noise.seed_pnka, plain_pnka(a, b[::-1]), atol=1e-5)
-    pd.testing.assert_frame_equal(result.opinions, compare_features(a, b, **options).opinions)
+    pd.testing.assert_frame_equal(result.measures, compare_features(a, b, **options).measures)
     assert "standardized" in repr(result)
 
 

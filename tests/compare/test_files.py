@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose
 from pnka import InputError, PnkaWarning
 from pnka.cli import main
 from pnka.compare.files import compare_files
+from pnka.compare.scoring import Scoring
 from pnka.formats.reading import Reading
 
 N = 40
@@ -315,7 +316,7 @@ def test_a_folder_of_parts_and_a_baseline_are_joined_too():
         pyarrow.parquet.write_table(spark(Z, order), f"parts/part-{number}.snappy.parquet")
     a = saved("a.csv", loose(Y, photo=NAMES).to_csv())
     seed = saved("seed.csv", fresh(loose(Y + 0.01 * Z[:, :4], photo=NAMES), ORDER[::-1]).to_csv())
-    result = compare_files(a, Path("parts"), baselines=[seed], false_alarm_rate=0.1)
+    result = compare_files(a, Path("parts"), baselines=[seed], scoring=Scoring(false_alarm_rate=0.1))
     assert_allclose(result.scores, RIGHT, atol=1e-5)
     assert result.noise.seed_pnka.min() > 0.99
 

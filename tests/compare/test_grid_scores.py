@@ -9,15 +9,18 @@ from numpy.testing import assert_allclose
 
 from pnka import PnkaWarning
 from pnka.compare.grid import score_grid
+from pnka.compare.scoring import Scoring
 from pnka.measures.matrix import Matrix
+from pnka.points.points import Points
 
 FIRST = {f"a{width}": related_pair(90, 8, width)[1] for width in (8, 12)}
 SECOND = {f"b{width}": related_pair(90, 8, width)[1] for width in (9, 10, 11)}
 
 
-def grid_of(first=FIRST, **options):
+def grid_of(first=FIRST, names="AB", facts=lambda a, b: {}, **options):
     matrices = ({name: Matrix.of(values, name) for name, values in side.items()} for side in (first, SECOND))
-    return score_grid(*matrices, [f"p{row}" for row in range(90)], {"label": [0, 1] * 45}, **options)
+    points = Points.named(f"p{row}" for row in range(90)).with_columns({"label": [0, 1] * 45})
+    return score_grid(list(zip(names, matrices, strict=True)), points, Scoring(**options), facts)
 
 
 @pytest.mark.parametrize("standardize", [False, True])
@@ -31,9 +34,9 @@ def test_each_cell_equals_the_definition(standardize):
 
 
 def test_a_cell_says_what_it_compares():
-    grid = grid_of(names=("old", "new"), compared={"pooling": "mean"}, compared_b={"b9": {"mask": "none"}})
+    grid = grid_of(names=("old", "new"), facts=lambda a, b: {"pooling": "mean", "layer of B": b})
     assert grid["a8", "b9"].names == ("old, a8", "new, b9")
-    assert grid["a8", "b9"].compared == {"mask of B": "none", "pooling": "mean"}
+    assert grid["a8", "b9"].compared == {"layer of B": "b9", "pooling": "mean"}
     assert "2 layers of old x 3 layers of new; pooling: mean" in repr(grid)
     assert "b11" in grid._repr_html_()
     with pytest.raises(KeyError, match="A has"):
@@ -47,7 +50,7 @@ def test_each_kind_of_trouble_warns_once():
     left_out, dominant = grid.cautions
     assert [str(warning.message) for warning in caught] == grid.cautions
     assert left_out.endswith("A, flat")
-    assert "A, spiky" in dominant
+    assert "the cell ('spiky', 'b9'), and 6 of the 12" in dominant
     assert (grid.mean.shape, grid["a8", "b9"].cautions, len(grid["spiky", "b9"].cautions)) == ((4, 3), [], 1)
 
 

@@ -75,7 +75,7 @@ def test_several_layers_take_one_pass_and_keep_their_negatives(tmp_path):
     assert_scores(results["output"], models, lambda model: model(INPUTS))
     results.save(tmp_path)
     assert pd.read_csv(tmp_path / "scores.csv").shape[0] == 68
-    assert (tmp_path / "2_output" / "report.html").exists()
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["report.html", "scores.csv", "summary.json"]
 
 
 class Twice(nn.Module):
@@ -151,7 +151,7 @@ def test_feature_maps(pooling, features):
     models = pair(lambda: nn.Sequential(nn.Conv2d(3, 5, 3)))
     result = compare_models(*models, loader(IMAGES), layer="0", pooling=pooling)
     assert_scores(result, models, lambda model: features(model(IMAGES)))
-    assert result.thumbnails(0).startswith("data:image/")
+    assert result.points.pictures(0).startswith("data:image/")
 
 
 def test_other_precisions_other_names_and_a_custom_forward():

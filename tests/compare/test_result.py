@@ -61,7 +61,7 @@ def test_which_columns_make_groups():
         "user_id": rows,
         "constant": [1] * COUNT,
     }
-    assert compare_features(A, changed([]), metadata=metadata).group_columns().nunique().to_dict() == {
+    assert compare_features(A, changed([]), metadata=metadata).members.nunique().to_dict() == {
         "label": 50,
         "token": 110,
         "n_tokens": 5,

@@ -13,7 +13,7 @@ from samples import zipped
 from pnka import InputError
 from pnka.formats import limits
 from pnka.formats.features import read_features
-from pnka.points.metadata import read_metadata
+from pnka.points.points import Points
 
 
 @pytest.fixture(autouse=True)
@@ -75,7 +75,7 @@ def test_repeats_are_stopped_before_the_end_of_the_file(tmp_path, monkeypatch):
 def test_metadata_has_the_same_limits(tmp_path):
     (tmp_path / "big").write_bytes(gzip.compress(b"cat\n" * 40_000))
     with pytest.raises(InputError, match="expands to more than"):
-        read_metadata(tmp_path / "big", ["0", "1", "2"])
+        Points.numbered(3).described_by(tmp_path / "big")
 
 
 def test_ordinary_data_may_expand_past_the_floor(tmp_path):

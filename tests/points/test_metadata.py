@@ -4,7 +4,7 @@ import pytest
 
 from pnka import InputError, PnkaWarning
 from pnka.formats.text import read_lines
-from pnka.points.metadata import read_metadata
+from pnka.points.points import Points
 
 IDS = [f"{'cat' if row % 2 else 'dog'}/img_{row:02}.png" for row in range(20)]
 NUMBERS = [str(row) for row in range(20)]
@@ -17,9 +17,14 @@ SHUFFLED = TABLE.sample(frac=1, random_state=0)
 def read(tmp_path):
     def run(content, ids=IDS, name="m.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_metadata(tmp_path / name, ids, **options)
+        points = Points.numbered(len(ids)) if ids == NUMBERS[: len(ids)] else Points.named(ids)
+        return points.described_by(tmp_path / name, **options)
 
     return run
+
+
+def cells(points):
+    return points.columns.fillna("").to_dict("list")
 
 
 JOINED = {
@@ -40,13 +45,13 @@ JOINED = {
 @pytest.mark.parametrize("variant", JOINED)
 def test_the_column_that_holds_the_ids_joins(variant, read):
     metadata = read(JOINED[variant])
-    assert metadata.text["label"] == LABELS
-    assert metadata.pairing == "joined by column 'image'"
+    assert cells(metadata)["label"] == LABELS
+    assert metadata.facts["metadata"].endswith("m.csv, joined by column 'image'")
 
 
 def test_a_table_without_a_header_loses_no_row(read):
-    assert read(SHUFFLED.to_csv(index=False, header=False)).text == {"2": LABELS}
-    assert read(TABLE.to_csv(index=False, header=False), NUMBERS).text == {"1": IDS, "2": LABELS}
+    assert cells(read(SHUFFLED.to_csv(index=False, header=False))) == {"2": LABELS}
+    assert cells(read(TABLE.to_csv(index=False, header=False), NUMBERS)) == {"1": IDS, "2": LABELS}
 
 
 def test_names_in_other_folders_do_not_match(read):
@@ -68,30 +73,66 @@ def test_names_in_other_folders_do_not_match(read):
 )
 def test_a_table_without_ids_is_taken_in_order(ids, name, content, read):
     metadata = read(content, ids, name)
-    assert (metadata.text, metadata.pairing) == ({"label": LABELS}, "by position")
+    assert cells(metadata) == {"label": LABELS}
+    assert metadata.facts["metadata"].endswith("by position")
 
 
 def test_points_that_have_only_a_position(read):
-    assert read(SHUFFLED.to_csv(), NUMBERS).text["label"] == LABELS
-    assert read(SHUFFLED.to_csv(index_label="id"), NUMBERS[:9]).text["label"] == LABELS[:9]
+    assert cells(read(SHUFFLED.to_csv(index_label="id"), NUMBERS[:9]))["label"] == LABELS[:9]
     counted_from_one = read(TABLE.assign(id=range(1, 21)).to_csv(index=False), NUMBERS)
-    assert (counted_from_one.text["label"], counted_from_one.id_name) == (LABELS, "id")
+    assert (cells(counted_from_one)["label"], counted_from_one.ids[0]) == (LABELS, "1")
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(("name", "taken"), [(None, "taken in the points' order"), ("id", "joined by column 'id'")])
+def test_row_numbers_in_another_order_have_two_readings_and_either_can_be_chosen(name, taken, as_file, read):
+    def labels(table, index):
+        table = table.reset_index(drop=not index, names=name) if name or not index else table
+        points = (
+            read(table.to_csv(index=index and not name), NUMBERS)
+            if as_file
+            else Points.numbered(20).described_by(table)
+        )
+        return cells(points)["label"]
+
+    with pytest.warns(PnkaWarning, match=f"{taken}.*sort the table by it"):
+        assert labels(SHUFFLED, index=True) == (LABELS if name else SHUFFLED.label.tolist())
+    assert labels(SHUFFLED.sort_index(), index=True) == LABELS
+    assert labels(SHUFFLED, index=False) == SHUFFLED.label.tolist()
+
+
+@pytest.mark.parametrize(
+    ("written", "numbers"),
+    [
+        (["1", "NA", "3"], [1, np.nan, 3]),
+        (["1,5", "-0,25", "2"], [1.5, -0.25, 2]),
+        (["-1e-05", "", "inf"], [-1e-5, np.nan, np.inf]),
+    ],
+)
+def test_numbers_as_people_write_them(written, numbers, read):
+    points = read(pd.DataFrame({"id": list("abc"), "x": written}).to_csv(sep=";", index=False), list("abc"))
+    np.testing.assert_array_equal(points.columns.x.to_numpy(float, na_value=np.nan), numbers)
+
+
+def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
+    with pytest.warns(PnkaWarning, match="'1,234' could mark decimals or thousands"):
+        assert cells(read("id;x\na;1,234\nb;56\n", ["a", "b"]))["x"] == ["1,234", "56"]
 
 
 def test_nothing_is_lost(read):
     metadata = read('My labels\nid;note;note;code\n007;"a\n\n;;\nb";;01\nNA;x;y, z;02\n', ["NA", "007"])
-    assert metadata.text == {"note": ["x", "a\n\n;;\nb"], "note (2)": ["y, z", ""], "code": ["02", "01"]}
+    assert cells(metadata) == {"note": ["x", "a\n\n;;\nb"], "note (2)": ["y, z", ""], "code": ["02", "01"]}
 
 
 def test_numbers_come_back_numeric(read):
-    frame = read("id,age,score,zip,kind\na,31,0.5,01234,x\nb,4,,99999,7\n", ["b", "a"]).frame
+    frame = read("id,age,score,zip,kind\na,31,0.5,01234,x\nb,4,,99999,7\n", ["b", "a"]).columns
     expected = {"age": [4, 31], "score": [np.nan, 0.5], "zip": ["99999", "01234"], "kind": ["7", "x"]}
     pd.testing.assert_frame_equal(frame, pd.DataFrame(expected))
 
 
 def test_what_is_missing_or_assumed_is_told(read):
     with pytest.warns(PnkaWarning, match="2 points have no row"):
-        assert read(TABLE[2:].to_csv(index=False)).text["label"] == ["", "", *LABELS[2:]]
+        assert cells(read(TABLE[2:].to_csv(index=False)))["label"] == ["", "", *LABELS[2:]]
     with pytest.warns(PnkaWarning, match="in the points' order, as column 'image' holds none"):
         read(TABLE.assign(image=TABLE.image.str.upper()).to_csv(index=False))
 

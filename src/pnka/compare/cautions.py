@@ -1,18 +1,46 @@
-"""When scores say less than they seem to. Each function gives a warning's text, or "" if there is no cause."""
+"""What can be said against a score. It is found here, for comparisons, studies and the gate alike."""
 
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 import torch
 
 from pnka.measures.dominance import Dominance
-from pnka.measures.matrix import Matrix, on_one_device
+from pnka.measures.matrix import Matrix
+from pnka.measures.neighbors import many_neighbors_caution
+from pnka.measures.pair import Pair
+from pnka.measures.registry import MEASURES
 
 HIGH_CHANCE = 0.5
 NEARLY_ALL = 0.9
 # Among a handful of features, such as logits, one direction often holds most of the kernel and hides little.
 HANDFUL, NEARLY_ALL_OF_A_HANDFUL = 16, 0.99
 SAME_WITHIN = 1e-4  # of a feature's range
+CHANCE, DOMINANCE = "chance", "dominance"
 
 
-def chance_caution(chance: float) -> str:
+def cautions_of(pair: Pair, scores: Mapping[str, np.ndarray], ids: Sequence[str]) -> dict[str, str]:
+    """The text of each warning that applies, by its kind.
+
+    Args:
+        scores: (N,) for each measure that was computed, by name.
+        ids: (N,) names of the points.
+    """
+    found = {name: _undefined(name, np.flatnonzero(np.isnan(own)), ids) for name, own in scores.items()}
+    found |= {CHANCE: _high_chance(pair.products.chance()), DOMINANCE: _dominance(pair)}
+    if any(MEASURES[name].uses_neighbors for name in scores):
+        found["neighbors"] = many_neighbors_caution(pair.k, len(pair))
+    return {kind: text for kind, text in found.items() if text}
+
+
+def _undefined(name: str, rows: np.ndarray, ids: Sequence[str]) -> str:
+    if not len(rows):
+        return ""
+    which = "the point" if len(rows) == 1 else f"{len(rows):,} points, starting with"
+    return f"{MEASURES[name].title} is NaN for {which} {ids[rows[0]]!r}: {MEASURES[name].undefined}."
+
+
+def _high_chance(chance: float) -> str:
     if chance < HIGH_CHANCE:
         return ""
     return (
@@ -21,7 +49,22 @@ def chance_caution(chance: float) -> str:
     )
 
 
-def what_dominates(matrix: Matrix, shares: Dominance) -> str:
+def _dominance(pair: Pair) -> str:
+    findings = [finding for finding in map(_what_dominates, (pair.a, pair.b), pair.dominance) if finding]
+    if not findings or _same_values(pair.a, pair.b):
+        return ""
+    way_out = (
+        "That is so even after standardize; the neighbor overlap (neighbors=K or --neighbors K) may say more."
+        if pair.a.standardize
+        else "To give every feature the same weight, pass standardize=True or --standardize."
+    )
+    listed = "; ".join(findings)
+    return (
+        f"A dominant direction hides other changes, so that even unrelated inputs can score near 1: {listed}. {way_out}"
+    )
+
+
+def _what_dominates(matrix: Matrix, shares: Dominance) -> str:
     limit = NEARLY_ALL if matrix.width > HANDFUL else NEARLY_ALL_OF_A_HANDFUL
     if matrix.width > 1 and shares.direction >= limit:
         return f"one direction holds {shares.direction:.1%} of the kernel of {matrix.name}"
@@ -31,26 +74,10 @@ def what_dominates(matrix: Matrix, shares: Dominance) -> str:
     return ""
 
 
-def dominance_caution(findings: list[str], standardize: bool) -> str:
-    """`findings` are from `what_dominates`."""
-    if not findings:
-        return ""
-    listed = "; ".join(findings[:3]) + (f"; and so on for {len(findings) - 3} more" if len(findings) > 3 else "")
-    way_out = (
-        "That is so even after standardize; the neighbor overlap (neighbors=K or --neighbors K) may say more."
-        if standardize
-        else "To give every feature the same weight, pass standardize=True or --standardize."
-    )
-    return (
-        f"A dominant direction hides other changes, so that even unrelated inputs can score near 1: {listed}. {way_out}"
-    )
-
-
-def same_values(a: Matrix, b: Matrix) -> bool:
+def _same_values(a: Matrix, b: Matrix) -> bool:
     """Whether every feature agrees but for rounding, in which case nothing can be hidden."""
     if a.width != b.width:
         return False
-    a, b = on_one_device(a, b)
     low = high = a.read(slice(0, 1)).double().squeeze(0)
     difference = torch.zeros_like(low)
     for rows in a.row_spans():
@@ -58,10 +85,3 @@ def same_values(a: Matrix, b: Matrix) -> bool:
         low, high = low.minimum(block.amin(dim=0)), high.maximum(block.amax(dim=0))
         difference = difference.maximum((block - b.read(rows)).abs().amax(dim=0))
     return bool((difference <= SAME_WITHIN * (high - low)).all())
-
-
-def undefined_caution(ids: list[str], measure: str, reason: str) -> str:
-    if not ids:
-        return ""
-    which = f"the point {ids[0]!r}" if len(ids) == 1 else f"{len(ids):,} points, starting with {ids[0]!r}"
-    return f"{measure} is NaN for {which}: {reason}."

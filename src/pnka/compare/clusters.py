@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from pnka.compare.groups import MIN_MEMBERS, mean_by_group
+from pnka.compare.groups import mean_by_group
 from pnka.measures import nearest_neighbors
 from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
+from pnka.points.groups import MIN_MEMBERS
 
 MAX_CHANGED = 1000
 STEADY_PER_CHANGED = 6

@@ -8,19 +8,21 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pnka.compare.gate import require_thresholds
-from pnka.compare.terminal import printable, summary
-from pnka.errors import InputError, PnkaWarning
-from pnka.formats.reading import Reading, add_reading_flags
+from pnka.errors import InputError, PnkaWarning, printable
+from pnka.formats.reading import NO_ID, Reading
 from pnka.saving import require_replaceable
+from pnka.user_code import import_by_name
 
 if TYPE_CHECKING:
-    from pnka.compare.result import Comparison
+    from pnka.compare.result import Comparison, LayerComparisons
+    from pnka.compare.scoring import Scoring
 
+Options = TypeVar("Options")
 FILES = ("scores.csv", "summary.json", "report.html")
 GATE_FAILED = 3
 
@@ -44,11 +46,27 @@ def add_compare(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--images", type=Path, metavar="DIR", help="images named by id, for thumbnails")
     add_shared_flags(parser)
-    add_reading_flags(parser)
+    _add_reading_flags(parser)
+
+
+def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    flags = parser.add_argument_group(
+        "reading the files", "Without a header, columns are named 1, 2, ... COLUMNS may be f0 f1, f0:f63 or 'f*'."
+    )
+    flags.add_argument("--key", help="the array to read from a file that holds several")
+    flags.add_argument("--key-b", metavar="KEY", help="the same for B, if it differs")
+    flags.add_argument("--column", metavar="NAME", help="the column that holds a whole vector in each cell")
+    flags.add_argument("--column-b", metavar="NAME", help="the same for B, if it differs")
+    for name, purpose in (("--features", "the columns to score"), ("--exclude", "columns that are not features")):
+        flags.add_argument(name, nargs="+", action="extend", default=[], metavar="COLUMNS", help=purpose)
+    flags.add_argument("--id-column", metavar="NAME", help=f"the column to join rows by; {NO_ID} pairs them in order")
+    flags.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether tables of features have one (default: detect)"
+    )
 
 
 def _compare(options: argparse.Namespace) -> int:
-    def compute() -> "Comparison":
+    def compute(scoring: "Scoring") -> "Comparison":
         from pnka.compare.files import compare_files
 
         return compare_files(
@@ -57,37 +75,30 @@ def _compare(options: argparse.Namespace) -> int:
             baselines=options.baseline,
             metadata=options.metadata,
             images=options.images,
-            reading=Reading.of(options),
-            **shared_settings(options),
+            reading=_from_flags(Reading, options),
+            scoring=scoring,
         )
 
     return run_comparison(options, compute, inputs=[options.a, options.b, *options.baseline, options.metadata])
 
 
 def add_shared_flags(parser: argparse.ArgumentParser) -> None:
-    """Add --out, and the flags that `shared_settings` and `run_comparison` read."""
+    """Add the flags that `run_comparison` reads: --out, a flag for each field of `Scoring`, and the gate."""
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="where to write scores.csv, summary.json and report.html"
     )
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     scoring = parser.add_argument_group("scoring")
-    scoring.add_argument("--kernel", choices=["linear", "rbf"], default="linear")
-    scoring.add_argument("--bandwidth", type=float, default=1.0, help="for rbf: a multiple of the median distance")
+    scoring.add_argument("--score", metavar="NAME", help="the measure that ranks, groups and gates (default: pnka)")
+    scoring.add_argument("--measures", **several, metavar="NAME", help="further measures, as listed below")
+    scoring.add_argument("--plugins", nargs="+", action=_Import, metavar="MODULE", help="modules that add measures")
+    scoring.add_argument("--neighbors", type=int, metavar="K", help="K for the neighbor measures; adds the overlap")
+    scoring.add_argument("--aligned-cosine", action="store_true", help="the same as --measures aligned_cosine")
+    scoring.add_argument("--kernel", choices=["linear", "rbf"])
+    scoring.add_argument("--bandwidth", type=float, help="for rbf: a multiple of the median distance")
     scoring.add_argument("--standardize", action="store_true", help="give each feature unit variance first")
-    scoring.add_argument(
-        "--neighbors",
-        type=int,
-        metavar="K",
-        help="add the share of each point's K nearest neighbors that are kept",
-    )
-    scoring.add_argument(
-        "--aligned-cosine", action="store_true", help="add each point's cosine once B is rotated onto A"
-    )
-    scoring.add_argument(
-        "--false-alarm-rate", type=float, default=0.01, metavar="RATE", help="with --baseline (default: %(default)s)"
-    )
-    scoring.add_argument(
-        "--group-by", nargs="+", action="extend", metavar="COLUMN", help="default: every column that makes groups"
-    )
+    scoring.add_argument("--group-by", **several, metavar="COLUMN", help="default: every column that makes groups")
+    scoring.add_argument("--false-alarm-rate", type=float, metavar="RATE", help="with --baseline (default: 0.01)")
     gate = parser.add_argument_group("a gate for CI, which exits with 3 when it fails")
     gate.add_argument("--changed-below", type=float, metavar="SCORE", help="a point below this score has changed")
     gate.add_argument(
@@ -96,30 +107,59 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="fail if more than this share of the points changed: by --changed-below, or else beyond the baselines",
     )
+    parser.formatter_class = _HelpWithMeasures
     parser.set_defaults(usage_error=parser.error)
 
 
-def shared_settings(options: argparse.Namespace) -> dict[str, Any]:
-    """The keyword arguments of `compare` that the shared flags set."""
-    names = ("kernel", "bandwidth", "standardize", "neighbors", "aligned_cosine", "false_alarm_rate", "group_by")
-    return {name: getattr(options, name) for name in names}
+class _Import(argparse.Action):
+    """At once, so that a --help after it lists the module's measures."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        for name in values:
+            import_by_name(name)
 
 
-def run_comparison(options: argparse.Namespace, compute: Callable[[], "Comparison"], inputs: list[Path | None]) -> int:
+class _HelpWithMeasures(argparse.HelpFormatter):
+    has_options = False  # a usage error has none, and should not wait for torch
+
+    def start_section(self, heading: str | None) -> None:
+        self.has_options = True
+        super().start_section(heading)
+
+    def format_help(self) -> str:
+        if not self.has_options:
+            return super().format_help()
+        from pnka.measures.registry import MEASURES
+
+        listed = "".join(f"  {name:21} {measure.description}\n" for name, measure in MEASURES.items())
+        return f"{super().format_help()}\nmeasures:\n{listed}"
+
+
+def _from_flags(kind: Callable[..., Options], options: argparse.Namespace) -> Options:
+    """A dataclass from the flags that are named after its fields. One that was not given keeps its default."""
+    given = {field.name: getattr(options, field.name) for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in given.items() if value is not None})
+
+
+def run_comparison(
+    options: argparse.Namespace,
+    compute: Callable[["Scoring"], "Comparison | LayerComparisons"],
+    inputs: list[Path | None],
+) -> int:
     """Check the flags and the folder, then compute, save and print. Returns the exit status.
 
     `inputs` are the files that `compute` will read.
     """
     _check_gate(options)
-    sources = tuple(path for path in inputs if path is not None)
-    require_replaceable(options.out, FILES, sources)
-    with shown_warnings() as shown:
-        result = compute()
-        result = replace(result, cautions=list(dict.fromkeys(shown + result.cautions)), inputs=result.inputs + sources)
+    require_replaceable(options.out, FILES, [path for path in inputs if path is not None])
+    from pnka.compare.scoring import Scoring
+
+    with shown_warnings():
+        result = compute(_from_flags(Scoring, options))
         gated = options.changed_below is not None or options.fail_above is not None
         verdict = result.gate(changed_below=options.changed_below, fail_above=options.fail_above) if gated else None
         result.save(options.out, gate=verdict)
-    print(f"{summary(result)}\n\nWrote {', '.join(FILES)} to {printable(options.out)}")
+    print(f"{result}\n\nWrote {', '.join(FILES)} to {printable(options.out)}")
     if verdict is None:
         return 0
     print(verdict)
@@ -127,9 +167,8 @@ def run_comparison(options: argparse.Namespace, compute: Callable[[], "Compariso
 
 
 def _check_gate(options: argparse.Namespace) -> None:
-    if options.fail_above is not None and options.changed_below is None and not getattr(options, "baseline", None):
-        ways = "--changed-below SCORE or --baseline" if "baseline" in options else "--changed-below SCORE"
-        options.usage_error(f"--fail-above needs {ways}, to tell which points changed")
+    if options.fail_above is not None and options.changed_below is None and not options.baseline:
+        options.usage_error("--fail-above needs --changed-below SCORE or --baseline, to tell which points changed")
     try:
         require_thresholds(options.changed_below, options.fail_above)
     except InputError as error:
@@ -139,16 +178,9 @@ def _check_gate(options: argparse.Namespace) -> None:
 
 
 @contextmanager
-def shown_warnings() -> Iterator[list[str]]:
-    """Print each warning as one line, and collect ours so that they are saved with the results."""
-    shown: list[str] = []
-
-    def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
-        print(f"warning: {printable(message)}", file=sys.stderr)
-        if issubclass(category, PnkaWarning):
-            shown.append(str(message))
-
+def shown_warnings() -> Iterator[None]:
+    """Print each warning as one line."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", PnkaWarning)
-        warnings.showwarning = show
-        yield shown
+        warnings.showwarning = lambda message, *_, **__: print(f"warning: {printable(message)}", file=sys.stderr)
+        yield

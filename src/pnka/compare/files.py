@@ -1,16 +1,16 @@
 """Compare features in files, joining their rows by id."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from pnka.compare.comparison import Comparison, compare
-from pnka.compare.noise import FALSE_ALARM_RATE
-from pnka.compare.settings import Settings
-from pnka.errors import InputError
+from pnka.compare.comparison import compare
+from pnka.compare.result import Comparison
+from pnka.compare.scoring import Scoring
+from pnka.errors import InputError, noted_warnings
 from pnka.formats.columns import Column, text_by_name
 from pnka.formats.features import bytes_to_load, read_features
 from pnka.formats.limits import USE_NPY
@@ -19,64 +19,30 @@ from pnka.formats.tables import read_table
 from pnka.formats.tables.roles import matching
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import require_memory
-from pnka.points.metadata import align_metadata
-from pnka.points.pairing import Evidence, Pairing, pair_rows
+from pnka.points.amounts import typed
+from pnka.points.pairing import Evidence, pair_rows
+from pnka.points.points import Points
 from pnka.points.thumbnails import from_folder
 
 
-@dataclass(frozen=True)
-class _Points:
-    """The points that every file has, in A's order."""
-
-    matrices: list[Matrix]
-    ids: list[str]
-    annotations: dict[str, list[str]]
-    compared: dict[str, str]
-
-
 def compare_files(
-    a: Path,
-    b: Path,
-    *,
+    *paths: Path,
     baselines: Sequence[Path] = (),
     metadata: Path | None = None,
-    group_by: Sequence[str] | None = None,
     images: Path | None = None,
     reading: Reading | None = None,
-    kernel: str = "linear",
-    bandwidth: float = 1.0,
-    false_alarm_rate: float = FALSE_ALARM_RATE,
-    standardize: bool = False,
-    neighbors: int | None = None,
-    aligned_cosine: bool = False,
+    scoring: Scoring | None = None,
 ) -> Comparison:
     """What `pnka compare` does. The points are those that every file has, in A's order."""
-    Settings(kernel=kernel, bandwidth=bandwidth, false_alarm_rate=false_alarm_rate, neighbors=neighbors)
-    paths = [a, b, *baselines]
-    inputs = [*paths, metadata] if metadata else paths
-    _require_room(inputs)
-    points = _read_points(paths, metadata, reading or Reading())
-    first, second, *seeds = points.matrices
-    return compare(
-        first,
-        second,
-        seeds,
-        points.ids,
-        points.annotations,
-        kernel=kernel,
-        bandwidth=bandwidth,
-        false_alarm_rate=false_alarm_rate,
-        group_by=group_by,
-        standardize=standardize,
-        neighbors=neighbors,
-        aligned_cosine=aligned_cosine,
-        thumbnails=from_folder(images, points.ids) if images else None,
-        compared=points.compared,
-        inputs=inputs,
-    )
+    with noted_warnings() as noted:
+        _require_room([*paths, *baselines, *filter(None, [metadata])])
+        matrices, points = _read_points([*paths, *baselines], metadata, reading or Reading())
+        points = replace(points, pictures=from_folder(images, points.ids) if images else None)
+    models, seeds = matrices[: len(paths)], matrices[len(paths) :]
+    return compare(models, points.noting(cautions=noted), scoring or Scoring(), seeds)
 
 
-def _read_points(paths: list[Path], metadata: Path | None, reading: Reading) -> _Points:
+def _read_points(paths: list[Path], metadata: Path | None, reading: Reading) -> tuple[list[Matrix], Points]:
     for_b = replace(reading, key=reading.key_b or reading.key, column=reading.column_b or reading.column)
     files = [read_features(path, **vars(for_b if number == 1 else reading)) for number, path in enumerate(paths)]
     table = read_table(metadata, header=True, as_text=True) if metadata and reading.id_column else []
@@ -84,32 +50,25 @@ def _read_points(paths: list[Path], metadata: Path | None, reading: Reading) -> 
     matrices = [Matrix.of(file.values, str(path)) for file, path in zip(files, paths, strict=True)]
     pairing = pair_rows(files, paths, reading.id_column)
 
-    kept = pairing.rows[0].tolist()
-    ids = [pairing.ids[0][row] for row in kept]
-    others = [column for column in files[0].labels if column is not pairing.keys[0]]
-    annotations = {name: [cells[row] for row in kept] for name, cells in text_by_name(others).items()}
-    compared = {f"features of {side}": file.source for side, file in zip("AB", files, strict=False) if file.source}
+    facts = {f"features of {side}": file.source for side, file in zip("AB", files, strict=False) if file.source}
     if pairing.present and pairing.evidence is Evidence.POSITION:
-        compared["ids"] = pairing.titles
-    compared["rows"] = str(pairing)
-    if metadata:
-        keys = _metadata_keys(pairing, others)
-        notes = align_metadata(metadata, keys, reading.id_column, kept)
-        annotations |= notes.text
-        compared["metadata"] = f"{metadata}, {notes.pairing}"
-        if notes.id_name and keys[0].is_index and keys[0].is_position:
-            ids = annotations.pop(notes.id_name)
+        facts["ids"] = pairing.titles
+    others = [column for column in files[0].labels if column is not pairing.keys[0]]
+    points = _named(pairing.present[0] if pairing.present else None, others, pairing.lengths[0]).select(pairing.rows[0])
     aligned = [
         matrix if np.array_equal(rows, np.arange(len(matrix))) else matrix.select(rows)
         for matrix, rows in zip(matrices, pairing.rows, strict=True)
     ]
-    return _Points(aligned, ids, annotations, compared)
+    points = points.noting(facts | {"rows": str(pairing)}, files=paths)
+    return aligned, points.described_by(metadata, reading.id_column)
 
 
-def _metadata_keys(pairing: Pairing, others: list[Column]) -> list[Column]:
-    """What names A's rows: the ids first, and then any other column of distinct values."""
-    ids = pairing.present[0] if pairing.present else Column("", np.arange(pairing.lengths[0]), is_index=True)
-    return [ids, *(column for column in others if column.could_be_ids and column.distinct_share == 1)]
+def _named(ids: Column | None, others: list[Column], count: int) -> Points:
+    """All of A's rows. Metadata may name them by their ids, or by any other column of distinct values."""
+    points = Points.numbered(count) if ids is None else Points.of([ids], anonymous=ids.is_index and ids.is_position)
+    keys = [*points.keys, *(column for column in others if column.could_be_ids and column.distinct_share == 1)]
+    columns = {name: typed(name, cells) for name, cells in text_by_name(others).items()}
+    return replace(points, keys=keys).with_columns(columns)
 
 
 def _require_names(names: list[list[str]], reading: Reading) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pnka.errors import require
 
 if TYPE_CHECKING:
-    from pnka.compare.result import Comparison
+    from pnka.compare.scored import Scored
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,16 @@ def require_thresholds(changed_below: float | None, fail_above: float | None) ->
     )
 
 
-def judge(result: "Comparison", changed_below: float | None, fail_above: float | None) -> Verdict:
+def judge(result: "Scored", changed_below: float | None, fail_above: float | None) -> Verdict:
     require_thresholds(changed_below, fail_above)
     if changed_below is not None:
-        changed = int((result.scores.astype(float) < changed_below).sum())
+        changed = int((result.scores < changed_below).sum())
     else:
         require(result.noise is not None, "A gate needs changed_below or baselines, to tell which points changed")
         assert result.noise is not None
         require(
             result.can_flag,
-            f"With so few points and baselines, none can be flagged at a rate of {result.false_alarm_rate}, "
+            f"With so few points and baselines, none can be flagged at a rate of {result.scoring.false_alarm_rate}, "
             "so this gate could never fail. Add points or baselines, or raise the false-alarm rate.",
         )
         changed = int(result.noise.beyond_noise.sum())

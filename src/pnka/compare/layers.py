@@ -9,13 +9,14 @@ from torch import nn
 from pnka.compare.grid import LayerGrid, score_grid
 from pnka.compare.models import Model
 from pnka.compare.passes import run_pass
-from pnka.compare.settings import Settings
+from pnka.compare.scoring import Scoring
 from pnka.compare.sides import Side, side_by_side, sides
 from pnka.errors import require
 from pnka.models.capture.layers import Layers
 from pnka.models.capture.names import main_layers
 from pnka.models.capture.pooling import Pooling
 from pnka.models.capture.recorder import Forward, Recorder
+from pnka.points.metadata import Metadata
 
 
 def compare_layers(
@@ -31,13 +32,11 @@ def compare_layers(
     forward_b: Forward | None = None,
     names: Sequence[str] | None = None,
     tokenizer: Any = None,
-    kernel: str = "linear",
-    bandwidth: float = 1.0,
-    standardize: bool = False,
-    neighbors: int | None = None,
-    aligned_cosine: bool = False,
+    baselines: Sequence[Model] = (),
+    metadata: Metadata | None = None,
     thumbnails: bool = True,
     progress: bool = True,
+    **options: Any,
 ) -> LayerGrid:
     """Score each of A's layers against each of B's, point by point, from one pass over `loader`.
 
@@ -52,32 +51,24 @@ def compare_layers(
         A `LayerGrid`. Its `mean` and `cka` are DataFrames with A's layers as rows and B's as columns, and
         `grid[a, b]` is one pair's `Comparison`.
     """
-    options: dict[str, Any] = {
-        "kernel": kernel,
-        "bandwidth": bandwidth,
-        "standardize": standardize,
-        "neighbors": neighbors,
-        "aligned_cosine": aligned_cosine,
-        "names": names,
-    }
-    settings = Settings(**options)
+    scoring = Scoring(**options)
+    require(not callable(baselines), "baselines must be a list of models")
     first, second = sides(model_a, model_b, (layers, layers_b), (pooling, pooling_b), (forward, forward_b), names)
     a, b = _recorder(first, model_a), _recorder(second, model_b)
-    done = run_pass([a, b], loader, settings, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress)
-    records_a, records_b = ({label: r.compared(index) for index, label in enumerate(r.labels)} for r in (a, b))
-    shared = side_by_side(_shared(records_a), _shared(records_b))
-    return score_grid(
-        dict(zip(a.labels, done.features[0], strict=True)),
-        dict(zip(b.labels, done.features[1], strict=True)),
-        done.ids,
-        done.annotations,
-        **options,
-        thumbnails=done.thumbnails,
-        compared=shared | done.compared,
-        compared_a=_without(shared, records_a),
-        compared_b=_without(shared, records_b),
-        cautions=done.cautions,
+    seeds = [_recorder(replace(first, title=f"baselines[{index}]"), seed) for index, seed in enumerate(baselines)]
+    for seed in seeds:
+        require(seed.labels == a.labels, f"{seed.title} must have the layers of {a.title}, of which it is another seed")
+    recorders = [a, b, *seeds]
+    features, points = run_pass(
+        recorders, loader, scoring, metadata, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
     )
+
+    def facts(layer_a: str, layer_b: str) -> dict[str, str]:
+        return side_by_side(a.compared(a.labels.index(layer_a)), b.compared(b.labels.index(layer_b)))
+
+    titles = [*(names or "AB"), *(seed.title for seed in seeds)]
+    layered = [dict(zip(recorder.labels, own, strict=True)) for recorder, own in zip(recorders, features, strict=True)]
+    return score_grid(list(zip(titles, layered, strict=True)), points, scoring, facts)
 
 
 def _recorder(side: Side, model: Model) -> Recorder:
@@ -89,13 +80,3 @@ def _recorder(side: Side, model: Model) -> Recorder:
         f"Two different layers of {side.title} would both be called the same. Give each under its full name, once.",
     )
     return recorder
-
-
-def _shared(records: dict[str, dict[str, str]]) -> dict[str, str]:
-    """The entries on which all of a model's layers agree."""
-    first, *others = records.values()
-    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
-
-
-def _without(shared: dict[str, str], records: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
-    return {layer: {key: own[key] for key in own if key not in shared} for layer, own in records.items()}

@@ -1,22 +1,22 @@
 """Compare two models on a loader, at one layer or at several."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from torch import nn
 
 from pnka.compare.comparison import compare
-from pnka.compare.noise import FALSE_ALARM_RATE
 from pnka.compare.passes import run_pass
 from pnka.compare.result import Comparison, LayerComparisons
-from pnka.compare.settings import Settings
+from pnka.compare.scoring import Scoring
 from pnka.compare.sides import side_by_side, sides
 from pnka.errors import require
 from pnka.models.capture.layers import Layers, as_layers
 from pnka.models.capture.names import is_pattern
 from pnka.models.capture.pooling import Pooling
 from pnka.models.capture.recorder import Forward, Recorder
+from pnka.points.metadata import Metadata
 
 Model: TypeAlias = nn.Module | Callable[[Any], Any]
 
@@ -35,14 +35,10 @@ def compare_models(
     names: Sequence[str] | None = None,
     tokenizer: Any = None,
     baselines: Sequence[Model] = (),
-    false_alarm_rate: float = FALSE_ALARM_RATE,
-    kernel: str = "linear",
-    bandwidth: float = 1.0,
-    standardize: bool = False,
-    neighbors: int | None = None,
-    aligned_cosine: bool = False,
+    metadata: Metadata | None = None,
     thumbnails: bool = True,
     progress: bool = True,
+    **options: Any,
 ) -> Comparison | LayerComparisons:
     """Score how similarly two models represent each example that `loader` yields.
 
@@ -64,48 +60,31 @@ def compare_models(
         names: What the results call the two models.
         tokenizer: With pooling="tokens", anything whose `decode(ids)` turns token ids into text.
         baselines: Other seeds of `model_a`. Points that changed by more than they do are flagged.
-        false_alarm_rate: The share of points that would be flagged if `model_b` were just another seed.
-        kernel: "linear" or "rbf".
-        bandwidth: For "rbf", as a multiple of the median distance.
-        standardize: Give each feature unit variance first.
-        neighbors: Also report the share of each point's so many nearest neighbors that both models have.
-        aligned_cosine: Also report each point's cosine once B is rotated onto A.
+        metadata: Further columns, joined by the ids or else in the order of the data set.
         thumbnails: Keep small copies of image inputs for the page.
         progress: Show a progress bar in terminals and notebooks.
+        options: The fields of `Scoring`, such as `score`, `measures`, `group_by`, `kernel` and `standardize`.
 
     Returns:
         A `Comparison`; for a list or a pattern of layers, a `LayerComparisons`, which is a dict of them by A's layer.
     """
-    settings = Settings(
-        kernel=kernel,
-        bandwidth=bandwidth,
-        standardize=standardize,
-        neighbors=neighbors,
-        aligned_cosine=aligned_cosine,
-        false_alarm_rate=false_alarm_rate,
-        names=names,
-    )
+    scoring = Scoring(**options)
     require(not callable(baselines), "baselines must be a list of models")
     first, second = sides(model_a, model_b, (layer, layer_b), (pooling, pooling_b), (forward, forward_b), names)
     a, b = first.recorder(model_a), second.recorder(model_b)
     seeds = [first.recorder(seed, f"baselines[{index}]") for index, seed in enumerate(baselines)]
     pairs = _pairs(a, b, seeds)
-    done = run_pass([a, b, *seeds], loader, settings, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress)
-
+    (of_a, of_b, *of_seeds), points = run_pass(
+        [a, b, *seeds], loader, scoring, metadata, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
+    )
     is_unique = len({a.labels[i] for i, _ in pairs}) == len(pairs)
     results = LayerComparisons()
     for i, j in pairs:
-        result = compare(
-            done.features[0][i],
-            done.features[1][j],
-            [features[i] for features in done.features[2:]],
-            done.ids,
-            done.annotations,
-            **asdict(settings),
-            thumbnails=done.thumbnails,
-            cautions=done.cautions,
-            compared=side_by_side(a.compared(i), b.compared(j)) | done.compared,
-        )
+        matrices = [of_a[i], of_b[j]]
+        if names is not None:
+            matrices = [replace(matrix, name=name) for matrix, name in zip(matrices, names, strict=True)]
+        facts = side_by_side(a.compared(i), b.compared(j))
+        result = compare(matrices, points, scoring, [of_seed[i] for of_seed in of_seeds], facts)
         results[a.labels[i] if is_unique else f"{a.labels[i]} vs {b.labels[j]}"] = result
     return results if _are_several(layer) or len(results) > 1 else result
 

@@ -1,56 +1,46 @@
 """Whether a point changed by more than it does between seeds. docs/comparing.md gives the reasoning."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pnka.errors import require
-from pnka.measures.alignment import row_products
 from pnka.measures.matrix import MIN_ROWS, Matrix
+from pnka.measures.pair import Pair
+from pnka.measures.registry import MEASURES
 
-FALSE_ALARM_RATE = 0.01
 RESCORINGS = 2
 _FLOOR = 1e-5  # scores are only this accurate, so smaller distances from 1 are all alike
 
 
-def require_rate(false_alarm_rate: float) -> None:
-    require(0 < false_alarm_rate < 0.5, f"the false-alarm rate must be between 0 and 0.5, not {false_alarm_rate}")
+def beyond_noise(pair: Pair, seeds: Sequence[Matrix], score: str, false_alarm_rate: float) -> pd.DataFrame:
+    """Judge each point's change from A to B by its changes from A to other seeds of A.
 
-
-def beyond_noise(
-    a: Any,
-    b: Any,
-    seeds: Sequence[Any],
-    false_alarm_rate: float = FALSE_ALARM_RATE,
-    kernel: str = "linear",
-    bandwidth: float = 1.0,
-) -> pd.DataFrame:
-    """Judge each point's change from features A to B by its changes from A to other seeds of A.
-
-    Columns: `seed_pnka` (the mean score against the seeds), `drop` (how far the score against B lies below it),
-    `p_value` and `beyond_noise`.
+    Returns:
+        A row for each point: `seed_<score>` (its mean score against the seeds), `drop` (how far its score against B
+        lies below that), `p_value` and `beyond_noise`.
     """
-    require_rate(false_alarm_rate)
-    anchor, others = Matrix.of(a, "A"), [Matrix.of(b, "B"), *(Matrix.of(seed, "a baseline") for seed in seeds)]
+    others = [pair.b, *(seed.standardized(pair.a.standardize) for seed in seeds)]
 
-    def scored(rows: np.ndarray | None) -> np.ndarray:
-        references = [None if rows is None else (anchor.select(rows), other.select(rows)) for other in others]
-        products = (row_products(anchor, o, kernel, bandwidth, r)[2] for o, r in zip(others, references, strict=True))
-        return np.array([product.cosines().cpu().numpy() for product in products])
+    def scores_among(reference: np.ndarray | None) -> np.ndarray:
+        pairs = (
+            Pair(pair.a, other, kernel=pair.kernel, bandwidth=pair.bandwidth, k=pair.k, reference=reference)
+            for other in others
+        )
+        return np.array([MEASURES[score].scores(own) for own in pairs])
 
-    scores = scored(None)
-    seed_pnka = scores[1:].mean(axis=0)
+    scores = scores_among(pair.reference)
     p_value, flagged = _judge(scores, false_alarm_rate)
     # A point that moves is in every other point's kernel row, and drags their scores down too. So the points are
     # judged again, against the unflagged ones only; or, if those are too few, against the steadier half.
-    for _ in range(RESCORINGS):
+    for _ in range(RESCORINGS if pair.reference is None else 0):
         if flagged.any():
-            kept = max(int((~flagged).sum()), len(flagged) // 2, MIN_ROWS)
-            p_value, flagged = _judge(scored(np.sort(np.lexsort((-scores[0], flagged))[:kept])), false_alarm_rate)
+            count = max(int((~flagged).sum()), len(flagged) // 2, MIN_ROWS + 1, pair.k + 1)
+            steadiest_first = np.lexsort((-scores[0], flagged))
+            p_value, flagged = _judge(scores_among(np.sort(steadiest_first[:count])), false_alarm_rate)
+    usual = scores[1:].mean(axis=0)
     return pd.DataFrame(
-        {"seed_pnka": seed_pnka, "drop": seed_pnka - scores[0], "p_value": p_value, "beyond_noise": flagged}
+        {f"seed_{score}": usual, "drop": usual - scores[0], "p_value": p_value, "beyond_noise": flagged}
     )
 
 

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pnka.compare import terminal
+from pnka.compare.scored import Scored
+from pnka.errors import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from pnka.compare.grid import LayerGrid
-    from pnka.compare.result import Comparison
 
 BLUE, ORANGE, GRAY = "#0072B2", "#D55E00", "#666666"
 MAX_NUMBERED = 14  # a heat map with more layers than this has no room for numbers in its cells
@@ -24,12 +23,12 @@ _TEXT_STAYS_TEXT: dict[Any, Any] = {"text.parse_math": False}
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 
-def comparison_html(result: "Comparison") -> str:
+def comparison_html(result: Scored) -> str:
     parts = [_facts(terminal.what_was_compared(result) + terminal.figures(result), result.cautions)]
     if result.unchanged:
         parts.append(f"<p>{terminal.UNCHANGED}</p>")
     else:
-        if result.group_by:
+        if result.members.shape[1]:
             parts.append(_table("Groups that changed most", result.leading_groups(terminal.GROUPS_SHOWN)))
         elif len(clusters := result.clusters()):
             shown = clusters.drop(columns=["low", "high", "rows"]).head(terminal.CLUSTERS_SHOWN)
@@ -42,19 +41,14 @@ def comparison_html(result: "Comparison") -> str:
     return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
 
 
-def layers_html(results: Mapping[str, "Comparison"]) -> str:
-    rows = [
-        {"layer": name, "points": len(result.ids), "mean": result.mean, "CKA": result.cka, "chance": result.chance}
-        for name, result in results.items()
-    ]
+def layers_html(results: Mapping[str, Scored]) -> str:
     cautions = dict.fromkeys(caution for result in results.values() for caution in result.cautions)
-    return f'<div class="{_NO_MATH}">{_table("PNKA by layer", pd.DataFrame(rows))}{_facts([], list(cautions))}</div>'
+    table = _table("Means by layer", terminal.by_layer(results))
+    return f'<div class="{_NO_MATH}">{table}{_facts([], list(cautions))}</div>'
 
 
-def grid_html(grid: "LayerGrid") -> str:
-    facts = [*zip("AB", grid.names, strict=True), *grid.compared.items(), ("scored", f"{len(grid.ids):,} points")]
-    table = _table("Mean PNKA, with A's layers as rows", grid.mean, index=True)
-    return f'<div class="{_NO_MATH}">{_facts(facts, grid.cautions)}{table}</div>'
+def grid_html(facts: list[tuple[str, str]], cautions: list[str], title: str, means: pd.DataFrame) -> str:
+    return f'<div class="{_NO_MATH}">{_facts(facts, cautions)}{_table(title, means, index=True)}</div>'
 
 
 def _facts(facts: list[tuple[str, str]], cautions: list[str]) -> str:
@@ -70,13 +64,13 @@ def _table(title: str, frame: pd.DataFrame, index: bool = False) -> str:
     return f"<p><strong>{title}</strong></p>{frame.to_html(index=index, float_format='{:.4f}'.format, border=0)}"
 
 
-def plot_comparison(result: "Comparison") -> "Figure":
+def plot_comparison(result: Scored) -> "Figure":
     import matplotlib.pyplot as plt
 
     groups = result.leading_groups(12) if not result.unchanged else []
     with plt.rc_context(_TEXT_STAYS_TEXT):
         figure = plt.figure(figsize=(10 if len(groups) else 6, 3.8), layout="constrained")
-        figure.suptitle(fill(" against ".join(map(terminal.printable, result.names)), 75), fontsize="medium")
+        figure.suptitle(fill(" against ".join(map(printable, result.names)), 75), fontsize="medium")
         axes = figure.subplots(1, 2 if len(groups) else 1, squeeze=False, gridspec_kw={"wspace": 0.08})[0]
         _histogram(axes[0], result)
         if len(groups):
@@ -86,7 +80,7 @@ def plot_comparison(result: "Comparison") -> "Figure":
     return figure
 
 
-def _histogram(axis: "Axes", result: "Comparison") -> None:
+def _histogram(axis: "Axes", result: Scored) -> None:
     scores = result.scores[np.isfinite(result.scores)]
     low = min(float(scores.min()), 0.999)
     near_chance = low - result.chance < 2 * (1 - low)  # or the scores would be squeezed into a corner
@@ -96,18 +90,17 @@ def _histogram(axis: "Axes", result: "Comparison") -> None:
     axis.tick_params(axis="y", which="minor", labelleft=False)
     axis.ticklabel_format(axis="x", useOffset=False)
     axis.axvline(result.mean, color=ORANGE, label=f"mean {result.mean:.4f}")
-    if near_chance:
+    has_chance = result.scoring.score == "pnka"
+    if has_chance and near_chance:
         axis.axvline(result.chance, color=GRAY, linestyle="--", label=f"chance level {result.chance:.4f}")
-    else:
+    elif has_chance:
         axis.plot([], [], " ", label=f"chance level {result.chance:.4f}, off to the left")
-    axis.set(xlabel="PNKA", ylabel="points (log scale)", ylim=(0.7, None))
+    axis.set(xlabel=result.score_title, ylabel="points (log scale)", ylim=(0.7, None))
     axis.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize="small")
 
 
 def _intervals(axis: "Axes", groups: pd.DataFrame, mean: float) -> None:
-    labels = [
-        terminal.printable(f"{row.column}: {row.group}")[:40] + f" ({row.points:,})" for row in groups.itertuples()
-    ]
+    labels = [printable(f"{row.column}: {row.group}")[:40] + f" ({row.points:,})" for row in groups.itertuples()]
     places = range(len(groups))
     axis.hlines(places, groups["low"], groups["high"], color=BLUE)
     axis.plot(groups["mean"], places, "o", color=BLUE)
@@ -115,28 +108,29 @@ def _intervals(axis: "Axes", groups: pd.DataFrame, mean: float) -> None:
     axis.set_yticks(places, labels)
     axis.invert_yaxis()
     axis.ticklabel_format(axis="x", useOffset=False)
-    axis.set_xlabel("mean PNKA and its 95% interval")
+    axis.set_xlabel("the mean and its 95% interval")
     axis.set_title("Groups that changed most (points)", fontsize="small")
 
 
-def plot_layers(results: Mapping[str, "Comparison"]) -> "Figure":
+def plot_layers(results: Mapping[str, Scored]) -> "Figure":
     import matplotlib.pyplot as plt
 
-    places = range(len(results))
+    places, first = range(len(results)), next(iter(results.values()))
     low, high = np.transpose([np.nanquantile(result.scores, [0.05, 0.95]) for result in results.values()])
     with plt.rc_context(_TEXT_STAYS_TEXT):
         figure, axis = plt.subplots(figsize=(6, 3.8), layout="constrained")
         axis.vlines(places, low, high, color=BLUE, alpha=0.3, linewidth=6, label="5th to 95th percentile")
         axis.plot(places, [result.mean for result in results.values()], "o-", color=BLUE, label="mean")
-        axis.plot(places, [result.chance for result in results.values()], "--", color=GRAY, label="chance level")
+        if first.scoring.score == "pnka":
+            axis.plot(places, [result.chance for result in results.values()], "--", color=GRAY, label="chance level")
         axis.set_xticks(places, list(results), rotation=45, ha="right", rotation_mode="anchor")
-        axis.set_ylabel("PNKA")
+        axis.set_ylabel(first.score_title)
         axis.spines[["top", "right"]].set_visible(False)
         axis.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize="small")
     return figure
 
 
-def plot_grid(grid: "LayerGrid", values: pd.DataFrame, label: str) -> "Figure":
+def plot_grid(values: pd.DataFrame, label: str, names: tuple[str, str]) -> "Figure":
     import matplotlib.pyplot as plt
 
     height, width = values.shape
@@ -149,7 +143,7 @@ def plot_grid(grid: "LayerGrid", values: pd.DataFrame, label: str) -> "Figure":
         axis.set_xticks(range(width), list(values.columns), rotation=45, ha="right", rotation_mode="anchor")
         axis.set_yticks(range(height), list(values.index))
         axis.tick_params(labelsize="small" if max(height, width) <= 40 else "xx-small")
-        axis.set(ylabel=terminal.printable(grid.names[0]), xlabel=terminal.printable(grid.names[1]))
+        axis.set(ylabel=printable(names[0]), xlabel=printable(names[1]))
         if max(height, width) <= MAX_NUMBERED:
             for (row, column), value in np.ndenumerate(values):
                 color = "black" if value > 0.6 + 0.4 * low else "white"

@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import nn
 
+from pnka.compare.scoring import model_names
 from pnka.errors import require
 from pnka.models.capture.layers import Layers, as_layers
 from pnka.models.capture.pooling import Pooling
@@ -32,7 +33,7 @@ def sides(
     names: Sequence[str] | None,
 ) -> tuple[Side, Side]:
     """Between a module and a function, the shared layer, `forward` and pooling function are the module's."""
-    title_a, title_b = names or ("model_a", "model_b")
+    title_a, title_b = model_names(names, ("model_a", "model_b"))
     layer_a, layer_b = layers[0], layers[0] if layers[1] is None else layers[1]
     forward_a, forward_b = forwards[0], forwards[1] or forwards[0]
     pooling_a, pooling_b = poolings[0], poolings[1] or poolings[0]

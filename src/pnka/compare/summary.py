@@ -1,22 +1,21 @@
 """A comparison as plain values, for a script or for summary.json."""
 
-import json
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from pnka.compare.result import Comparison
+from pnka.compare.scored import Scored
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5)
 GROUPS_LISTED = 20
 
 
-def summarize(result: "Comparison") -> dict[str, Any]:
-    scores = result.scores[np.isfinite(result.scores)].astype(float)
+def summarize(result: Scored) -> dict[str, Any]:
+    scores, scoring = result.scores[np.isfinite(result.scores)], result.scoring
     summary = {
         "points": len(result.ids),
+        "score": scoring.score,
         "mean": result.mean,
         "cka": result.cka,
         "chance": result.chance,
@@ -27,19 +26,19 @@ def summarize(result: "Comparison") -> dict[str, Any]:
         "names": result.names,
         "features": [space.width for space in result.spaces],
         "compared": result.compared,
-        "kernel": result.kernel,
-        "standardize": result.standardize,
+        "kernel": scoring.kernel_title,
+        "standardize": bool(scoring.standardize),
         "top_direction_share": result.top_direction_share,
         "cautions": result.cautions,
-        **result.opinions.mean(),
+        **result.measures.mean(),
     }
-    if result.neighbor_count is not None:
-        summary["neighbors"] = result.neighbor_count
+    if scoring.k is not None:
+        summary["neighbors"] = scoring.k
     if result.noise is not None:
-        summary["seed_mean"] = result.noise.seed_pnka.mean()
+        summary["seed_mean"] = result.noise[f"seed_{scoring.score}"].mean()
         summary["beyond_noise"] = result.noise.beyond_noise.sum()
-        summary["false_alarm_rate"] = result.false_alarm_rate
-    summary["most_changed"] = result.most_changed()[["id", "pnka"]].to_dict("records")
+        summary["false_alarm_rate"] = scoring.false_alarm_rate
+    summary["most_changed"] = result.most_changed()[["id", scoring.score]].to_dict("records")
     summary["groups"] = [] if result.unchanged else result.leading_groups(GROUPS_LISTED).to_dict("records")
     return plain(summary)
 
@@ -52,7 +51,3 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def json_text(summary: dict[str, Any]) -> str:
-    return json.dumps(plain(summary), indent=2, allow_nan=False) + "\n"

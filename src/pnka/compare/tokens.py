@@ -1,12 +1,16 @@
 """A point for each real token, described by its example, its position and the token itself."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import torch
 
 from pnka.errors import require
 from pnka.models.capture.reading import Rows
+from pnka.points.points import Points
 
 CONTEXT = 8  # tokens on each side of a point's own, in its text
 
@@ -28,22 +32,16 @@ def require_same_tokens(rows: Mapping[str, Rows]) -> None:
         )
 
 
-def token_points(
-    counts: list[int],
-    tokens: torch.Tensor | None,
-    ids: Sequence[str],
-    columns: Mapping[str, Sequence[Any]],
-    tokenizer: Any,
-) -> tuple[list[str], dict[str, list[Any]]]:
-    """Ids and annotations for tokens, from those of their examples, each of which has `counts` of them."""
-    examples = [example for example, count in enumerate(counts) for _ in range(count)]
+def token_points(examples: Points, counts: list[int], tokens: torch.Tensor | None, tokenizer: Any) -> Points:
+    """A point for each token of the examples, which have `counts` of them each."""
+    points = examples.select(np.repeat(np.arange(len(counts)), counts))
     positions = [position for count in counts for position in range(count)]
-    described: dict[str, list[Any]] = {"example": [ids[example] for example in examples], "position": positions}
+    own: dict[str, Any] = {"example": points.ids, "position": positions}
     if tokens is not None:
-        described |= {"token": tokens.tolist()} if tokenizer is None else _decoded(tokens.split(counts), tokenizer)
-    inherited = {name: [values[i] for i in examples] for name, values in columns.items() if name not in described}
-    names = [f"{example}:{position}" for example, position in zip(described["example"], positions, strict=True)]
-    return names, described | inherited
+        own |= {"token": tokens.tolist()} if tokenizer is None else _decoded(tokens.split(counts), tokenizer)
+    ids = [f"{example}:{position}" for example, position in zip(points.ids, positions, strict=True)]
+    inherited = points.columns.drop(columns=list(own), errors="ignore")
+    return replace(points, ids=ids, columns=pd.DataFrame(own).join(inherited))
 
 
 def _decoded(sequences: Sequence[torch.Tensor], tokenizer: Any) -> dict[str, list[Any]]:

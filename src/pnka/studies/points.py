@@ -1,17 +1,20 @@
 """All that is known about each input, as a table and as a page to explore."""
 
 import warnings
+from dataclasses import replace
 
 import pandas as pd
 
 from pnka.compare.comparison import compare
-from pnka.compare.page import comparison_page
+from pnka.compare.page.assembly import page_html
+from pnka.compare.scoring import Scoring
 from pnka.datasets.stored import load_ids, load_labels, stored_images
 from pnka.engine.job import Job
 from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
 from pnka.errors import PnkaWarning
 from pnka.measures.matrix import Matrix
+from pnka.points.points import Points
 from pnka.points.thumbnails import from_tensor
 from pnka.report.spreadsheets import write_csv
 from pnka.studies.metadata import by_content
@@ -75,20 +78,13 @@ def draw_points(
     compared = {"layer": " and ".join(dict.fromkeys(layers))}
     if len(others):
         compared["confidence and overlap"] = "means over all pairs"
+    points = Points.named(table["id"]).with_columns(table.drop(columns=["id", "pnka", *others]))
+    if are_pictures(inputs):
+        points = replace(points, pictures=lambda row: from_tensor(picture(inputs, row)[None])(0))
+    matrices = [Matrix.of(first.features, names[0]), Matrix.of(second.features, names[1])]
     with warnings.catch_warnings(action="ignore", category=PnkaWarning):  # the page shows them
-        comparison = compare(
-            Matrix.of(first.features, names[0]),
-            Matrix.of(second.features, names[1]),
-            [],
-            table["id"].tolist(),
-            table.drop(columns=["id", "pnka", *others]).to_dict("list"),
-            kernel=kernel.name,
-            bandwidth=kernel.bandwidth,
-            false_alarm_rate=0.01,
-            compared=compared,
-            thumbnails=(lambda row: from_tensor(picture(inputs, row)[None])(0)) if are_pictures(inputs) else None,
-        )
-    (job.folder / PAGE).write_text(comparison_page(comparison), encoding="utf-8")
+        comparison = compare(matrices, points, Scoring(kernel=kernel.name, bandwidth=kernel.bandwidth), facts=compared)
+    (job.folder / PAGE).write_text(page_html({("", ""): comparison}), encoding="utf-8")
 
 
 def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict[str, Stage]:

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from definitions import related_pair
-from explorer import compared
+from explorer import compared, comparison_page
 
-from pnka.compare.page import comparison_page, layers_page
+from pnka.compare.page.assembly import page_html
 
 A, B = related_pair(6, 3, 3)
 
@@ -51,7 +51,7 @@ def test_many_texts_are_cut_except_where_points_have_neighbors(monkeypatch):
 
 def test_layers_share_what_they_have_in_common():
     cells = {("a", name): compared(A, B + shift * A, {"note": list("uvwxyz")}) for shift, name in enumerate("xyz")}
-    data = data_of(layers_page(cells))
+    data = data_of(page_html(cells))
     assert [column["name"] for column in data["columns"]] == ["id", "pnka", "note", "pnka", "pnka"]
     assert [view["spaces"] for view in data["views"]] == [[0, 1], [0, 2], [0, 3]]
 

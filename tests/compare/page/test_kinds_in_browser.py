@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 import torch
 from definitions import plain_neighbors, related_pair, standardized
-from explorer import Reader, compared, saved
+from explorer import Reader, compared, comparison_page, saved
 
 from pnka import PnkaWarning
 from pnka.compare.grid import score_grid
-from pnka.compare.page import comparison_page, coverage
+from pnka.compare.page import coverage
 from pnka.compare.result import LayerComparisons
+from pnka.compare.scoring import Scoring
+from pnka.measures.matrix import Matrix
 from pnka.points import thumbnails
+from pnka.points.points import Points
 
 pytestmark = pytest.mark.browser
 
@@ -90,14 +93,16 @@ def test_layers_are_one_page_with_a_curve(page, tmp_path):
     assert reader.text("#point mark") == f"t{row}"
     assert reader.listed[0] == str(layers["h.0"].scores.argmin())
 
-    reader = Reader(page, (tmp_path / "3___h__" / "report.html").as_uri())
+    reader = Reader(page, (tmp_path / "report.html").as_uri() + "#layer=2")
     assert "tuned, $$h$$" in reader.text("#summary")
 
 
 def test_every_cell_of_a_grid_opens_to_its_points(page, tmp_path):
     in_a = {"a0": layer(0, 0)[0], "a1": layer(1, 0)[0], "dead": np.zeros((60, 6))}
+    sides = {"A": in_a, "B": {f"b{j}": layer(j, 0.5)[1] for j in range(10)}}
+    models = [(side, {name: Matrix.of(values, name) for name, values in own.items()}) for side, own in sides.items()]
     with pytest.warns(PnkaWarning, match="dead"):
-        cells = score_grid(in_a, {f"b{j}": layer(j, 0.5)[1] for j in range(10)}, [str(row) for row in range(60)], {})
+        cells = score_grid(models, Points.numbered(60), Scoring())
     cells.save(tmp_path)
     page.set_viewport_size({"width": 390, "height": 700})
     reader = Reader(page, (tmp_path / "report.html").as_uri())

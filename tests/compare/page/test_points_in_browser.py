@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import torch
 from definitions import plain_neighbors
-from explorer import Reader, compared, saved
+from explorer import Reader, compared, comparison_page, saved
 from scipy.spatial.distance import cosine
 
-from pnka.compare.page import comparison_page
 from pnka.points import thumbnails
 
 pytestmark = pytest.mark.browser

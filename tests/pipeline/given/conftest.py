@@ -17,4 +17,4 @@ def no_drawing(monkeypatch):
         (folder / f"{figure.name}.png").touch()
 
     monkeypatch.setattr(drawing, "write_figure", blank)
-    monkeypatch.setattr(points, "comparison_page", lambda comparison: "")
+    monkeypatch.setattr(points, "page_html", lambda comparison: "")

@@ -1,13 +1,16 @@
 """The flags of `pnka compare-models`. Nothing heavy is imported until it runs."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pnka.compare.command import add_shared_flags, run_comparison, shared_settings
+from pnka.compare.command import add_shared_flags, run_comparison
+from pnka.errors import noted_warnings
 
 if TYPE_CHECKING:
     from pnka.compare.result import Comparison
+    from pnka.compare.scoring import Scoring
 
 
 def add_compare_models(parser: argparse.ArgumentParser) -> None:
@@ -36,17 +39,15 @@ def add_compare_models(parser: argparse.ArgumentParser) -> None:
 
 
 def _compare_models(options: argparse.Namespace) -> int:
-    def compute() -> "Comparison":
+    def compute(scoring: "Scoring") -> "Comparison":
         from pnka.compare.hub.examples import read_images, read_texts
         from pnka.compare.hub.running import compare_by_name
 
-        examples = read_texts(options.texts, options.text_column) if options.texts else read_images(options.images)
-        return compare_by_name(
-            [options.a, options.b, *options.baseline],
-            examples.described_by(options.metadata) if options.metadata else examples,
-            options.batch_size,
-            options.device,
-            **shared_settings(options),
-        )
+        with noted_warnings() as noted:
+            examples = read_texts(options.texts, options.text_column) if options.texts else read_images(options.images)
+            points = examples.points.described_by(options.metadata)
+        examples = replace(examples, points=points.noting(cautions=noted))
+        models = [options.a, options.b]
+        return compare_by_name(models, options.baseline, examples, scoring, options.batch_size, options.device)
 
     return run_comparison(options, compute, inputs=[options.texts, options.metadata])

@@ -1,7 +1,6 @@
 """The texts or images that two models are compared on."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,7 +15,9 @@ from pnka.formats.columns import text_by_name
 from pnka.formats.tables import read_table, require_known_format
 from pnka.formats.text import read_lines
 from pnka.models.hub.sources import Kind
-from pnka.points.metadata import Metadata, read_metadata
+from pnka.points import thumbnails
+from pnka.points.amounts import typed
+from pnka.points.points import Points, require_distinct_ids
 
 _TABLES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet"}
 _IMAGES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -24,18 +25,11 @@ _IMAGES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".
 
 @dataclass(frozen=True)
 class Examples:
-    """`items` are texts or the paths of images; `ids` and each of `annotations` have an entry for each."""
+    """`items` are the points' texts, or the paths of their images."""
 
     kind: Kind
     items: list[Any]
-    ids: list[str]
-    annotations: dict[str, Any]
-    compared: dict[str, str]
-
-    def described_by(self, table: Path) -> "Examples":
-        metadata = read_metadata(table, self.ids)
-        compared = self.compared | {"metadata": f"{table}, {metadata.pairing}"}
-        return replace(self, annotations=self.annotations | _columns(metadata), compared=compared)
+    points: Points
 
     def batches(self, size: int) -> list[list[int]]:
         """Positions. Texts of like length go together, since padding costs as much as text; the longest go first."""
@@ -54,8 +48,8 @@ def read_texts(path: Path, column: str) -> Examples:
     if not _TABLES & {suffix.lower() for suffix in path.suffixes}:
         require_known_format(path)
         texts = [line for line in read_lines(path) if line.strip()]
-        ids = [str(position) for position in range(len(texts))]
-        return Examples("texts", texts, ids, {"text": texts}, {"texts": f"the lines of {path}"})
+        points = Points.numbered(len(texts), anonymous=False).with_columns({"text": texts})
+        return Examples("texts", texts, points.noting({"texts": f"the lines of {path}"}, files=[path]))
     table = text_by_name(read_table(path, header=True, as_text=True))
     require(
         column in table,
@@ -65,18 +59,13 @@ def read_texts(path: Path, column: str) -> Examples:
     filled = [row for row, text in enumerate(table[column]) if text.strip()]
     if empty := len(table[column]) - len(filled):
         warn(f"{empty:,} rows of {path} have no text, and are left out")
-    table = {name: [cells[row] for row in filled] for name, cells in table.items()}
-    texts = table.pop(column)
-    ids = table.pop("id", [str(row) for row in filled])
-    for repeated, times in Counter(ids).most_common(1):
-        require(times == 1, f"{path} has the id {repeated[:60]!r} {times} times. Make the ids unique.")
-    annotations = {"text": texts} | _columns(Metadata(table, "by position"))
-    return Examples("texts", texts, ids, annotations, {"texts": f"column {column!r} of {path}"})
-
-
-def _columns(metadata: Metadata) -> dict[str, Any]:
-    """`text` is kept for what the models read."""
-    return dict(metadata.frame.rename(columns={"text": "text (metadata)"}))
+    texts, ids = table.pop(column), table.pop("id", None)
+    points = Points.numbered(len(texts), anonymous=False) if ids is None else Points.named(ids)
+    others = {"text (metadata)" if name == "text" else name: typed(name, cells) for name, cells in table.items()}
+    points = points.with_columns({"text": texts} | others).select(filled)
+    require_distinct_ids(points.ids, f"The column 'id' of {path}")
+    facts = {"texts": f"column {column!r} of {path}"}
+    return Examples("texts", [texts[row] for row in filled], points.noting(facts, files=[path]))
 
 
 def read_images(folder: Path) -> Examples:
@@ -92,9 +81,9 @@ def read_images(folder: Path) -> Examples:
         with _opened(folder / path) as image:
             require(image.mode not in ("I", "F"), f"{folder / path} has 32-bit pixels. Save it with 8 or 16 bits.")
     labels = [path.parent.as_posix() for path in relative]
-    annotations = {"label": labels} if len(set(labels)) > 1 else {}
-    paths, ids = [folder / path for path in relative], [path.as_posix() for path in relative]
-    return Examples("images", paths, ids, annotations, {"images": str(folder)})
+    paths, points = [folder / path for path in relative], Points.named(path.as_posix() for path in relative)
+    points = points.with_columns({"label": labels} if len(set(labels)) > 1 else {}).noting({"images": str(folder)})
+    return Examples("images", paths, replace(points, pictures=thumbnails.from_files(paths)))
 
 
 @contextmanager

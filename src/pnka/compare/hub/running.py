@@ -2,60 +2,42 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from pnka.compare.comparison import Points, compare
+from pnka.compare.comparison import compare
 from pnka.compare.hub.examples import Examples
 from pnka.compare.result import Comparison
-from pnka.compare.settings import Settings
+from pnka.compare.scoring import Scoring
 from pnka.compare.sides import side_by_side
-from pnka.errors import InputError, require
-from pnka.measures.matrix import MIN_ROWS, Matrix
-from pnka.measures.rbf import require_affordable
+from pnka.errors import InputError, noted_warnings, require
+from pnka.measures.matrix import Matrix
 from pnka.models.capture.piles import Pile
 from pnka.models.hub import embedders, sources
-from pnka.points import thumbnails
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 
 
 def compare_by_name(
-    names: Sequence[str],
+    models: Sequence[str],
+    baselines: Sequence[str],
     examples: Examples,
+    scoring: Scoring,
     batch_size: int,
     device: str | None,
-    *,
-    group_by: Sequence[str] | None,
-    **settings: Any,
 ) -> Comparison:
-    """Compare the first two models of `names`, with any others as baselines. `settings` are those of `compare`."""
-    count = len(examples.ids)
-    require(count >= MIN_ROWS, f"There are {count} {examples.kind}, and at least {MIN_ROWS} are needed")
+    """What `pnka compare-models` does."""
     require(batch_size > 0, f"--batch-size must be at least 1, not {batch_size}")
-    Settings(**settings).require_enough(count)
-    if settings["kernel"] == "rbf":
-        require_affordable(count, count)
-    Points.of(examples.ids, examples.annotations, group_by, None, ())  # a mistaken --group-by is refused now
-    place = _device(device)
-    found = [sources.find(name, examples.kind) for name in names]
-    models = [embedders.load(source, examples.kind, examples.items, place) for source in found]
-    features = _embedded(models, names, examples, batch_size)
-    a, b, *baselines = (Matrix.of(values, name) for values, name in zip(features, names, strict=True))
-    return compare(
-        a,
-        b,
-        baselines,
-        examples.ids,
-        examples.annotations,
-        **settings,
-        group_by=group_by,
-        thumbnails=thumbnails.from_files(examples.items) if examples.kind == "images" else None,
-        compared=examples.compared | side_by_side(models[0].compared, models[1].compared),
-    )
+    scoring.require_fits(examples.points)
+    names, place = [*models, *baselines], _device(device)
+    with noted_warnings() as noted:
+        found = [sources.find(name, examples.kind) for name in names]
+        loaded = [embedders.load(source, examples.kind, examples.items, place) for source in found]
+        matrices = list(map(Matrix.of, _embedded(loaded, names, examples, batch_size), names))
+    points, facts = examples.points.noting(cautions=noted), side_by_side(loaded[0].compared, loaded[1].compared)
+    return compare(matrices[: len(models)], points, scoring, matrices[len(models) :], facts)
 
 
 def _device(name: str | None) -> torch.device:
@@ -75,7 +57,7 @@ def _embedded(
     batches = examples.batches(size)
     piles = [Pile() for _ in models]
     interval = 0.1 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOG_LINES
-    with tqdm(desc="embedding", total=len(examples.ids), unit=f" {examples.kind}", mininterval=interval) as progress:
+    with tqdm(desc="embedding", total=len(examples.items), unit=f" {examples.kind}", mininterval=interval) as progress:
         for positions in batches:
             batch = examples.load(positions)
             for model, name, pile in zip(models, names, piles, strict=True):

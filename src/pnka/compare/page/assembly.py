@@ -1,73 +1,69 @@
 """Gathers what the page shows from one or more comparisons of the same points."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import torch
 from tqdm import tqdm
 
+from pnka.compare.groups import ranked_groups
 from pnka.compare.page import coverage, maps
-from pnka.compare.page.breakdowns import breakdowns_of
+from pnka.compare.scored import Scored
 from pnka.errors import require
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
 from pnka.measures.precision import full_precision
+from pnka.measures.registry import MEASURES
 from pnka.points.thumbnails import Thumbnails
-from pnka.report.explorer import Breakdown, Content, Space, View, render
-
-if TYPE_CHECKING:
-    from pnka.compare.result import Comparison
+from pnka.report.explorer.content import Breakdown, Content, Map, View
+from pnka.report.explorer.document import render
 
 NEIGHBORS, MAX_NEIGHBORS = 8, 10
 
 
-def comparison_page(comparison: "Comparison") -> str:
-    """The HTML of a page for exploring the points of one comparison."""
-    return layers_page({("", ""): comparison})
-
-
-def layers_page(cells: Mapping[tuple[str, str], "Comparison"]) -> str:
-    """The HTML of one page for several comparisons of the same points, with the same annotations and settings.
+def page_html(cells: Mapping[tuple[str, str], Scored], cautions: Sequence[str] = ()) -> str:
+    """One page for any number of comparisons of the same points, with the same scoring.
 
     Args:
         cells: By the names of A's and B's layer. All pairs of two lists make a heat map, and anything else a curve.
-            If the mapping has `cautions` of its own, they are shown too.
+        cautions: About the cells together.
     """
-    comparisons = dict(cells)
-    require(comparisons, "There are no layers to show")
-    first = next(iter(comparisons.values()))
+    require(cells, "There are no layers to show")
+    first = next(iter(cells.values()))
+    scoring = first.scoring
     matrices = {
-        (side, layers[side]): comparison.spaces[side] for layers, comparison in comparisons.items() for side in (0, 1)
+        (side, layers[side]): comparison.spaces[side] for layers, comparison in cells.items() for side in (0, 1)
     }
-    mean_scores = pd.DataFrame(np.column_stack([cell.scores for cell in comparisons.values()])).mean(axis=1)
+    mean_scores = pd.DataFrame(np.column_stack([cell.scores for cell in cells.values()])).mean(axis=1)
     ranked = np.argsort(mean_scores.to_numpy(), kind="stable")
     detailed = coverage.detailed_rows(ranked, len(matrices))
     # Beside a column of neighbor overlap, the neighbors are those that it counts.
-    centered = first.neighbor_count is None or first.standardize
-    spaces = _spaces(matrices, detailed, first.neighbor_count or NEIGHBORS, centered)
+    centered = scoring.k is None or scoring.standardize
+    spaces = _spaces(matrices, detailed, scoring.k or NEIGHBORS, centered)
     linked = coverage.linked_rows(detailed, [space.neighbors for space in spaces.values()])
-    members = first.group_columns()
+    members = first.members
     views = [
-        _view(cell, (a, b), (spaces[0, a], spaces[1, b]), breakdowns_of(cell, members, alone=len(comparisons) == 1))
-        for (a, b), cell in comparisons.items()
+        _view(cell, (a, b), (spaces[0, a], spaces[1, b]), _breakdowns(cell, members, alone=len(cells) == 1))
+        for (a, b), cell in cells.items()
     ]
     in_views = {caution for view in views for caution in view.cautions}
     return render(
         Content(
             views=views,
-            cautions=[caution for caution in getattr(cells, "cautions", []) if caution not in in_views],
+            cautions=[caution for caution in cautions if caution not in in_views],
             listed=coverage.listed_rows(ranked, linked, len(views)),
             detailed=detailed,
-            pictures=_pictures(first.thumbnails, coverage.pictured_rows(len(ranked), linked)),
-            kernel=first.kernel,
-            standardized=first.standardize,
+            pictures=_pictures(first.points.pictures, coverage.pictured_rows(len(ranked), linked)),
+            kernel=scoring.kernel_title,
+            standardized=scoring.standardize,
             centered_neighbors=centered,
-            overlap_neighbors=first.neighbor_count,
-            false_alarm_rate=None if first.noise is None else first.false_alarm_rate,
+            measures=scoring.chosen,
+            score=MEASURES[scoring.score],
+            neighbors=scoring.k,
+            false_alarm_rate=None if first.noise is None else scoring.false_alarm_rate,
             can_flag=first.can_flag,
         )
     )
@@ -76,7 +72,7 @@ def layers_page(cells: Mapping[tuple[str, str], "Comparison"]) -> str:
 @torch.no_grad()
 def _spaces(
     matrices: dict[tuple[int, str], Matrix], detailed: np.ndarray, k: int, centered: bool
-) -> dict[tuple[int, str], Space]:
+) -> dict[tuple[int, str], Map]:
     first = next(iter(matrices.values()))
     with full_precision(first.device):
         directions = [Directions(matrix) for matrix in matrices.values()]
@@ -87,26 +83,51 @@ def _spaces(
     if len(detailed) == len(first):
         positions = maps.gathered(positions, [neighbors for neighbors, _ in found])
     return {
-        key: Space(np.column_stack([places.real, places.imag]), neighbors, cosines)
+        key: Map(np.column_stack([places.real, places.imag]), neighbors, cosines)
         for key, places, (neighbors, cosines) in zip(matrices, positions, found, strict=True)
     }
 
 
-def _view(
-    comparison: "Comparison", layers: tuple[str, str], spaces: tuple[Space, Space], breakdowns: list[Breakdown]
-) -> View:
+def _view(comparison: Scored, layers: tuple[str, str], spaces: tuple[Map, Map], breakdowns: list[Breakdown]) -> View:
     return View(
         names=comparison.names,
         layers=layers,
         spaces=spaces,
         points=comparison.to_frame(),
+        scores=comparison.scores,
         cka=comparison.cka,
-        chance=comparison.chance,
+        chance=comparison.chance if comparison.scoring.score == "pnka" else None,
         unchanged=comparison.unchanged,
         compared=comparison.compared,
         cautions=comparison.cautions,
         breakdowns=breakdowns,
     )
+
+
+def _breakdowns(comparison: Scored, members: pd.DataFrame, alone: bool) -> list[Breakdown]:
+    """By each column of `members`, or else by clusters of changed points; and with baselines, by `beyond_noise`.
+
+    Clusters are only for a comparison that is `alone` on its page: they could not be followed through the layers.
+    """
+    breakdowns = _by_columns(members, comparison.groups())
+    if alone and not breakdowns and len(clusters := comparison.clusters()):
+        breakdowns.append(_by_cluster(clusters, len(members)))
+    if comparison.noise is not None and comparison.can_flag:
+        flags = comparison.noise[["beyond_noise"]].astype(str)
+        breakdowns += _by_columns(flags, ranked_groups(comparison.scores, flags, None))
+    return breakdowns
+
+
+def _by_columns(members: pd.DataFrame, groups: pd.DataFrame) -> list[Breakdown]:
+    return [Breakdown(str(name), members[name], groups[groups["column"] == name]) for name in members]
+
+
+def _by_cluster(clusters: pd.DataFrame, total: int) -> Breakdown:
+    groups = clusters.assign(group=clusters["cluster"].astype(str), typical=[rows[0] for rows in clusters["rows"]])
+    members = np.full(total, None)
+    for name, rows in zip(groups["group"], groups["rows"], strict=True):
+        members[rows] = name
+    return Breakdown("cluster of changed points", pd.Series(members), groups)
 
 
 def _pictures(thumbnails: Thumbnails | None, rows: np.ndarray) -> dict[int, str | None]:

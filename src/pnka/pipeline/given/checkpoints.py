@@ -27,7 +27,7 @@ from pnka.pipeline.publish import PAGES, rendered
 from pnka.pipeline.run import log_outcome, run
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.trained import open_dataset
-from pnka.points.metadata import read_metadata
+from pnka.points.points import Points
 from pnka.saving import require_replaceable, write_together
 from pnka.studies import points
 from pnka.studies.subject import Member
@@ -62,9 +62,9 @@ def study_checkpoints(
     facts, table = [normalization_fact(architectures[0].mean, architectures[0].std)], None
     if metadata is not None:
         whole, rows = load_ids(ids)
-        read = read_metadata(metadata, whole)
-        table = read.frame.iloc[rows].reset_index(drop=True)
-        facts.append(f"{metadata.name} is matched with the images: {read.pairing}.")
+        described = Points.named(whole).select(rows).described_by(metadata)
+        table = described.columns
+        facts.append(f"The metadata: {described.facts['metadata'].replace(str(metadata), metadata.name)}.")
 
     log.info("Trying the %d models", len(chosen))
     sample, models = stored_images(images).take([0, 0]), []

@@ -31,7 +31,8 @@ from pnka.pipeline.manifest import MANIFEST
 from pnka.pipeline.publish import rendered
 from pnka.pipeline.run import run
 from pnka.points.batches import batches_of
-from pnka.points.metadata import read_metadata
+from pnka.points.metadata import Metadata
+from pnka.points.points import Points
 from pnka.saving import write_together
 from pnka.studies import points
 from pnka.studies.subject import Member
@@ -67,7 +68,7 @@ def study_models(
     std: Sequence[float] | None = None,
     layer: str | Layer | None = None,
     train_loader: Iterable[Any] | None = None,
-    metadata: pd.DataFrame | str | Path | None = None,
+    metadata: Metadata | None = None,
 ) -> StudyResult:
     """Run the paper's studies on your own classifiers.
 
@@ -117,11 +118,8 @@ def study_models(
         ids = load_ids(*computed(resolver, dataset.ids)).whole
         facts, table = [normalization_fact(mean, std)], None
         if metadata is not None:
-            if isinstance(metadata, pd.DataFrame):
-                metadata.reset_index(drop=metadata.index.name is None).to_csv(folder / "metadata.csv", index=False)
-                metadata = folder / "metadata.csv"
-            read = read_metadata(Path(metadata), ids)
-            table, facts = read.frame, [*facts, f"The metadata is matched with the inputs: {read.pairing}."]
+            described = Points.named(ids).described_by(metadata)
+            table, facts = described.columns, [*facts, f"The metadata: {described.facts.get('metadata', 'empty')}."]
         title = " and ".join(dict.fromkeys(type(named[name]).__name__ for name in names))
         outline = given_outline(title, dataset, given, table, settings, resolver, doubts, facts)
         finished = run(outline, settings, resolver, here(_device(settings.device, named[names[0]]), settings.progress))

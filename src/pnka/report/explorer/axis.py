@@ -21,12 +21,13 @@ class ScoreAxis:
     digits: int  # the decimals that tell typical scores apart
 
     @classmethod
-    def fitting(cls, scores: np.ndarray, chance: float) -> "ScoreAxis":
+    def fitting(cls, scores: np.ndarray, chance: float | None) -> "ScoreAxis":
         """Linear, unless the scores crowd near 1. It reaches the chance level and 1 where that costs little room."""
         nines = _nines(scores)
         crowded = np.ptp(scores) > MIN_SPAN and _bulk(scores) < min(CROWDED, _bulk(nines) / 1.5)
         digits = min(6, max(4, math.ceil(np.median(nines)) + 1)) if np.ptp(scores) > ROUNDING else 4
-        positions, landmarks = (nines, _nines(np.array([chance]))) if crowded else (scores, np.array([1, chance]))
+        chances = np.array([] if chance is None else [chance])
+        positions, landmarks = (nines, _nines(chances)) if crowded else (scores, np.append(1, chances))
         low, high = min(positions.min(), positions.max() - MIN_SPAN), positions.max()
         reach = 1.3 * (high - low)
         for landmark in landmarks:

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pnka.measures.registry import Measure
 from pnka.report.explorer.axis import ScoreAxis
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class Map:
     """One layer of one model."""
 
     positions: np.ndarray  # (N, 2), on a map that is aligned with the other spaces'
@@ -34,10 +35,11 @@ class View:
 
     names: tuple[str, str]
     layers: tuple[str, str]
-    spaces: tuple[Space, Space]
-    points: pd.DataFrame  # id, pnka, then any other columns
+    spaces: tuple[Map, Map]
+    points: pd.DataFrame  # id, the measures, then any other columns
+    scores: np.ndarray  # (N,) the measure that ranks
     cka: float
-    chance: float
+    chance: float | None  # only PNKA has one
     unchanged: bool
     compared: Mapping[str, str]
     cautions: Sequence[str]
@@ -50,7 +52,7 @@ class View:
 
     @cached_property
     def axis(self) -> ScoreAxis:
-        return ScoreAxis.fitting(self.points["pnka"].dropna().to_numpy(np.float64), self.chance)
+        return ScoreAxis.fitting(self.scores[~np.isnan(self.scores)], self.chance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,9 @@ class Content:
     kernel: str
     standardized: bool
     centered_neighbors: bool
-    overlap_neighbors: int | None  # the k of the column neighbor_overlap
+    measures: Sequence[Measure]
+    score: Measure
+    neighbors: int | None  # the k of the neighbor measures
     false_alarm_rate: float | None  # None without baselines
     can_flag: bool
 
@@ -72,5 +76,5 @@ class Content:
         return len(self.views[0].points)
 
     @property
-    def spaces(self) -> list[Space]:
+    def spaces(self) -> list[Map]:
         return list(dict.fromkeys(space for view in self.views for space in view.spaces))

@@ -17,11 +17,6 @@ def render(content: Content) -> str:
     )
 
 
-def forwarding_page(view: int) -> str:
-    """A page for a subfolder, which opens one view of the report.html above it."""
-    return TEMPLATES.get_template("explorer/forward.html").render(view=view)
-
-
 def _omissions(content: Content, cut_columns: dict[str, int]) -> list[str]:
     total, notes = content.total, []
     if len(content.listed) < total:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pnka.report.explorer import layers
 from pnka.report.explorer.columns import Columns, as_text, packed, packed_indices
-from pnka.report.explorer.content import Breakdown, Content, Space, View
+from pnka.report.explorer.content import Breakdown, Content, Map, View
 
 MAX_GROUPS, MIN_POINTS = 200, 5
 PERCENTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
@@ -26,7 +26,7 @@ def payload(content: Content, columns: Columns) -> dict[str, Any]:
     extent = np.max([space.positions.max(axis=0) for space in spaces], axis=0) - corner
     side = extent.max() or 1
 
-    def encoded(space: Space) -> dict[str, Any]:
+    def encoded(space: Map) -> dict[str, Any]:
         x, y = (MAP_SIDE * (0.5 + (space.positions[listed] - corner - extent / 2) / side)).round().T
         return {
             "x": packed(x, np.uint16),
@@ -39,6 +39,7 @@ def payload(content: Content, columns: Columns) -> dict[str, Any]:
     layout = layers.layout([view.layers for view in content.views])
     return {
         "views": views,
+        "score": {"name": content.score.name, "title": content.score.title},
         "columns": columns.encoded,
         "spaces": [encoded(space) for space in spaces],
         "units": {"map": MAP_SIDE, "cosine": COSINE_UNIT},
@@ -52,7 +53,7 @@ def payload(content: Content, columns: Columns) -> dict[str, Any]:
 
 
 def _view(view: View, content: Content, columns: Columns) -> dict[str, Any]:
-    scores, spaces = view.points["pnka"].astype(np.float64), content.spaces
+    scores, spaces = pd.Series(view.scores), content.spaces
     return {
         "names": view.shown_names,
         "layers": view.layers,

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from pnka.compare.noise import FALSE_ALARM_RATE, beyond_noise
+from pnka.compare.noise import beyond_noise
+from pnka.compare.scoring import FALSE_ALARM_RATE
 from pnka.datasets.stored import load_labels
 from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
+from pnka.measures.matrix import Matrix
+from pnka.measures.pair import Pair
 from pnka.models.inference import ModelOutputs
 from pnka.models.stages import load_outputs
 from pnka.report.plots import Series
@@ -27,8 +30,8 @@ def study_intervention(
     anchor, *seeds = standard
     scores = kernel.pnka(anchor.features, robust.features)
     seed_scores = np.array([kernel.pnka(anchor.features, seed.features) for seed in seeds])
-    others = [seed.features for seed in seeds]
-    noise = beyond_noise(anchor.features, robust.features, others, kernel=kernel.name, bandwidth=kernel.bandwidth)
+    pair = Pair(anchor.features, robust.features, kernel=kernel.name, bandwidth=kernel.bandwidth)
+    noise = beyond_noise(pair, [Matrix.of(seed.features, "a seed") for seed in seeds], "pnka", FALSE_ALARM_RATE)
     points = noise.assign(point=np.arange(len(labels)), label=labels, pnka=scores)
     rows: list[dict[str, object]] = []
     for label, group in points.groupby("label"):

@@ -1,5 +1,5 @@
 // How a point is shown: by its picture, and by its text or else its id.
-import { ids, pictures } from "data.js";
+import { ids, pictures, score } from "data.js";
 import { html } from "dom.js";
 
 export const picture = (row) => pictures[row] && html("img", { src: pictures[row], alt: "" });
@@ -21,7 +21,7 @@ export function card(view, row, attributes = {}, ...extras) {
   const facts = [
     textOf(view, row) !== ids.shown(row) && fact(ids, row),
     label && fact(label, row),
-    `PNKA ${view.axis.format(view.scores.values[row])}`,
+    `${score.title} ${view.axis.format(view.scores.values[row])}`,
   ];
   return html(attributes.onclick ? "button" : "div", { class: "card", ...attributes },
     picture(row),

@@ -7,7 +7,7 @@ const data = JSON.parse(byId("data").textContent);
 const columns = data.columns.map(column);
 const detailed = unpacked(data.detailed);
 
-export const { layers, opening, pictures } = data;
+export const { layers, opening, pictures, score } = data;
 export const ids = columns[0];
 export const count = ids.codes.length;
 export const allDetailed = detailed.length === count;
@@ -50,7 +50,8 @@ export const views = data.views.map((view, index) => {
     index,
     named,
     columns: own,
-    scores: own[1],
+    scores: named(score.name),
+    chance: view.chance ?? NaN,
     text: named(data.text),
     axis: new Axis(view.axis),
     spaces: view.spaces.map((place) => spaces[place]),

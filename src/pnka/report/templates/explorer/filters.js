@@ -1,6 +1,6 @@
 // The bar that shows which filters are set and how many points pass them.
 import { download } from "csv.js";
-import { count, spaces, views } from "data.js";
+import { count, score, spaces, views } from "data.js";
 import { byId, counted, html } from "dom.js";
 import { toggleGroup } from "groups.js";
 import { enterList } from "list.js";
@@ -32,8 +32,8 @@ function chip(text, remove) {
 }
 
 function rangeText({ from, to }) {
-  if (from === null) return `PNKA up to ${to}`;
-  return to === null ? `PNKA from ${from}` : `PNKA ${from} to ${to}`;
+  if (from === null) return `${score.title} up to ${to}`;
+  return to === null ? `${score.title} from ${from}` : `${score.title} ${from} to ${to}`;
 }
 
 function regionText(region, shown) {

@@ -1,6 +1,7 @@
 // All scores in gray and the selected ones in color. Dragging across it, or choosing a bar, sets a range.
 import { field, figure, mount, on, range, setTicks, source } from "charts.js";
 import { BLUE, RED, UNSELECTED, css, scoreColors } from "colors.js";
+import { score as measure } from "data.js";
 import { byId, counted, memoized } from "dom.js";
 import { relist } from "state.js";
 
@@ -38,14 +39,15 @@ const drawAxes = memoized((view) => {
   setTicks(plot.xaxes[0], axis.ticks(7).map((score) => [axis.position(score), String(score)]));
   const levels = new Set([1 / 16, 0.3, 0.9].map((share) => Number(Math.ceil(share * tallest).toPrecision(1))));
   setTicks(plot.yaxes[0], [...levels].map((level) => [Math.sqrt(level), counted(level)]));
-  chance.location = axis.position(view.chance);
+  chance.setv({ location: axis.position(view.chance), visible: !Number.isNaN(view.chance) });
   byId("from").placeholder = axis.format(axis.score(axis.low));
   byId("to").placeholder = axis.format(axis.score(axis.high));
   const place = axis.fraction(view.chance);
   byId("scale").textContent = [
-    axis.logarithmic ? "PNKA, stretched near 1." : "PNKA.",
+    measure.title + (axis.logarithmic ? ", stretched near 1." : "."),
     "Counts on a square-root scale.",
-    place < 0 ? "Chance is off to the left." : place > 1 ? "Chance is off to the right." : "Dashed: chance.",
+    place < 0 ? "Chance is off to the left." : place > 1 ? "Chance is off to the right." : "",
+    place >= 0 && place <= 1 ? "Dashed: chance." : "",
   ].join(" ");
 });
 

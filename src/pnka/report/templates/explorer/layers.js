@@ -1,7 +1,7 @@
 // With several layers: all of them at a glance, and the chosen point's score in each.
 import { BLUE, INK, RED, SOFT } from "colors.js";
 import { curve } from "curve.js";
-import { count, layers, views } from "data.js";
+import { count, layers, score, views } from "data.js";
 import { byId, memoized } from "dom.js";
 import { heatMap } from "heatmap.js";
 import { update } from "state.js";
@@ -36,11 +36,11 @@ function asGrid() {
 }
 
 function asCurve() {
-  const mean = { label: "mean PNKA", color: BLUE };
+  const mean = { label: `mean ${score.title}`, color: BLUE };
   const others = [
     { label: "CKA", color: INK },
     { label: "chance level", color: SOFT, dash: "dashed", mayBeCut: true },
-    { label: "mean PNKA of the selection", color: "#009e73" },
+    { label: "mean of the selection", color: "#009e73" },
   ];
   const overview = curve(byId("overview"), [mean, ...others], choose);
   const ofPoint = curve(byId("across"), [{ label: "this point", color: RED }, mean], choose);
