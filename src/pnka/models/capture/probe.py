@@ -14,9 +14,10 @@ from pnka.models.capture.names import is_sealed
 from pnka.models.capture.reading import PADDING_INCLUDED, Reader, Rows
 
 ROUNDING = 0.02  # of the features' length; bfloat16 stays within it
-# Of the examples' distance from their mean. MiniLM in dynamic int8 moves by about 0.1, and features that are centered
-# on their batch by about 0.6.
-NOTICEABLE, DECISIVE = 0.25, 0.4
+# Of the examples' distance from their mean. In dynamic int8, MiniLM moves by 0.15 under ONNX and by up to 0.4 under
+# torch. Features that are centered on their batch move by about 0.6.
+NOTICEABLE, DECISIVE = 0.25, 0.5
+INT8_AT_MOST = 0.3  # of the features' length
 _FIXED_MODE = "If it was traced or exported in train mode, call eval() first."
 
 
@@ -53,7 +54,7 @@ class Probe:
         if old.shape != new.shape:
             # Similarities have a column for each example. Flattened sequences only follow their padding.
             if (old.shape[1], new.shape[1]) == (self.size, len(self.positions)):
-                self._follows_company(reader, torch.inf)
+                self._follows_company(reader, refuse=True)
             return
         rounding, distance = ROUNDING * _length(old), _length(new - old)
         if not distance > rounding:
@@ -70,9 +71,12 @@ class Probe:
                 f"lowers the scores. {_FIXED_MODE if is_sealed(self.model) else way_out}",
             )
         elif share > NOTICEABLE and reader.compared.get("mask") != PADDING_INCLUDED:  # that has had its warning
-            self._follows_company(reader, share)
+            # Dynamic quantization takes its scales from the batch, and a function may hide it.
+            is_quantized = any("quantiz" in type(module).__module__ for module in self.model.modules())
+            may_be_quantized = isinstance(self.model, Function) and distance < INT8_AT_MOST * _length(old)
+            self._follows_company(reader, refuse=share > DECISIVE and not (is_quantized or may_be_quantized))
 
-    def _follows_company(self, reader: Reader, share: float) -> None:
+    def _follows_company(self, reader: Reader, refuse: bool) -> None:
         way_out = (
             "Look for a BatchNorm without running statistics, a missing batch_first=True or a generator of random "
             "numbers. If padding or quantization is the cause, use batches of one example."
@@ -84,8 +88,7 @@ class Probe:
             f"{reader.where} depends on the rest of the batch: the same examples gave other features in other company. "
             f"{_FIXED_MODE if is_sealed(self.model) else way_out}"
         )
-        is_quantized = any("quantiz" in type(module).__module__ for module in self.model.modules())
-        require(share < DECISIVE or (is_quantized and share < torch.inf), message)
+        require(not refuse, message)
         self.caution("company", message)
 
 
