@@ -86,6 +86,11 @@ def test_an_index_without_a_header_is_no_feature(tmp_path):
     assert read(tmp_path, FRAME.to_csv(header=False), id_column="none").values.shape == (6, 4)
 
 
+def test_a_feature_without_any_value_is_not_dropped_in_silence(tmp_path):
+    with pytest.warns(PnkaWarning, match="left out.*'f4'"):
+        np.testing.assert_allclose(read(tmp_path, WITH_IDS.assign(f4=np.nan).to_csv(index=False)).values, FRAME)
+
+
 def test_an_ambiguous_first_row_is_not_guessed(tmp_path):
     with pytest.raises(ValueError, match="--header or --no-header"):
         read(tmp_path, "0,1,2\n5,3,1\n2,2,7\n")
@@ -113,6 +118,7 @@ def test_an_ambiguous_first_row_is_not_guessed(tmp_path):
         ('{"id": "x", "v": [1, 2]}\n{"id": "y", "v": [1,', "line 2: the JSON is truncated"),
         ('{"x": {"0": 1.5}, "y": {"0": 3.5}}', "one JSON object without lists"),
         ('{"ids": ["a", "b", "c"], "embeddings": [[1.5, 2], [3, 4]]}', "columns of different lengths"),
+        (CLEAN + "y\0,1,2,3\n", "NUL character in line 8"),
         ("id,a,b\n", "no rows"),
         ("id,a\nx,red\ny,blue\n", "no numeric columns"),
         ("\n\n", "empty"),

@@ -25,7 +25,7 @@ _LINES_AT_ONCE = 8192
 
 def _is_embedding(path: Path) -> bool:
     """Whether each line is a word and its numbers. Such a file is streamed, and its words may hold anything."""
-    if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}:
+    if {".csv", ".tsv", ".json", ".jsonl"} & {suffix.lower() for suffix in path.suffixes}:
         return False
     with open_decompressed(path) as stream:
         head = stream.read(1 << 20)

@@ -35,7 +35,9 @@ def decoded(path: Path, encoding: str | None = None, choices: Sequence[str] | No
     except UnicodeDecodeError as error:
         warn(f"{path} has bytes that are not {name}, the first at {error.start:,}. Each is read as \ufffd.")
         text = content.decode(name, errors="replace")
-    require("\0" not in text, f"{path} is not a text file, or is truncated")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path} has a NUL character in line {line:,}: it is not a text file, or is truncated")
     del content
     text = text.replace("\r\n", "\n").rstrip("\x1a")
     if text.count("\r") > text.count("\n"):  # where lines end with LF, a stray CR belongs to a cell

@@ -46,11 +46,15 @@ def _matters(column: Column) -> bool:
     return not (column.is_constant or column.is_counter)
 
 
+def _pattern(column: Column) -> str:
+    return re.sub(r"\d+(\.\d+)?", "#", column.name)
+
+
 def _largest_family(columns: list[Column]) -> list[Column]:
     """Columns whose names differ only in their numbers, such as f0, f1, ..."""
     families = defaultdict(list)
     for column in columns:
-        families[re.sub(r"\d+(\.\d+)?", "#", column.name)].append(column)
+        families[_pattern(column)].append(column)
     return max((family for family in families.values() if len(family) > 1), key=len, default=[])
 
 
@@ -115,13 +119,16 @@ def _without_whole_ends(columns: list[Column], first_is_feature: bool) -> list[C
 
 
 def _gaps(columns: list[Column], features: list[Column]) -> list[Column]:
-    """Columns without numbers that lie between features and are numbered like them."""
-    scored = set(features)
+    """Columns without numbers that are named like a feature. Without names, those of text between features."""
+    patterns, scored = {_pattern(column) for column in features}, set(features)
+    inside = [
+        at for before, at, after in zip(columns, columns[1:], columns[2:], strict=False) if {before, after} <= scored
+    ]
     return [
         column
-        for before, column, after in zip(columns, columns[1:], columns[2:], strict=False)
-        if before in scored and after in scored and _largest_family([before, column])
-        if column.kind is Kind.TEXT or (column.kind is Kind.EMPTY and not column.name.isdigit())
+        for column in columns
+        if column.kind in (Kind.TEXT, Kind.EMPTY) and _pattern(column) in patterns
+        if not column.name.isdigit() or (column.kind is Kind.TEXT and column in inside)
     ]
 
 
