@@ -16,6 +16,7 @@ from pnka.engine.job import Job
 from pnka.engine.stage import Opaque, Source, step
 from pnka.engine.store import digest
 from pnka.errors import InputError, require
+from pnka.formats.cells import encodable
 from pnka.points.images import SPLITS, class_of, decode, entries, list_images, shared_levels, upright_size
 
 LARGEST_KEPT, USUAL_SIDE = 512, 224  # pixels
@@ -73,7 +74,7 @@ def _layout(folder: Path) -> tuple[dict[str, Path], list[str]]:
 
 
 def _subfolders(folder: Path) -> set[str]:
-    return {path.name for path in entries(folder) if path.is_dir()}
+    return {encodable(path.name) for path in entries(folder) if path.is_dir()}
 
 
 def _listing(root: Path, folder: Path, classes: list[str]) -> Listing:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from pnka.errors import InputError, require
+from pnka.formats.cells import encodable
 
 ENDINGS = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 SPLITS = ("test", "val", "valid", "validation", "train")
@@ -28,7 +29,7 @@ def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
 def class_of(image: Path, folder: Path) -> str:
     """The first folder on the way to the image, as in torchvision, unless that is a split. Empty if there is none."""
     first, second, *_ = *image.relative_to(folder).parts[:-1], "", ""
-    return second if second and first in SPLITS else first
+    return encodable(second if second and first in SPLITS else first)
 
 
 def entries(folder: Path) -> list[Path]:

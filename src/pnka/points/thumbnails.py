@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pnka.errors import InputError, require, warn
+from pnka.formats.cells import encodable
 from pnka.points.images import decode, list_images, shared_levels
 from pnka.points.lookup import look_up
 
@@ -27,15 +28,16 @@ def from_files(paths: Sequence[Path | None]) -> Thumbnails:
     Args:
         paths: Each point's image file, or None. An unreadable file gives no picture, and the first one a warning.
     """
-    levels, unreadable = cache(lambda: shared_levels(filter(None, paths))), []
+    levels, warned = cache(lambda: shared_levels(filter(None, paths))), False
 
     def thumbnail(row: int) -> str | None:
+        nonlocal warned
         try:
-            return (path := paths[row]) and _data_url(decode(path, levels(), least_side=2 * SIZE))
+            return None if (path := paths[row]) is None else _data_url(decode(path, levels(), least_side=2 * SIZE))
         except InputError:
-            if not unreadable:
+            if not warned:
                 warn(f"{paths[row]} is not a readable image. The page counts any others.")
-            unreadable.append(row)
+            warned = True
             return None
 
     return thumbnail
@@ -44,7 +46,7 @@ def from_files(paths: Sequence[Path | None]) -> Thumbnails:
 def from_folder(folder: Path, ids: list[str]) -> Thumbnails:
     """Pictures named after the ids. Those are only ever looked up, so none can lead outside the folder."""
     paths, _ = list_images(folder)
-    rows = look_up(ids, [path.relative_to(folder).as_posix() for path in paths])
+    rows = look_up(ids, [encodable(path.relative_to(folder).as_posix()) for path in paths])
     lacking = [name for name, row in zip(ids, rows, strict=True) if row is None]
     require(len(lacking) < len(ids), f"No image in {folder} is named after an id, such as {ids[0]!r}")
     if lacking:

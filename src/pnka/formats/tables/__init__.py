@@ -45,12 +45,3 @@ def _columns(text: str, path: Path, reading: Reading, as_text: bool = False) -> 
     if JSON_OPENING.match(text) or {".json", ".jsonl", ".ndjson"} & set(path.suffixes):
         return read_json(text, path, reading.header)
     return as_columns(read_delimited(text, path, reading.header, reading.id_column, as_text), path)
-
-
-def is_arrow(path: Path) -> bool:
-    return not is_text(path)
-
-
-def require_known_format(path: Path) -> None:
-    if not is_text(path):
-        read_table(path)

@@ -53,7 +53,7 @@ def _parts(folder: Path, key: str | None) -> list[Path]:
                 key in splits or len(splits) == 1,
                 f"{folder} holds the splits {', '.join(splits)}. Name one, such as {folder / splits[-1]}.",
             )
-            folder /= key if key in splits else splits[0]
+            folder /= str(key) if key in splits else splits[0]
         if (folder / "dataset_info.json").exists() and (folder / "state.json").exists():
             return [
                 folder / part["filename"] for part in json.loads((folder / "state.json").read_bytes())["_data_files"]
