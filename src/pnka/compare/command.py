@@ -31,7 +31,7 @@ def add_compare(parser: argparse.ArgumentParser) -> None:
     formats = ".npy, .npz, .pt, .safetensors, CSV, TSV, Parquet, JSON lines, GloVe or word2vec"
     parser.set_defaults(run=_compare)
     parser.add_argument("a", type=Path, metavar="A", help=f"features, one row a point: {formats}")
-    parser.add_argument("b", type=Path, metavar="B", help="the same points under the other model")
+    parser.add_argument("others", type=Path, nargs="+", metavar="B", help="the same points under other models")
     parser.add_argument(
         "--baseline",
         type=Path,
@@ -71,7 +71,7 @@ def _compare(options: argparse.Namespace) -> int:
 
         return compare_files(
             options.a,
-            options.b,
+            *options.others,
             baselines=options.baseline,
             metadata=options.metadata,
             images=options.images,
@@ -79,7 +79,7 @@ def _compare(options: argparse.Namespace) -> int:
             scoring=scoring,
         )
 
-    return run_comparison(options, compute, inputs=[options.a, options.b, *options.baseline, options.metadata])
+    return run_comparison(options, compute, inputs=[options.a, *options.others, *options.baseline, options.metadata])
 
 
 def add_shared_flags(parser: argparse.ArgumentParser) -> None:
@@ -87,6 +87,7 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="where to write scores.csv, summary.json and report.html"
     )
+    parser.add_argument("--encoding", metavar="NAME", help="of text files that are not Unicode (default: a guess)")
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     scoring = parser.add_argument_group("scoring")
     scoring.add_argument("--score", metavar="NAME", help="the measure that ranks, groups and gates (default: pnka)")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from string import ascii_uppercase
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from pnka.compare.comparison import compare
 from pnka.compare.result import Comparison
 from pnka.compare.scoring import Scoring
 from pnka.errors import InputError, noted_warnings
-from pnka.formats.columns import Column, text_by_name
+from pnka.formats.columns import without
 from pnka.formats.features import bytes_to_load, read_features
 from pnka.formats.limits import USE_NPY
 from pnka.formats.reading import NO_ID, Reading
@@ -19,7 +20,6 @@ from pnka.formats.tables import read_table
 from pnka.formats.tables.roles import matching
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import require_memory
-from pnka.points.amounts import typed
 from pnka.points.pairing import Evidence, pair_rows
 from pnka.points.points import Points
 from pnka.points.thumbnails import from_folder
@@ -36,39 +36,44 @@ def compare_files(
     """What `pnka compare` does. The points are those that every file has, in A's order."""
     with noted_warnings() as noted:
         _require_room([*paths, *baselines, *filter(None, [metadata])])
-        matrices, points = _read_points([*paths, *baselines], metadata, reading or Reading())
+        matrices, points = _read_points([*paths, *baselines], len(paths), metadata, reading or Reading())
         points = replace(points, pictures=from_folder(images, points.ids) if images else None)
     models, seeds = matrices[: len(paths)], matrices[len(paths) :]
     return compare(models, points.noting(cautions=noted), scoring or Scoring(), seeds)
 
 
-def _read_points(paths: list[Path], metadata: Path | None, reading: Reading) -> tuple[list[Matrix], Points]:
+def _read_points(
+    paths: list[Path], models: int, metadata: Path | None, reading: Reading
+) -> tuple[list[Matrix], Points]:
+    """The first `models` of the paths are compared, and the rest are baselines."""
     for_b = replace(reading, key=reading.key_b or reading.key, column=reading.column_b or reading.column)
     files = [read_features(path, **vars(for_b if number == 1 else reading)) for number, path in enumerate(paths)]
-    table = read_table(metadata, header=True, as_text=True) if metadata and reading.id_column else []
+    table = []
+    if metadata and reading.id_column:
+        table = read_table(metadata, header=True, as_text=True, encoding=reading.encoding)
     _require_names([*(file.names for file in files), [column.name for column in table]], reading)
     matrices = [Matrix.of(file.values, str(path)) for file, path in zip(files, paths, strict=True)]
-    pairing = pair_rows(files, paths, reading.id_column)
+    titles = [f"{path}{file.guess}" for file, path in zip(files, paths, strict=True)]
+    pairing = pair_rows(files, titles, reading.id_column)
 
-    facts = {f"features of {side}": file.source for side, file in zip("AB", files, strict=False) if file.source}
+    facts = {
+        f"features of {side}": file.source
+        for side, file in zip(ascii_uppercase, files[:models], strict=False)
+        if file.source
+    }
+    if guessed := [title for title, file in zip(titles, files, strict=True) if file.guess]:
+        facts["encoding"] = "; ".join(guessed)
     if pairing.present and pairing.evidence is Evidence.POSITION:
         facts["ids"] = pairing.titles
-    others = [column for column in files[0].labels if column is not pairing.keys[0]]
-    points = _named(pairing.present[0] if pairing.present else None, others, pairing.lengths[0]).select(pairing.rows[0])
+    ids = pairing.present[:1]
+    points = Points.of(ids, ids[0].is_index and ids[0].is_position) if ids else Points.numbered(pairing.lengths[0])
+    points = points.with_file_columns(without(files[0].labels, pairing.keys[:1])).select(pairing.rows[0])
+    points = replace(points, missing=pairing.missing(models)).noting(facts | {"rows": str(pairing)}, files=paths)
     aligned = [
         matrix if np.array_equal(rows, np.arange(len(matrix))) else matrix.select(rows)
         for matrix, rows in zip(matrices, pairing.rows, strict=True)
     ]
-    points = points.noting(facts | {"rows": str(pairing)}, files=paths)
-    return aligned, points.described_by(metadata, reading.id_column)
-
-
-def _named(ids: Column | None, others: list[Column], count: int) -> Points:
-    """All of A's rows. Metadata may name them by their ids, or by any other column of distinct values."""
-    points = Points.numbered(count) if ids is None else Points.of([ids], anonymous=ids.is_index and ids.is_position)
-    keys = [*points.keys, *(column for column in others if column.could_be_ids and column.distinct_share == 1)]
-    columns = {name: typed(name, cells) for name, cells in text_by_name(others).items()}
-    return replace(points, keys=keys).with_columns(columns)
+    return aligned, points.described_by(metadata, reading.id_column, reading.encoding)
 
 
 def _require_names(names: list[list[str]], reading: Reading) -> None:

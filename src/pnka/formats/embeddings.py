@@ -17,6 +17,7 @@ from pnka.formats.format import NamedRows, register_format
 from pnka.formats.limits import require_shape
 from pnka.formats.reading import NO_ID, Reading
 from pnka.formats.streams import open_decompressed, require_within_limits
+from pnka.formats.text import decoded_word
 
 _HEADER = re.compile(rb"(\xef\xbb\xbf)?(\d{1,40}) (\d{1,40}) *\r?\n")
 _WORD_AND_NUMBERS = re.compile(rb"(?P<word>[^\r]{1,200}?)(?P<numbers>(?:[ \t][-+]?\.?\d[-+.\deE]*+)++)")
@@ -50,12 +51,12 @@ def _is_embedding(path: Path) -> bool:
 
 @register_format("embedding", _is_embedding, memory=1, position=40)
 def _read(path: Path, reading: Reading) -> NamedRows:
-    rows = read_embedding(path)
+    rows = read_embedding(path, reading.encoding)
     return NamedRows(rows.values, others=rows.labels) if reading.id_column == NO_ID else rows
 
 
-def read_embedding(path: Path) -> NamedRows:
-    """Return the words and their float32 vectors, in the file's order."""
+def read_embedding(path: Path, encoding: str | None = None) -> NamedRows:
+    """Return the words and their float32 vectors, in the file's order. `encoding` is for words that are not UTF-8."""
     require_within_limits(path)
     with open_decompressed(path) as stream:
         first_line = stream.readline()
@@ -73,10 +74,11 @@ def read_embedding(path: Path) -> NamedRows:
             require(
                 len(words) == count, f"{path} is truncated or damaged: it announces {count} words and has {len(words)}"
             )
+    names = [decoded_word(word, encoding) for word in words]
     broken = np.flatnonzero(~np.isfinite(vectors.sum(axis=1, dtype=np.float64)))
     if broken.size:
-        raise InputError(f"{path}: the vector of {words[broken[0]]!r} is not finite")
-    return NamedRows(vectors, id_column=Column.of_text("word", words), names=["word"])
+        raise InputError(f"{path}: the vector of {names[broken[0]]!r} is not finite")
+    return NamedRows(vectors, id_column=Column.of_text("word", names), names=["word"])
 
 
 def _is_number(field: bytes) -> bool:
@@ -92,16 +94,12 @@ def _is_text(head: bytes, width: int) -> bool:
     return _trailing_numbers(line) >= min(width, 2)
 
 
-def _decode(word: bytes) -> str:
-    return word.decode(errors="backslashreplace")  # word2vec cuts long words in the middle of a character
-
-
-def _read_text(lines: Iterable[bytes], width: int | None, path: Path) -> tuple[list[str], np.ndarray]:
+def _read_text(lines: Iterable[bytes], width: int | None, path: Path) -> tuple[list[bytes], np.ndarray]:
     # Only the ASCII space and the tab separate fields: words may hold any other kind.
     spaced = (line.replace(b"\t", b" ").rstrip(b"\r\n ") for line in lines)
     stripped = enumerate(spaced, start=1 if width is None else 2)
     numbered = ((number, line) for number, line in stripped if line)
-    words: list[str] = []
+    words: list[bytes] = []
     blocks = []
     while block := list(itertools.islice(numbered, _LINES_AT_ONCE)):
         if width is None:
@@ -119,18 +117,18 @@ def _read_text(lines: Iterable[bytes], width: int | None, path: Path) -> tuple[l
     return words, np.concatenate(blocks)
 
 
-def _split(number: int, line: bytes, width: int, path: Path) -> tuple[str, bytes]:
+def _split(number: int, line: bytes, width: int, path: Path) -> tuple[bytes, bytes]:
     spaces_in_word = line.count(b" ") - width
     *pieces, numbers = line.split(b" ", max(0, spaces_in_word) + 1)
     # A word may hold spaces, but a decimal after one means a longer vector, or lines that have run together.
     if spaces_in_word < 0 or (spaces_in_word and any(b"." in piece and _is_number(piece) for piece in pieces[1:])):
         require(b"\r" not in line, f"{path} ends its lines with CR alone. Convert them to LF or CRLF.")
         raise InputError(f"{path} is truncated or damaged: line {number} has {line.count(b' ')} numbers, not {width}")
-    return _decode(b" ".join(pieces)), numbers
+    return b" ".join(pieces), numbers
 
 
-def _read_binary(stream: io.BufferedReader, width: int, path: Path) -> tuple[list[str], np.ndarray]:
-    words: list[str] = []
+def _read_binary(stream: io.BufferedReader, width: int, path: Path) -> tuple[list[bytes], np.ndarray]:
+    words: list[bytes] = []
     values = bytearray()
     while True:
         word = bytearray()
@@ -138,6 +136,6 @@ def _read_binary(stream: io.BufferedReader, width: int, path: Path) -> tuple[lis
             word += byte
         if not byte and not word.strip():
             return words, np.frombuffer(values, "<f4").reshape(-1, width)
-        words.append(_decode(bytes(word.lstrip(b"\n"))))
+        words.append(bytes(word.lstrip(b"\n")))
         values += stream.read(4 * width)
         require(len(values) == 4 * width * len(words), f"{path} is truncated inside the vector of word {len(words)}")

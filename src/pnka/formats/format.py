@@ -24,6 +24,7 @@ class NamedRows:
         id_column: What the file itself names its rows by.
         others: The columns that are neither features nor that one.
         names: Everything in the file that a flag could name.
+        guess: To follow the file's name, if its encoding was guessed.
     """
 
     values: np.ndarray
@@ -31,6 +32,7 @@ class NamedRows:
     id_column: Column | None = None
     others: list[Column] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
+    guess: str = ""
 
     @property
     def ids(self) -> list[str] | None:

@@ -18,3 +18,4 @@ class Reading:
     column_b: str | None = None
     features: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    encoding: str | None = None

@@ -13,7 +13,7 @@ from pnka.formats.streams import open_decompressed, require_within_limits
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # A few accents among numbers tell no code page from another: chardet takes "café" in a table of features for Thai.
 AMONG_NUMBERS = (*_UNICODE, "ascii", "cp1252")
-_GUESS = ", read as {} (a guess, which --encoding settles)"
+_GUESS = " (read as {}, a guess that --encoding settles)"
 
 
 @contextmanager
@@ -52,9 +52,18 @@ def decoded(path: Path, encoding: str | None = None, choices: Sequence[str] | No
 
 def guessed_encoding(path: Path, encoding: str | None = None) -> str:
     """To follow the file's name: empty, or words on the encoding that was guessed."""
+    require_within_limits(path)
     with open_decompressed(path) as stream:
         name, is_guess = _encoding(stream.read(), encoding)
     return _GUESS.format(name) if is_guess else ""
+
+
+def decoded_word(word: bytes, encoding: str | None) -> str:
+    """word2vec cuts long words in the middle of a character, so one such word says nothing of the file."""
+    try:
+        return word.decode()
+    except UnicodeDecodeError:
+        return word.decode(_known(encoding or "utf-8"), errors="backslashreplace")
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -85,9 +94,13 @@ def _encoding(content: bytes, given: str | None = None, choices: Sequence[str] |
     if found and found.lower() in _UNICODE:
         return found, False
     if given is not None:
-        try:
-            "".encode(given)
-        except LookupError:
-            raise InputError(f"There is no encoding {given!r}. Use a name such as utf-8, cp1252 or gbk.") from None
-        return given, False
+        return _known(given), False
     return ("utf-8", False) if found in (None, "ascii") else (found, True)
+
+
+def _known(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding!r}. Use a name such as utf-8, cp1252 or gbk.") from None
+    return encoding

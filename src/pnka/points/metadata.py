@@ -15,7 +15,7 @@ from pnka.formats.cells import is_number
 from pnka.formats.columns import Column, Kind, text_by_name
 from pnka.formats.tables import is_text, read_table
 from pnka.formats.tables.roles import find_id
-from pnka.formats.text import read_lines
+from pnka.formats.text import guessed_encoding, read_lines
 from pnka.points.amounts import typed
 from pnka.points.lookup import Rows, look_up
 
@@ -61,14 +61,15 @@ def read_metadata(
     if not isinstance(source, str | Path):
         return _of_frame(_as_frame(source))
     path = Path(source)
-    if labels := _bare_labels(path, len(keys[0])):
-        return MetadataTable(str(path), [Column.of_text("label", labels)], path=path)
-    columns = read_table(path, header=True, as_text=True)
+    name = f"{path}{guessed_encoding(path, encoding) if is_text(path) else ''}"
+    if labels := _bare_labels(path, len(keys[0]), encoding):
+        return MetadataTable(name, [Column.of_text("label", labels)], path=path)
+    columns = read_table(path, header=True, as_text=True, encoding=encoding)
     if _first_row_is_a_point(columns, keys) and is_text(path):
-        columns = read_table(path, header=False, as_text=True)
+        columns = read_table(path, header=False, as_text=True, encoding=encoding)
     own_id = find_id(columns, id_column)
     is_meant = own_id is not None and (own_id.is_named_as_id or (own_id.is_index and not own_id.is_position))
-    return MetadataTable(str(path), columns, own_id if is_meant else None, path)
+    return MetadataTable(name, columns, own_id if is_meant else None, path)
 
 
 def as_list(values: Any) -> list[Any]:
@@ -111,11 +112,11 @@ def _column(name: str, values: pd.Series) -> Column:
     return Column.of_text(name, values.astype(object).map(str, na_action="ignore").fillna("").tolist())
 
 
-def _bare_labels(path: Path, count: int) -> list[str] | None:
+def _bare_labels(path: Path, count: int, encoding: str | None) -> list[str] | None:
     """A label on each line and no header, as in TensorBoard's metadata.tsv."""
     if not is_text(path):
         return None
-    lines = [line.strip() for line in read_lines(path)]
+    lines = [line.strip() for line in read_lines(path, encoding)]
     lines = lines if len(lines) == count else [line for line in lines if line]
     if len(lines) != count or lines[0].startswith("{"):
         return None

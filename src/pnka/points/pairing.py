@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -85,10 +84,9 @@ class Pairing:
         rows = np.array([[index.get(value, -1) for value in self.ids[0]] for index in indices])
         return rows[:, (rows >= 0).all(axis=0)]
 
-    @property
-    def missing(self) -> int:
-        """How many of the first file's points the second lacks."""
-        return len(set(self.ids[0]) - set(self.ids[1]))
+    def missing(self, files: int) -> int:
+        """How many of the first file's points are not in each of the first `files`."""
+        return len(self.ids[0]) - len(set(self.ids[0]).intersection(*self.ids[1:files]))
 
     def agrees_with(self, other: "Pairing") -> bool:
         """Whether every pair of `other` is one of ours."""
@@ -106,7 +104,7 @@ class Pairing:
         return f"joined by {self.titles}" + (", and by position where a file has no ids" if None in self.keys else "")
 
 
-def pair_rows(files: list[NamedRows], paths: list[Path], id_column: str | None = None) -> Pairing:
+def pair_rows(files: list[NamedRows], paths: list[str], id_column: str | None = None) -> Pairing:
     """Join the files by their own ids, unless a column that is better evidence contradicts those.
 
     `id_column` is the user's choice, which is never overruled.
@@ -133,7 +131,7 @@ def pair_rows(files: list[NamedRows], paths: list[Path], id_column: str | None =
     return pairing
 
 
-def _require_distinct(keys: list[Column | None], paths: list[Path]) -> None:
+def _require_distinct(keys: list[Column | None], paths: list[str]) -> None:
     for key, path in zip(keys, paths, strict=True):
         if key is not None and key.distinct_share < 1:
             repeated, count = Counter(key.text).most_common(1)[0]
@@ -194,7 +192,7 @@ def _lengths_fit(pairing: Pairing) -> bool:
     return all(len(ids) == length for ids, length in zip(pairing.ids, pairing.lengths, strict=True))
 
 
-def _require_usable(pairing: Pairing, paths: list[Path]) -> None:
+def _require_usable(pairing: Pairing, paths: list[str]) -> None:
     _require_distinct(pairing.keys, paths)
     lender = next((number for number, key in enumerate(pairing.keys) if key), 0)
     for number, key in enumerate(pairing.keys):
@@ -214,7 +212,7 @@ def _require_usable(pairing: Pairing, paths: list[Path]) -> None:
     )
 
 
-def _warn_of_unpaired(pairing: Pairing, paths: list[Path]) -> None:
+def _warn_of_unpaired(pairing: Pairing, paths: list[str]) -> None:
     has_real_ids = any(not key.is_position for key in pairing.present)
     for key, ids, rows, path in zip(pairing.keys, pairing.ids, pairing.rows, paths, strict=True):
         if key is None and has_real_ids:
@@ -224,7 +222,7 @@ def _warn_of_unpaired(pairing: Pairing, paths: list[Path]) -> None:
             warn(f"{len(ids) - len(rows):,} ids of {path} are not in every file and are left out, such as {example!r}")
 
 
-def _warn_of_ignored_ids(files: list[NamedRows], paths: list[Path]) -> None:
+def _warn_of_ignored_ids(files: list[NamedRows], paths: list[str]) -> None:
     """Rows are paired by position as the user asked, but the same ids in other places show that to be wrong."""
     first, *others = (find_id(file.others, None) for file in files)
     for other, path in zip(others, paths[1:], strict=True):
@@ -238,7 +236,7 @@ def _warn_of_ignored_ids(files: list[NamedRows], paths: list[Path]) -> None:
             )
 
 
-def _warn_of_disagreement(pairing: Pairing, files: list[NamedRows], paths: list[Path], number: int) -> None:
+def _warn_of_disagreement(pairing: Pairing, files: list[NamedRows], paths: list[str], number: int) -> None:
     """A column that cannot join the rows, such as a label, can still show that they are paired wrongly."""
     theirs = {column.name: column for column in files[number].others if column.name}
     for column in files[0].others:

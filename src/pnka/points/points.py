@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pnka.errors import require
-from pnka.formats.columns import Column
+from pnka.formats.columns import Column, text_by_name
+from pnka.points.amounts import typed
 from pnka.points.join import join
 from pnka.points.metadata import Metadata, as_list, read_metadata
 from pnka.points.thumbnails import Thumbnails
@@ -70,6 +71,12 @@ class Points:
         """Each has a value for every point, in order, and replaces any column of its name."""
         added = {name: own.array if isinstance(own, pd.Series) else own for name, own in columns.items()}
         return replace(self, columns=pd.DataFrame({**self.columns, **added}, index=range(len(self))))
+
+    def with_file_columns(self, columns: Sequence[Column]) -> "Points":
+        """The other columns of the points' own file. Metadata may be joined by any that has distinct values."""
+        keys = [*self.keys, *(column for column in columns if column.could_be_ids and column.distinct_share == 1)]
+        values = {name: typed(name, cells) for name, cells in text_by_name(columns).items()}
+        return replace(self, keys=keys).with_columns(values)
 
     def noting(
         self, facts: Mapping[str, str] | None = None, cautions: Iterable[str] = (), files: Iterable[Path] = ()

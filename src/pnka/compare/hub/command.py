@@ -44,8 +44,11 @@ def _compare_models(options: argparse.Namespace) -> int:
         from pnka.compare.hub.running import compare_by_name
 
         with noted_warnings() as noted:
-            examples = read_texts(options.texts, options.text_column) if options.texts else read_images(options.images)
-            points = examples.points.described_by(options.metadata)
+            if options.texts:
+                examples = read_texts(options.texts, options.text_column, options.encoding)
+            else:
+                examples = read_images(options.images)
+            points = examples.points.described_by(options.metadata, encoding=options.encoding)
         examples = replace(examples, points=points.noting(cautions=noted))
         models = [options.a, options.b]
         return compare_by_name(models, options.baseline, examples, scoring, options.batch_size, options.device)

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from pnka.errors import require, warn
-from pnka.formats.columns import text_by_name
+from pnka.formats.columns import Column, text_by_name
 from pnka.formats.tables import is_text, read_table
-from pnka.formats.text import read_lines
+from pnka.formats.text import guessed_encoding, read_lines
 from pnka.models.hub.sources import Kind
 from pnka.points import images, thumbnails
-from pnka.points.amounts import typed
 from pnka.points.points import Points, require_distinct_ids
 
 _TABLES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet"}
@@ -41,28 +40,37 @@ class Examples:
         return images.shared_levels(self.items)
 
 
-def read_texts(path: Path, column: str) -> Examples:
-    """The lines of a file that are not blank, numbered from 0, or a table's column, with the others as annotations."""
+def read_texts(path: Path, column: str, encoding: str | None = None) -> Examples:
+    """The lines of a file that are not blank, numbered from 0, or a table's column, with the others as metadata."""
+    if guess := guessed_encoding(path, encoding) if is_text(path) else "":
+        warn(f"{path}{guess} is not Unicode, and a wrong guess garbles the texts. For stray bytes, name utf-8.")
     if is_text(path) and not _TABLES & {suffix.lower() for suffix in path.suffixes}:
-        texts = [line for line in read_lines(path) if line.strip()]
-        points = Points.numbered(len(texts), anonymous=False).with_columns({"text": texts})
-        return Examples("texts", texts, points.noting({"texts": f"the lines of {path}"}, files=[path]))
-    table = text_by_name(read_table(path, header=True, as_text=True))
+        texts = [line for line in read_lines(path, encoding) if line.strip()]
+        points, source = Points.numbered(len(texts), anonymous=False).with_columns({"text": texts}), "the lines"
+    else:
+        points, source = _table_of_texts(path, column, encoding)
+    points = points.noting({"texts": f"{source} of {path}{guess}"}, files=[path])
+    return Examples("texts", points.columns["text"].tolist(), points)
+
+
+def _table_of_texts(path: Path, column: str, encoding: str | None) -> tuple[Points, str]:
+    table = text_by_name(read_table(path, header=True, as_text=True, encoding=encoding))
+    in_any_case = {name.casefold(): name for name in table}
+    column, id_name = (name if name in table else in_any_case.get(name.casefold(), name) for name in (column, "id"))
     require(
         column in table,
         f"{path} has no column {column!r}, only {', '.join(repr(name[:40]) for name in table)}. Name one with "
         "--text-column, or give a .txt file with a text on each line.",
     )
-    filled = [row for row, text in enumerate(table[column]) if text.strip()]
-    if empty := len(table[column]) - len(filled):
+    texts, ids = table.pop(column), table.pop(id_name, None)
+    filled = [row for row, text in enumerate(texts) if text.strip()]
+    if empty := len(texts) - len(filled):
         warn(f"{empty:,} rows of {path} have no text, and are left out")
-    texts, ids = table.pop(column), table.pop("id", None)
     points = Points.numbered(len(texts), anonymous=False) if ids is None else Points.named(ids)
-    others = {"text (metadata)" if name == "text" else name: typed(name, cells) for name, cells in table.items()}
-    points = points.with_columns({"text": texts} | others).select(filled)
-    require_distinct_ids(points.ids, f"The column 'id' of {path}")
-    facts = {"texts": f"column {column!r} of {path}"}
-    return Examples("texts", [texts[row] for row in filled], points.noting(facts, files=[path]))
+    others = [Column.of_text("text (metadata)" if name == "text" else name, cells) for name, cells in table.items()]
+    points = points.with_file_columns([Column.of_text("text", texts), *others]).select(filled)
+    require_distinct_ids(points.ids, f"The column {id_name!r} of {path}")
+    return points, f"column {column!r}"
 
 
 def read_images(folder: Path) -> Examples:

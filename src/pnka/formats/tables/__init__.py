@@ -34,11 +34,10 @@ def read_table(
 @register_format("text", lambda path: True, position=LAST)
 def _read_features(path: Path, reading: Reading) -> NamedRows:
     require(path.suffix not in (".npy", ".npz", ".pt", ".safetensors", ".parquet"), f"{path} is truncated or damaged")
-    with decoded(path, getattr(reading, "encoding", None), AMONG_NUMBERS) as (text, guess):
+    with decoded(path, reading.encoding, AMONG_NUMBERS) as (text, guess):
         columns = _columns(text, path, reading)
     del text
-    rows = named_rows(columns, path, reading)
-    return replace(rows, source=rows.source + guess)
+    return replace(named_rows(columns, path, reading), guess=guess)
 
 
 def _columns(text: str, path: Path, reading: Reading, as_text: bool = False) -> list[Column]:
