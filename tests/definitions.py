@@ -51,7 +51,7 @@ def plain_unbiased_rows(kernel, reference):
         others = reference != i
         sums = totals - within[~others].sum(0)
         row = (kernel[i, reference] - sums / (others.sum() - 2))[others]
-        rows[i, others] = row - row.mean()
+        rows[i, others] = (row - row.mean()) * (others.sum() - 2) / (len(reference) - 2)  # in the kernel's unit
     return rows
 
 

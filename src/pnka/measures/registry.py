@@ -30,6 +30,7 @@ class Measure:
     description: str
     undefined: str  # why a score can be NaN
     uses_neighbors: bool
+    independent: bool  # a point's score does not depend on the other points
     function: Callable[..., Any]
 
     @torch.no_grad()
@@ -69,6 +70,7 @@ def register_measure(
     title: str | None = None,
     undefined: str = "the measure gave no score",
     uses_neighbors: bool = False,
+    independent: bool = False,
     position: int = LAST,
 ) -> Any:
     """Make a function a measure, under its own name. Use it as a decorator, bare or with keywords.
@@ -82,11 +84,17 @@ def register_measure(
         title: What axes call it. By default, its name in words.
         undefined: Why a score can be NaN.
         uses_neighbors: Whether it reads `Pair.neighbors`.
+        independent: Whether a point's score depends on its own two vectors alone, which allows narrower intervals.
         position: Measures are listed by this, and then by name.
     """
     if function is None:
         return partial(
-            register_measure, title=title, undefined=undefined, uses_neighbors=uses_neighbors, position=position
+            register_measure,
+            title=title,
+            undefined=undefined,
+            uses_neighbors=uses_neighbors,
+            independent=independent,
+            position=position,
         )
     name = getattr(function, "__name__", "")
     require(callable(function) and name.isidentifier(), f"A measure must be a function with a name, not {function!r}")
@@ -96,7 +104,7 @@ def register_measure(
         MEASURES.remove(name)
     title = title or name.replace("_", " ").capitalize()
     description = (inspect.getdoc(function) or title).splitlines()[0]
-    MEASURES.add(name, Measure(name, title, description, undefined, uses_neighbors, function), position)
+    MEASURES.add(name, Measure(name, title, description, undefined, uses_neighbors, independent, function), position)
     return function
 
 

@@ -25,7 +25,7 @@ class Side:
     bandwidth: float
     k: int
     reference: np.ndarray | None
-    lengths: Lengths = field(default_factory=dict)  # the linear kernel's, once a pair has found them
+    lengths: Lengths = field(default_factory=dict)  # once a pair has found them
 
     @cached_property
     def placement(self) -> Placement:
@@ -42,7 +42,7 @@ class Side:
     def dominance(self) -> Dominance:
         reference = self.placement.reference
         with full_precision(self.matrix.device):
-            if not self.lengths or self.reference is not None:
+            if not self.lengths or self.kernel == "rbf" or self.reference is not None:
                 alone = Placement.among(reference.matrix)
                 return dominance(reference, linear_products(alone, alone, ["pnka"])["pnka"].first)
             return dominance(reference, self.lengths["pnka"])

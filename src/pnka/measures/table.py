@@ -23,7 +23,8 @@ def product_table(ys: Sequence[Side], zs: Sequence[Side]) -> list[list[Products]
         if not through_kernel_rows(ys, zs):
             return [[_linear(y, z) for z in zs] for y in ys]
         length = block_length(16 * len(like.reference.matrix) * len(sides), ys[0].matrix.device, at_least=128)
-        return table_of([y.kernel_rows for y in ys], [z.kernel_rows for z in zs], FORMS, like, length)
+        table = table_of([y.kernel_rows for y in ys], [z.kernel_rows for z in zs], FORMS, like, length)
+    return [[_noted(y, z, cell) for z, cell in zip(zs, row, strict=True)] for y, row in zip(ys, table, strict=True)]
 
 
 def through_kernel_rows(ys: Sequence[Side], zs: Sequence[Side]) -> bool:
@@ -36,6 +37,10 @@ def through_kernel_rows(ys: Sequence[Side], zs: Sequence[Side]) -> bool:
 
 def _linear(y: Side, z: Side) -> Products:
     products = linear_products(y.placement, z.placement, FORMS, (y.lengths, z.lengths))
+    return _noted(y, z, products)
+
+
+def _noted(y: Side, z: Side, products: Products) -> Products:
     y.lengths = {form: found.first for form, found in products.items()}
     z.lengths = {form: found.second for form, found in products.items()}
     return products
