@@ -299,6 +299,25 @@ def test_files_gathered_from_other_numbers_of_ranks(save):
     assert_allclose(result.scores, plain_pnka(Y[:-1], Z[:-1])[list(map(int, result.ids))], atol=1e-5)
 
 
+@pytest.mark.parametrize("pack", [lambda bits: bits, lambda bits: (bits.astype(int) - 128).astype("int8")])
+def test_packed_bits_are_told_of(pack):
+    floats = np.random.default_rng(0).normal(size=(200, 36))
+    np.save("floats.npy", floats)
+    np.save("packed.npy", packed := pack(np.packbits(floats > 0, axis=1)))
+    with pytest.warns(PnkaWarning, match=r"packed\.npy holds bytes.*unpackbits\(values.astype\(.uint8.\), axis=1"):
+        compare_files(Path("floats.npy"), Path("packed.npy"))
+    np.save("bits.npy", np.unpackbits(packed.astype("uint8"), axis=1))
+    assert_allclose(
+        compare_files(Path("floats.npy"), Path("bits.npy")).scores, plain_pnka(floats, floats > 0), atol=1e-5
+    )
+
+
+def test_the_points_know_how_many_of_them_b_lacks():
+    with pytest.warns(PnkaWarning, match="left out"):
+        result = compared(lambda x, o: loose(x, id=NAMES).iloc[o[: 30 if x is Z else N]].to_csv())
+    assert result.points.missing == 10
+
+
 def test_real_ids_and_the_users_choice_are_not_overruled():
     def table(values, order):
         rank = values[:, 0].argsort().argsort()

@@ -1,5 +1,6 @@
 """What can be said against a score. It is found here, for comparisons, studies and the gate alike."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -28,6 +29,7 @@ def cautions_of(pair: Pair, scores: Mapping[str, np.ndarray], ids: Sequence[str]
     """
     found = {name: _undefined(name, np.flatnonzero(np.isnan(own)), ids) for name, own in scores.items()}
     found |= {CHANCE: _high_chance(pair.products.chance()), DOMINANCE: _dominance(pair)}
+    found["packed"] = _packed_bits(pair.a, pair.b) or _packed_bits(pair.b, pair.a)
     if any(MEASURES[name].uses_neighbors for name in scores):
         found["neighbors"] = many_neighbors_caution(pair.k, len(pair))
     return {kind: text for kind, text in found.items() if text}
@@ -38,6 +40,18 @@ def _undefined(name: str, rows: np.ndarray, ids: Sequence[str]) -> str:
         return ""
     which = "the point" if len(rows) == 1 else f"{len(rows):,} points, starting with"
     return f"{MEASURES[name].title} is NaN for {which} {ids[rows[0]]!r}: {MEASURES[name].undefined}."
+
+
+def _packed_bits(matrix: Matrix, other: Matrix) -> str:
+    if other.width < 8 or matrix.width != math.ceil(other.width / 8):
+        return ""
+    sample = matrix.read(slice(0, 1000))
+    if not (sample.equal(sample.round()) and sample.min() >= -128 and 16 <= sample.max() - sample.min() < 256):
+        return ""
+    return (
+        f"{matrix.name} holds bytes, an eighth as many as {other.name} has features, and they are scored as numbers. "
+        'If they are packed bits, compare numpy.unpackbits(values.astype("uint8"), axis=1) instead.'
+    )
 
 
 def _high_chance(chance: float) -> str:
