@@ -83,6 +83,19 @@ def test_metadata_joins_texts_by_any_of_their_distinct_columns():
     assert points.described_by(saved("m.csv", b"doc,label\nz,3\nx,1\ny,2\n")).columns.label.tolist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize("top", ["text", "My corpus\n\nTEXT", '"text"'])
+@pytest.mark.parametrize(
+    ("lines", "texts"),
+    [
+        ("one, two\nthree, four\nfive", ["one, two", "three, four", "five"]),
+        ('"one; ""two""\nthree"\nfour, five', ['one; "two"\nthree', "four, five"]),
+        ('"Yes," he said\nno', ['"Yes," he said', "no"]),
+    ],
+)
+def test_a_table_of_one_column_keeps_its_commas(top, lines, texts):
+    assert read_texts(saved("t.csv", f"{top}\n{lines}\n".encode()), "text").items == texts
+
+
 def test_both_ways_out_of_a_table_without_a_text_column():
     path = saved("t.csv", b"body\none\ntwo\n")
     with pytest.raises(InputError, match=r"--text-column, or give a \.txt"):

@@ -119,6 +119,22 @@ def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
         assert cells(read("id;x\na;1,234\nb;56\n", ["a", "b"]))["x"] == ["1,234", "56"]
 
 
+@pytest.mark.parametrize("row", ["a;2.622;0,37", "a;2\xa0622;0,37", "a;2,622;0.37", "a;2.622,0;0,37"])
+def test_a_tables_fractions_tell_what_marks_thousands(row, read):
+    assert cells(read(f"id;x;y\n{row}\nb;56;1\n", ["a", "b"])) == {"x": [2622, 56], "y": [0.37, 1]}
+
+
+def test_a_cell_that_keeps_a_column_from_being_numbers_is_named(read):
+    table = "id,x\na,0.5\nb,1.5\nc,#DIV/0!\n"
+    with pytest.warns(PnkaWarning, match="'x' stays text, because '#DIV/0!'.*empty"):
+        read(table, list("abc"))
+    assert cells(read(table.replace("#DIV/0!", ""), list("abc"))) == {"x": [0.5, 1.5, ""]}
+
+
+def test_accents_match_however_they_are_stored(read):
+    assert cells(read("id,x\nb,1\ncafe\u0301,2\n", ["caf\xe9", "b"])) == {"x": [2, 1]}
+
+
 def test_nothing_is_lost(read):
     metadata = read('My labels\nid;note;note;code\n007;"a\n\n;;\nb";;01\nNA;x;y, z;02\n', ["NA", "007"])
     assert cells(metadata) == {"note": ["x", "a\n\n;;\nb"], "note (2)": ["y, z", ""], "code": ["02", "01"]}

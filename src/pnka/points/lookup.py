@@ -9,8 +9,8 @@ _EXTENSION = re.compile(r"\.[a-z]\w{1,4}$", re.IGNORECASE)
 
 
 def look_up(ids: list[str], cells: list[str]) -> Rows:
-    index = {cell: row for row, cell in enumerate(cells)}
-    rows = [index.get(value) for value in ids]
+    index = {_composed(cell): row for row, cell in enumerate(cells)} | {cell: row for row, cell in enumerate(cells)}
+    rows = [index.get(value, index.get(_composed(value))) for value in ids]
     if None in rows and any("/" in name or "\\" in name or _EXTENSION.search(name) for name in (ids[0], cells[0])):
         as_files = _look_up_files(ids, cells)
         return as_files if as_files.count(None) < rows.count(None) else rows
@@ -37,6 +37,10 @@ def _look_up_files(ids: list[str], cells: list[str]) -> Rows:
 
 def _tails(name: str) -> list[str]:
     """a/b/c.png gives a/b/c, b/c and c."""
-    name = unicodedata.normalize("NFC", name)  # macOS stores accents apart from their letters
-    parts = _EXTENSION.sub("", name).replace("\\", "/").removeprefix("./").split("/")
+    parts = _EXTENSION.sub("", _composed(name)).replace("\\", "/").removeprefix("./").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _composed(name: str) -> str:
+    """macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", name)

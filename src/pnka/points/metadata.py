@@ -12,11 +12,11 @@ import pandas as pd
 
 from pnka.errors import require, warn
 from pnka.formats.cells import is_number
-from pnka.formats.columns import Column, Kind, text_by_name
+from pnka.formats.columns import Column, Kind
 from pnka.formats.tables import is_text, read_table
 from pnka.formats.tables.roles import find_id
 from pnka.formats.text import guessed_encoding, read_lines
-from pnka.points.amounts import typed
+from pnka.points.amounts import typed_columns
 from pnka.points.lookup import Rows, look_up
 
 Metadata: TypeAlias = str | Path | pd.DataFrame | pd.Series | Mapping[str, Any]
@@ -46,7 +46,7 @@ class MetadataTable:
         """These rows, with gaps for None. `leaving` holds the ids, and is left out unless it is the points' text."""
         kept = [column for column in self.columns if column is not leaving or column.name == "text"]
         if self.frame is None:
-            frame = pd.DataFrame({name: typed(name, cells) for name, cells in text_by_name(kept).items()})
+            frame = pd.DataFrame(typed_columns(kept))
         else:
             frame = self.frame[[column.name for column in kept if not column.is_index]].reset_index(drop=True)
         if None in rows:  # the gaps would turn whole numbers into floats

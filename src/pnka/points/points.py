@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pnka.errors import require
-from pnka.formats.columns import Column, text_by_name
-from pnka.points.amounts import typed
+from pnka.formats.columns import Column
+from pnka.points.amounts import typed_columns
 from pnka.points.join import join
 from pnka.points.metadata import Metadata, as_list, read_metadata
 from pnka.points.thumbnails import Thumbnails
@@ -75,8 +75,7 @@ class Points:
     def with_file_columns(self, columns: Sequence[Column]) -> "Points":
         """The other columns of the points' own file. Metadata may be joined by any that has distinct values."""
         keys = [*self.keys, *(column for column in columns if column.could_be_ids and column.distinct_share == 1)]
-        values = {name: typed(name, cells) for name, cells in text_by_name(columns).items()}
-        return replace(self, keys=keys).with_columns(values)
+        return replace(self, keys=keys).with_columns(typed_columns(columns))
 
     def noting(
         self, facts: Mapping[str, str] | None = None, cautions: Iterable[str] = (), files: Iterable[Path] = ()

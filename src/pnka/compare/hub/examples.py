@@ -1,5 +1,6 @@
 """The texts or images that two models are compared on."""
 
+import csv
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from pnka.points import images, thumbnails
 from pnka.points.points import Points, require_distinct_ids
 
 _TABLES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet"}
+_TITLES_AT_MOST = 5
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def read_texts(path: Path, column: str, encoding: str | None = None) -> Examples
 
 
 def _table_of_texts(path: Path, column: str, encoding: str | None) -> tuple[Points, str]:
-    table = text_by_name(read_table(path, header=True, as_text=True, encoding=encoding))
+    table = _only_column(read_lines(path, encoding), column) if is_text(path) else None
+    table = table or text_by_name(read_table(path, header=True, as_text=True, encoding=encoding))
     in_any_case = {name.casefold(): name for name in table}
     column, id_name = (name if name in table else in_any_case.get(name.casefold(), name) for name in (column, "id"))
     require(
@@ -64,6 +67,7 @@ def _table_of_texts(path: Path, column: str, encoding: str | None) -> tuple[Poin
     )
     texts, ids = table.pop(column), table.pop(id_name, None)
     filled = [row for row, text in enumerate(texts) if text.strip()]
+    require(filled, f"{path} has no text in the column {column!r}")
     if empty := len(texts) - len(filled):
         warn(f"{empty:,} rows of {path} have no text, and are left out")
     points = Points.numbered(len(texts), anonymous=False) if ids is None else Points.named(ids)
@@ -71,6 +75,20 @@ def _table_of_texts(path: Path, column: str, encoding: str | None) -> tuple[Poin
     points = points.with_file_columns([Column.of_text("text", texts), *others]).select(filled)
     require_distinct_ids(points.ids, f"The column {id_name!r} of {path}")
     return points, f"column {column!r}"
+
+
+def _only_column(lines: list[str], name: str) -> dict[str, list[str]] | None:
+    """Under a header that is only the column's name, nothing separates cells, so commas need not be quoted."""
+    top = [line.strip(' "').casefold() for line in lines[: _TITLES_AT_MOST + 1]]
+    start = next((number for number, line in enumerate(top) if name.casefold() in line), 0)
+    if top[start] != name.casefold():
+        return None
+    csv.field_size_limit(1 << 30)
+    try:
+        rows = list(csv.reader((f"{line}\n" for line in lines[start + 1 :]), delimiter="\0", strict=True))
+        return {name: [row[0].strip() for row in rows if row and row[0].strip()]}
+    except csv.Error:  # the quotes are the texts' own
+        return {name: [line.strip() for line in lines[start + 1 :] if line.strip()]}
 
 
 def read_images(folder: Path) -> Examples:
