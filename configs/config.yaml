@@ -11,6 +11,7 @@ defaults:
 
 target: report # or main, extensions, a stage such as train, or an output such as figure_03
 dry_run: false # list what is cached and what would run
+time_limit: null # minutes; the run then stops, reports what is finished, and resumes when it is run again
 plugins: [] # modules that register data sets, perturbations or studies
 data_dir: data
 output_dir: outputs

@@ -14,7 +14,7 @@ from measuring import HEADING, best_time, peak_megabytes, row, time_and_peak
 
 from pnka.datasets.cifar import releases as cifar
 from pnka.datasets.cifar.digits import digit_images
-from pnka.engine.executors.local import placements
+from pnka.engine.executors.machine import placements
 from pnka.engine.provenance import describe_device
 from pnka.engine.runtime import Runtime, tune_process
 from pnka.formats.embeddings import read_embedding

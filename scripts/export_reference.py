@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("command", nargs="?", help="the command that made the run, to publish with it")
     options = parser.parse_args()
     manifest = json.loads((options.run / "manifest.json").read_text())
-    if manifest["failures"] or "summary.md" not in manifest["outputs"]:
+    if manifest["status"] != "ok" or "summary.md" not in manifest["outputs"] or (options.run / "incomplete").exists():
         sys.exit(f"The last run in {options.run} did not build a whole report")
 
     manifest["outputs"] = {

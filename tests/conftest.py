@@ -1,11 +1,9 @@
 import shutil
-import threading
-from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import threadpoolctl
 import torch
+from mirror import serving
 
 from pnka.measures import memory
 
@@ -37,40 +35,15 @@ def fast_products():
     torch.backends.cuda.matmul.fp32_precision = torch.backends.mkldnn.matmul.fp32_precision = "none"  # inherit again
 
 
-@dataclass
-class Server:
-    """A loopback server. A file in `cut` announces its full length and sends half."""
-
-    url: str
-    files: dict[str, bytes] = field(default_factory=dict)
-    cut: set[str] = field(default_factory=set)
-    requests: list[str] = field(default_factory=list)
-
-
 @pytest.fixture
 def server(monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            name = self.path.lstrip("/")
-            state.requests.append(name)
-            if name not in state.files:
-                self.send_error(404)
-                return
-            content = state.files[name]
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content[: len(content) // 2] if name in state.cut else content)
-
-        def log_message(self, *arguments):
-            pass
+    """A loopback host for downloads, which are tried again without a pause."""
+    from pnka.datasets import downloads
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as http:
-        state = Server(f"http://127.0.0.1:{http.server_port}")
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        yield state
-        http.shutdown()
+    monkeypatch.setattr(downloads, "PAUSES", [0] * len(downloads.PAUSES))
+    with serving() as mirror:
+        yield mirror
 
 
 @pytest.fixture(scope="module")

@@ -74,7 +74,7 @@ def test_results_replace_only_their_own_kind(old, new, save, tmp_path):
 @pytest.mark.parametrize("new", ["comparison", "study"])
 @pytest.mark.parametrize(
     ("old", "files"),
-    [("run", {"pnka.log": "", "manifest.json": MANIFEST}), ("sweep", {"0/job.json": '{"overrides": []}'})],
+    [("run", {"manifest.json": MANIFEST.replace("study", "paper")}), ("sweep", {"0/job.json": '{"overrides": []}'})],
 )
 def test_nothing_is_saved_into_a_run_or_an_unfinished_sweep(old, files, new, tmp_path):
     put(tmp_path, files)

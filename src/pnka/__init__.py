@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pnka.errors import InputError, PnkaWarning
+from pnka.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pnka.compare.features import compare_features
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from pnka.models.capture.layers import Layer
     from pnka.pipeline.given.modules import study_models
 
-__version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Layer",

@@ -57,7 +57,23 @@ def test_a_failed_download_says_what_to_put_where(fault, cause, mirrored, server
     server.cut.add("cut")
     with pytest.raises(ValueError, match=f"{cause}.*unpack it in {tmp_path}.*data_batch_1"):
         cifar.fetch(mirrored, f"{server.url}/{fault}", tmp_path)
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.glob("[!.]*")) == []
+
+
+def test_a_users_broken_archive_is_passed_over_and_left_alone(mirrored, server, tmp_path):
+    (tmp_path / RELEASE.archive).write_bytes(b"half")
+    cifar.fetch(mirrored, f"{server.url}/cifar.tgz", tmp_path)
+    assert (len(cifar.read(mirrored, tmp_path).test), (tmp_path / RELEASE.archive).read_bytes()) == (20, b"half")
+
+
+def test_without_verifying_any_whole_archive_is_taken(mirrored, server, tmp_path):
+    whole = server.files["cifar.tgz"]
+    server.files["damaged"] = whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:]
+    with pytest.raises(ValueError, match="not a whole archive"):
+        cifar.fetch(RELEASE, f"{server.url}/damaged", tmp_path, verify=False)
+    assert list(tmp_path.glob("[!.]*")) == []
+    cifar.fetch(RELEASE, f"{server.url}/cifar.tgz", tmp_path, verify=False)
+    assert len(cifar.read(RELEASE, tmp_path).test) == 20
 
 
 def test_a_pickle_cannot_run_code(tmp_path):

@@ -5,19 +5,24 @@ from unittest.mock import patch
 
 import pytest
 import torch
-from pretend_gpu import pretend_driver, pretend_gpu
+from pretend_gpu import GPU, pretend_driver, pretend_gpu
 from samples import recipe
 
 from pnka.cli import main
-from pnka.engine.executors.local import placements
+from pnka.engine.executors.local import LocalExecutor
+from pnka.engine.executors.machine import placements
+from pnka.engine.executors.worker import Worker
 from pnka.engine.gpus import gpu_problem, usable_gpus
+from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime
-from pnka.engine.stage import Load, step
+from pnka.engine.stage import step
 from pnka.engine.store import Store
 from pnka.engine.task import Placement, Task
 from pnka.models.architectures import Architecture
 from pnka.pipeline import estimate
 from pnka.pipeline.config import load_settings
+from pnka.pipeline.trained import trained_subjects
+from pnka.pipeline.workload import SizedModel, Work, Workload
 
 ON_GPU = Placement("cuda:0", 1, False, False, own_process=False)
 TOO_OLD = "The NVIDIA driver on your system is too old (found version 12040). Please update your GPU driver."
@@ -68,9 +73,34 @@ def test_a_machine_without_a_card_has_no_problem():
         assert gpu_problem() is None
 
 
-def test_workers_spread_over_the_gpus():
-    with pretend_driver(cards=2):
-        assert [place.device for place in placements(load_settings())] == ["cuda:0", "cuda:1"] * 3
+def card(gigabytes, **changes):
+    return pretend_driver(mem_get_info=(gigabytes << 30, gigabytes << 30), **changes)
+
+
+@pytest.mark.parametrize(("gigabytes", "workers"), [(80, 3), (8, 2), (2, 1)])
+def test_workers_spread_over_the_gpus_as_their_memory_allows(gigabytes, workers):
+    with card(gigabytes, cards=2):
+        assert [place.device for place in placements(load_settings())] == ["cuda:0", "cuda:1"] * workers
+
+
+@pytest.fixture(scope="module")
+def needs(tmp_path_factory):
+    """Of the paper profile's trainings, by architecture."""
+    workload, subjects = Workload(Resolver(Store(tmp_path_factory.mktemp("store")))), trained_subjects(load_settings())
+    return {own.name: workload.card_bytes(own.members[0].source, GPU) for own in subjects[:3]}
+
+
+@pytest.mark.parametrize(("gigabytes", "inceptions", "resnets"), [(80, 3, 3), (16, 2, 3), (14, 1, 3), (6, 1, 2)])
+def test_a_card_takes_as_many_trainings_as_fit(gigabytes, inceptions, resnets, needs, monkeypatch):
+    monkeypatch.setattr(Worker, "submit", lambda worker, task: setattr(worker, "task", task))
+    for name, expected in (("inception_v3", inceptions), ("resnet18", resnets)):
+        with card(gigabytes):
+            executor, started = LocalExecutor(placements(load_settings())), 0
+        task = Task(None, None, "", "", {}, {}, needs[name])
+        while executor.has_room(task):
+            executor.submit(task)
+            started += 1
+        assert started == expected
 
 
 @pytest.fixture
@@ -109,5 +139,6 @@ def test_the_time_estimate_gives_its_memory_back(memory, monkeypatch):
             return pixels.sum()
 
     monkeypatch.setattr(estimate, "Learner", Learner)
-    estimate.projected_seconds([Load(Architecture("vgg16", 1 / 64, 4), 1)], recipe(), [ON_GPU])
+    monkeypatch.setattr(estimate, "TIMED_SECONDS", 0.01)
+    estimate.projected_seconds([Work(SizedModel(Architecture("vgg16", 1 / 64, 4), (3, 32, 32)), 1)], recipe(), [ON_GPU])
     assert releases == [0]

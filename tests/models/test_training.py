@@ -1,5 +1,6 @@
 import copy
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -18,7 +19,7 @@ from pnka.models.architectures import Architecture
 from pnka.models.architectures.classifier import Classifier, global_pool
 from pnka.models.gradient_check import require_cpu_gradients
 from pnka.models.inference import as_pixels
-from pnka.models.training import loop, work_folder
+from pnka.models.training import loop, saved_state
 from pnka.models.training.learner import Learner, loss_and_hits
 from pnka.perturbations.pgd import Attack
 
@@ -51,14 +52,14 @@ def weights(folder, architecture=RESNET, seed=0, **changes):
 
 
 def kill_at_write(monkeypatch, number):
-    writes, write = iter(range(1, 999)), work_folder.write_atomically
+    writes, write = iter(range(1, 999)), saved_state.write_atomically
 
     def dying_write(path, content):
         if next(writes) == number:
             raise Killed
         write(path, content)
 
-    monkeypatch.setattr(work_folder, "write_atomically", dying_write)
+    monkeypatch.setattr(saved_state, "write_atomically", dying_write)
 
 
 @pytest.fixture(scope="module")
@@ -198,7 +199,40 @@ def test_wrong_gradients_on_a_gpu_stop_training_before_it_starts(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_and_so_do_wrong_gradients_by_the_pixels():
+def with_faulty_gradients(function):
+    """The right loss, but the first convolution learns backwards."""
+
+    def faulty(model, *batch):
+        hook = model.body.stem[0].register_forward_hook(lambda module, inputs, maps: 2 * maps.detach() - maps)
+        with hook:
+            return function(model, *batch)
+
+    return faulty
+
+
+@pytest.mark.parametrize("faulty", [False, True])
+def test_wrong_compiled_gradients_make_training_eager(faulty, tmp_path, monkeypatch, caplog):
+    runtime = Runtime(GPU, compile=True)
+    with pretend_gpu(), monkeypatch.context() as patch:
+        if faulty:
+            patch.setattr(torch, "compile", lambda function, **options: with_faulty_gradients(function))
+        trained = loop.train(FEW, Small(), recipe(epochs=1, batch_size=16), 0, tmp_path / "a", runtime)
+        eager = loop.train(FEW, Small(), recipe(epochs=1, batch_size=16), 0, tmp_path / "b", Runtime(GPU))
+    assert (runtime.observed["compile"], "trains in eager mode" in caplog.text) == (not faulty, faulty)
+    assert trained.weights[1].read_bytes() == eager.weights[1].read_bytes()
+
+
+@pytest.mark.parametrize("faulty", [False, True])
+def test_wrong_gradients_in_mixed_precision_stop_training(faulty, tmp_path, monkeypatch):
+    """The pretend GPU's tensors follow the CPU's autocast, which really rounds."""
+    monkeypatch.setattr(Runtime, "autocast", lambda self, dtype: torch.autocast("cpu", dtype=dtype))
+    if faulty:
+        monkeypatch.setattr("pnka.models.training.learner.loss_and_hits", with_faulty_gradients(loss_and_hits))
+    with pretend_gpu(), pytest.raises(ValueError, match="bfloat16 differ from") if faulty else nullcontext():
+        loop.train(FEW, Small(), recipe(epochs=1, precision="bfloat16"), 0, tmp_path, Runtime(GPU))
+
+
+def test_wrong_gradients_by_the_pixels_stop_an_attack():
     network = Small(FaultyPool()).build(10)
     with pretend_gpu(), pytest.raises(ValueError, match="differ from the CPU's"):
         require_cpu_gradients(network.placed, FEW.test.images, GPU, "The attack", training=False)

@@ -29,8 +29,8 @@ def test_every_preset_composes_into_a_graph(preset):
 def test_the_paper_profile_has_the_papers_settings():
     settings = load_settings("profile=paper")
     for name, dataset in product(("resnet18", "vgg16", "inception_v3"), ("cifar10", "cifar100")):
-        assert settings.model_choice(name, dataset).architecture == Architecture(name, width=1, stem_stride=1)
-        recipe = settings.model_choice(name, dataset).recipe
+        assert settings.model_choices[name, dataset].architecture == Architecture(name, width=1, stem_stride=1)
+        recipe = settings.model_choices[name, dataset].recipe
         assert (recipe.epochs, recipe.batch_size, recipe.momentum, recipe.weight_decay) == (150, 128, 0.9, 5e-4)
         assert (recipe.learning_rate, recipe.schedule, recipe.step_epochs, recipe.step_factor) == (
             0.1,
@@ -58,9 +58,9 @@ def test_a_models_sizes_touch_only_that_model_and_data_set():
     sizes = ["batch_factor=2", "padding_factor=0.5", "cifar100.stem_stride=2", "cifar100.epoch_factor=0.1"]
     settings, paper = load_settings(*(f"model.vgg16.{size}" for size in sizes)), load_settings()
     for dataset, epochs, stride in (("cifar10", 150, 1), ("cifar100", 15, 2)):
-        recipe = settings.model_choice("vgg16", dataset).recipe
+        recipe = settings.model_choices["vgg16", dataset].recipe
         assert (recipe.epochs, recipe.batch_size, recipe.augmentation.padding) == (epochs, 256, 2)
-        assert settings.model_choice("vgg16", dataset).architecture.stem_stride == stride
+        assert settings.model_choices["vgg16", dataset].architecture.stem_stride == stride
     assert all(settings.model[name] == paper.model[name] for name in ("resnet18", "inception_v3"))
 
 
@@ -71,13 +71,13 @@ def test_a_changed_paper_profile_says_so():
 
 
 def test_the_paper_profiles_dry_run(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr("pnka.pipeline.estimate._seconds_an_image", lambda *arguments: 3600 / (36 * 150 * 50_000))
+    monkeypatch.setattr("pnka.pipeline.estimate.seconds_an_image", lambda *arguments: 3600 / (36 * 150 * 50_000))
     caplog.set_level(logging.INFO)
     places = [f"output_dir='{tmp_path}'", f"data_dir='{tmp_path}'"]
     reproduce(load_settings("profile=paper", "dry_run=true", "executor=inline", *places), tmp_path)
     counts = [caplog.text.count(f"to run  {start}") for start in ("train ", "figure figure_", "table table_")]
     assert counts == [36, 23, 5]
-    assert "roughly 62 minutes" in caplog.text
+    assert "roughly 63 minutes" in caplog.text
     assert list(tmp_path.iterdir()) == []
 
 

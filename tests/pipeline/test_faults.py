@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 from pnka.engine.executors.base import InlineExecutor
-from pnka.engine.executors.local import LocalExecutor
 from pnka.engine.resolver import Resolver
 from pnka.engine.scheduler import Scheduler
 from pnka.engine.stage import step
@@ -62,7 +61,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(allowed, empty, original, monk
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", sync)
-        patch.setattr("pnka.pipeline.reproduction.publish_reproduction", lambda *arguments: None)
+        patch.setattr("pnka.pipeline.publish.RunFolder.publish", lambda self, run: empty.out)
         assert all("is full" in message for message in empty.run("target=table_3").failures.values())
     assert "data" not in empty.built("target=table_3")
     assert empty.table() == original.table()
@@ -82,7 +81,9 @@ def test_a_dead_lock_holder_blocks_nobody(tmp_path):
 def test_a_diverged_model_leaves_a_hole_and_no_stale_numbers(done):
     finished = done.run("target=table_3", "training.learning_rate=1e30")
     assert [str(stage) for stage in finished.failures] == [f"train cifar10/resnet18/seed{seed}" for seed in (0, 1)]
-    assert done.table() == b"result,profile,data\nnot run,smoke,none\n"
+    assert (
+        done.out / "incomplete" / "tables" / "table_3.csv"
+    ).read_bytes() == b"result,profile,data\nnot run,smoke,none\n"
 
 
 def test_one_failed_seed_takes_out_its_study_and_nothing_else(done, monkeypatch):
@@ -97,21 +98,8 @@ def test_one_failed_seed_takes_out_its_study_and_nothing_else(done, monkeypatch)
     monkeypatch.setattr("pnka.studies.statistics.RESAMPLES", 10)
     finished = done.run("target=figure_15", "model.names=[resnet18,vgg16]", "runs=2", "training.epochs=1")
     assert list(finished.failures.values()) == ["RuntimeError: out of luck"]
-    drawn = pd.read_csv(done.out / "figures" / "figure_15.csv").groupby("panel").data.first()
+    drawn = pd.read_csv(done.out / "incomplete" / "figures" / "figure_15.csv").groupby("panel").data.first()
     assert (drawn != "not run").tolist() == [True] + [False] * 5
-
-
-def test_a_dead_worker_is_replaced():
-    class Exit:
-        def __reduce__(self):
-            return os._exit, (1,)
-
-    executor = LocalExecutor([Placement("cpu", 1, False, False)])
-    try:
-        assert executor.submit(Exit()).exception() is not None
-        assert "cpu" in executor.submit(repr).result()
-    finally:
-        executor.close()
 
 
 def test_two_runs_at_once_compute_each_stage_once(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import submitit
 
 from pnka.cli import main
-from pnka.engine.executors import local
+from pnka.engine.executors import machine
 from pnka.pipeline.config import load_settings
 
 LAUNCHERS = {
@@ -104,6 +104,6 @@ def test_what_could_be_a_list_or_a_sweep_gets_a_hint(override):
 
 
 def test_workers_divide_the_cores(monkeypatch):
-    monkeypatch.setattr(local, "available_cores", lambda: 16)
-    places = local.placements(load_settings("device=cpu", "executor.workers=4"))
+    monkeypatch.setattr(machine, "available_cores", lambda: 16)
+    places = machine.placements(load_settings("device=cpu", "executor.workers=4"))
     assert [(place.device, place.threads) for place in places] == [("cpu", 4)] * 4

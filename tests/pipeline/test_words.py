@@ -81,7 +81,7 @@ def test_a_failed_download_names_the_file_and_caches_nothing(fault, mirror, serv
     folder = empty.root / "data" / "words"
     assert str(folder / "gp_glove") in message
     complete = {"gp_glove.unreadable"} if fault == "truncated file" else set()
-    assert {path.name for path in folder.iterdir()} == {*PUBLISHED, *EMBEDDINGS, *complete} - {"gp_glove"}
+    assert {path.name for path in folder.glob("[!.]*")} == {*PUBLISHED, *EMBEDDINGS, *complete} - {"gp_glove"}
 
     (folder / "gp_glove.bin").write_bytes(whole)
     assert len(empty.run("words=published", "target=table_5", *mirror).built) == 3

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import torch
 
-import pnka
+from pnka.version import __version__
 
 _PACKAGES = ("torch", "torchvision", "robustness", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib")
 
 
 @functools.cache
 def versions() -> dict[str, str]:
-    return {"pnka": pnka.__version__, "python": platform.python_version()} | {p: metadata.version(p) for p in _PACKAGES}
+    return {"pnka": __version__, "python": platform.python_version()} | {p: metadata.version(p) for p in _PACKAGES}
 
 
 def commit() -> str | None:

@@ -11,6 +11,7 @@ class Resolver:
         self.store = store
         self.artifacts: dict[Stage, Artifact] = {}
         self._checksums: dict[Source, str] = {}
+        self._recalled: set[Source] = set()
 
     def find_cached(self, stages: list[Stage]) -> None:
         """Fill `artifacts` with what the store has. Writes nothing and downloads nothing."""
@@ -25,12 +26,13 @@ class Resolver:
 
     def _knows(self, source: Source) -> bool:
         if source not in self._checksums:
+            if not source.missing():
+                self._checksums[source] = source.checksum()
             # The store remembers downloadable files, so a copy of it works on a machine that lacks them.
-            checksum = source.checksum() if not source.missing() else source.fetch and self.store.recall(source.name)
-            if not checksum:
-                return False
-            self._checksums[source] = checksum
-        return True
+            elif source.fetch and (recalled := self.store.recall(source.name)):
+                self._checksums[source] = recalled
+                self._recalled.add(source)
+        return source in self._checksums
 
     def provide(self, source: Source) -> None:
         """Make sure that the files are there, and that keys follow their content."""
@@ -38,9 +40,9 @@ class Resolver:
             if source.fetch is None:
                 raise InputError(f"{source.missing()[0]} does not exist")
             source.fetch()
-            self._checksums.pop(source, None)
-        if source not in self._checksums:
+        if source not in self._checksums or source in self._recalled:
             self._checksums[source] = source.checksum()
+            self._recalled.discard(source)
         if source.fetch:
             self.store.remember(source.name, self._checksums[source])
 

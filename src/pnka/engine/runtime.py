@@ -1,7 +1,9 @@
 """The one place that chooses device and precision."""
 
 import ctypes
+import math
 import platform
+import time
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
@@ -11,6 +13,10 @@ from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.errors import InputError, require
 
 
+class OutOfTime(Exception):
+    """A step stops, since its run's time is up."""
+
+
 @dataclass(frozen=True)
 class Runtime:
     """How work is run. Nothing here enters an artifact's key."""
@@ -18,11 +24,14 @@ class Runtime:
     device: torch.device = torch.device("cpu")  # noqa: RUF009 (a device is immutable)
     compile: bool = False
     progress: bool = False
+    deadline: float = math.inf  # as time.time()
     # What really happened, for the record: training notes here whether it ran compiled.
     observed: dict[str, bool] = field(default_factory=dict, compare=False)
 
     @classmethod
-    def choose(cls, device: str = "auto", compile: bool | None = None, progress: bool = False) -> "Runtime":
+    def choose(
+        cls, device: str = "auto", compile: bool | None = None, progress: bool = False, deadline: float = math.inf
+    ) -> "Runtime":
         if device == "auto":
             device = "cuda" if usable_gpus() else "cpu"
         try:
@@ -36,7 +45,15 @@ class Runtime:
             if not usable or chosen.index not in (None, *usable):
                 cause = gpu_problem() or f"torch sees {len(usable)} GPUs."
                 raise InputError(f"device={device} cannot be used. {cause}\nTo run without a GPU, use device=cpu.")
-        return cls(chosen, on_cuda if compile is None else compile, progress)
+        return cls(chosen, on_cuda if compile is None else compile, progress, deadline)
+
+    def seconds_left(self) -> float:
+        return self.deadline - time.time()
+
+    def stop_if_late(self) -> None:
+        """For long steps to call often. A worker is killed at the deadline, but a step that runs inline cannot be."""
+        if self.seconds_left() < 0:
+            raise OutOfTime
 
     def training_dtype(self, precision: str) -> torch.dtype:
         if precision != "auto":

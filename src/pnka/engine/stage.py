@@ -26,6 +26,7 @@ class Source:
     name: str
     files: tuple[Path, ...]
     fetch: Callable[[], None] | None = field(default=None, compare=False)  # puts the missing ones in place
+    megabytes: float = field(default=0, compare=False)  # that `fetch` downloads, at most
 
     def missing(self) -> list[Path]:
         return [path for path in self.files if not path.is_file()]

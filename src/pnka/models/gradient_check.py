@@ -16,7 +16,7 @@ IMAGES = 16
 # Rounding flips some ReLUs, which moves an untrained Inception-V3's gradient by 4%. A misplaced pool moves it by 60%.
 LEAST_TOLERANCE = 0.2
 # Other networks may be more sensitive, or random. Nudging the pixels shows how much.
-NUDGE, NUDGES_ALLOWED = 1e-6, 3
+NUDGE, ROUNDINGS_ALLOWED = 1e-6, 3
 
 
 def require_cpu_gradients(
@@ -42,7 +42,7 @@ def require_cpu_gradients(
         return
     rounding = distance(pixels + NUDGE * torch.randn(pixels.shape, generator=torch.Generator().manual_seed(0)))
     require(
-        difference <= NUDGES_ALLOWED * rounding,
+        difference <= ROUNDINGS_ALLOWED * rounding,
         f"{name}: the gradients on {device} differ from the CPU's by {difference:.0%}, where rounding explains "
         f"{rounding:.1%}. A kernel of torch {torch.__version__} is probably wrong for this model. "
         "Install the newest torch, or use device=cpu.",

@@ -32,10 +32,10 @@ class ModelOutputs(NamedTuple):
 
 def batch_size(device: torch.device, shape: Sequence[int]) -> int:
     """How many of the (N, ...) inputs to take at once, for work whose result does not depend on it."""
-    # On a CPU, larger batches fall out of the cache. On a GPU, a full-width Inception-V3 keeps about 30 MB a CIFAR
-    # image for the backward pass, and several workers may share the card. Powers of two keep the size steady while
+    # On a CPU, larger batches fall out of the cache. On a GPU, a full-width Inception-V3 keeps 50 MB a CIFAR image
+    # for the backward pass, and three workers may see the same memory free. Powers of two keep the size steady while
     # their memory comes and goes, since cuDNN plans anew for every size.
-    fitting = 64 if device.type == "cpu" else min(1024, max(16, free_memory(device) // (128 << 20)))
+    fitting = 64 if device.type == "cpu" else min(1024, max(16, free_memory(device) // (160 << 20)))
     small_images = 2 ** int(math.log2(fitting))
     return max(small_images // 16, small_images * _CIFAR_VALUES // max(_CIFAR_VALUES, math.prod(shape[1:])))
 

@@ -1,15 +1,19 @@
 """L2 PGD with the steps of the `robustness` package, whose own loop runs on CUDA only."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
-from robustness.attack_steps import L2Step
 from torch import Tensor
 from torch.nn import functional as F
 
 from pnka.perturbations.kinds import Adversary, register_perturbation
+
+# Its docstrings hold invalid escapes, of which Python 3.12 warns whenever it compiles them.
+with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+    from robustness.attack_steps import L2Step
 
 
 @register_perturbation("adversarial", "Adversarial attack", "Attacked", config_key="attack", position=30)

@@ -88,7 +88,7 @@ def run_job(config: DictConfig) -> None:
     try:
         finished = reproduce(_within_launcher(checked(config)), folder)
         problems = [f"{stage}: {message}" for stage, message in finished.failures.items()] if finished else []
-        record_job(folder, overrides, "failed" if problems else "ok" if finished else "dry run", "; ".join(problems))
+        record_job(folder, overrides, finished.status if finished else "dry run", "; ".join(problems))
     except Exception as error:
         log.error("This job failed: %s", error, exc_info=not isinstance(error, InputError | OSError))
         record_job(folder, overrides, "failed", str(error))

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Mapping
 from pathlib import Path
 
-import pnka
 from pnka.engine.job import Job
 from pnka.engine.stage import Opaque, Stage, step
 from pnka.engine.store import Artifact, digest
@@ -58,5 +57,5 @@ def drawing_code(settings: Settings) -> str:
 
 @functools.cache
 def _own_drawing_code() -> str:
-    paths = (path for package in DRAWING_PACKAGES for path in sorted((Path(pnka.__file__).parent / package).rglob("*")))
+    paths = (path for package in DRAWING_PACKAGES for path in sorted((Path(__file__).parents[1] / package).rglob("*")))
     return digest([file_digest(path) for path in paths if path.is_file() and "__pycache__" not in path.parts])

@@ -1,91 +1,105 @@
-"""Roughly how long a run will take."""
+"""Roughly how long a run will take, and what it has to download."""
 
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from statistics import harmonic_mean
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from pnka.engine.gpus import release_memory
-from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime, tune_process
-from pnka.engine.stage import Load, Stage
+from pnka.engine.stage import Stage
 from pnka.engine.task import Placement
 from pnka.models.inference import as_pixels, batch_size
-from pnka.models.network import Blueprint
-from pnka.models.stages import train
 from pnka.models.training.learner import Learner
-from pnka.models.training.loop import saved_epochs
 from pnka.models.training.recipe import Recipe
+from pnka.perturbations.pgd import Attack
 from pnka.pipeline.settings import Settings
+from pnka.pipeline.workload import SizedModel, Work, Workload
 
-# Fewer image passes than this are over before an estimate would be of use.
-WORTH_ESTIMATING = 200_000
-IMAGE = (3, 32, 32)
+# Work whose activations come to fewer bytes is over before an estimate would be of use: 40,000 images in a ResNet-18.
+WORTH_ESTIMATING = 2e11
 # Timings of a few steps differ by half on a shared machine.
 TIMED_SECONDS = 2
 
 
-def estimate(
-    pending: list[Stage], settings: Settings, placements: list[Placement], resolver: Resolver | None = None
-) -> str | None:
-    """Time the training of each architecture here, and scale up. Epochs saved in the resolver's store are left out."""
-    loads = [Load(stage.load.kind, stage.load.units * _share_left(stage, resolver)) for stage in pending if stage.load]
-    if sum(load.units for load in loads) < WORTH_ESTIMATING:
-        return None
+def forecast(pending: list[Stage], settings: Settings, placements: list[Placement], load: Workload) -> Iterator[str]:
+    """Sentences for the log."""
+    sources = dict.fromkeys(source for stage in pending for source in stage.sources)
+    if wanted := [source for source in sources if source.megabytes and source.missing()]:
+        names, size = ", ".join(source.name for source in wanted), sum(source.megabytes for source in wanted)
+        yield f"Still to download, beside the computation: {names} (up to {size:,.0f} MB). No estimate counts that."
+    try:
+        yield from _duration(list(filter(None, map(load.left, pending))), settings, placements)
+    except Exception as error:  # a user's model can raise anything, and an estimate is not worth a run
+        yield f"No time estimate: a trial step failed ({type(error).__name__}: {str(error)[:200]})."
+
+
+def _duration(works: list[Work], settings: Settings, placements: list[Placement]) -> Iterator[str]:
+    if sum(work.images * work.model.bytes_an_image for work in works) < WORTH_ESTIMATING:
+        return
     if settings.executor.slurm:
-        return "No time estimate: it depends on the cluster's nodes and queue."
-    hours = projected_seconds(loads, settings.training, placements) / 3600
-    length = f"{hours:.1f} hours" if hours >= 1.5 else f"{60 * hours:.0f} minutes"
-    return f"Training, attacks and features will take roughly {length}. An interrupted run resumes."
+        yield "No time estimate: it depends on the cluster's nodes and queue."
+        return
+    hours = projected_seconds(works, settings.training, placements) / 3600
+    length = f"{hours:.1f} hours" if hours >= 1.5 else f"{max(1, 60 * hours):.0f} minutes"
+    yield f"Training, attacks and features will take roughly {length}. An interrupted run resumes."
 
 
-def _share_left(stage: Stage, resolver: Resolver | None) -> float:
-    if stage.step is not train or resolver is None or not resolver.knows_key(stage):
-        return 1
-    saved = saved_epochs(resolver.store.checkpoints(resolver.task(stage).key))
-    return 1 - saved / stage.arguments["recipe"].epochs
-
-
-def projected_seconds(loads: list[Load], recipe: Recipe, placements: list[Placement], compile: bool = False) -> float:
-    runtime = Runtime.choose(placements[0].device, compile)
+def projected_seconds(works: list[Work], recipe: Recipe, placements: list[Placement]) -> float:
+    """Time each model's training and attack here, and scale up."""
+    runtime = Runtime.choose(placements[0].device, compile=False)
     tune_process(placements[0].threads)
     on_cpu = runtime.device.type == "cpu"
-    architectures = {repr(load.kind): load.kind for load in loads}
-    together = min(len(placements), len(loads)) if on_cpu else 1
-    pace = {name: _pace_of_each(together, kind, recipe, runtime) for name, kind in architectures.items()}
-    release_memory()
-    seconds = [load.units * pace[repr(load.kind)] for load in loads]
+    together = min(len(placements), len(works)) if on_cpu else 1
+    pace = {}
+    for model, attacking in dict.fromkeys((work.model, work.attacking) for work in works):
+        try:
+            pace[model, attacking] = _pace_of_each(together, model, attacking, recipe, runtime)
+        finally:
+            release_memory()
+    seconds = [work.images * pace[work.model, work.attacking] for work in works]
     # Workers on one GPU share it, so only whole devices count there.
     lanes = len(placements) if on_cpu else len({place.device for place in placements})
     return max(sum(seconds) / lanes, *seconds)
 
 
-def _pace_of_each(workers: int, architecture: Blueprint, recipe: Recipe, runtime: Runtime) -> float:
+def _pace_of_each(workers: int, *timed: Any) -> float:
     """Virtual cores are often halves of one real core, so a worker that is timed alone looks too fast."""
     with ThreadPoolExecutor(workers) as pool:
-        others = [pool.submit(_seconds_an_image, architecture, recipe, runtime) for _ in range(workers - 1)]
-        own = _seconds_an_image(architecture, recipe, runtime)  # CUDA graphs need the main thread
+        others = [pool.submit(seconds_an_image, *timed) for _ in range(workers - 1)]
+        own = seconds_an_image(*timed)
     return harmonic_mean([own, *(other.result() for other in others)])
 
 
-def _seconds_an_image(architecture: Blueprint, recipe: Recipe, runtime: Runtime) -> float:
-    on_cpu = runtime.device.type == "cpu"
-    # In smaller batches, the update of the weights would dominate a wide model's step on a CPU. On a GPU, launching
-    # kernels would, which a run hides with CUDA graphs and several workers.
-    size = min(recipe.batch_size, 64) if on_cpu else 2 * batch_size(runtime.device, (1, *IMAGE))
-    learner = Learner(architecture.build(10), replace(recipe, batch_size=size), runtime)
-    pixels = as_pixels(torch.rand(size, *IMAGE), runtime.device)
-    labels = torch.zeros(size, dtype=torch.int64, device=runtime.device)
-    steps = 2 if on_cpu else 5
+def seconds_an_image(model: SizedModel, attacking: bool, recipe: Recipe, runtime: Runtime) -> float:
+    """For one step of an attack, or of training."""
+    device, size = runtime.device, batch_size(runtime.device, (1, *model.image))
+    steps = 2 if device.type == "cpu" else 5
+    if not attacking:
+        # In smaller batches, the update of the weights would dominate a wide model's step on a CPU. On a GPU, launching
+        # kernels would, which a run hides with CUDA graphs and several workers.
+        size = max(2, min(recipe.batch_size, size) if device.type == "cpu" else 2 * size)
+    pixels = as_pixels(torch.rand(size, *model.image), device)
+    labels = torch.zeros(size, dtype=torch.int64, device=device)
+    if attacking:
+        victim, attack = model.build().placed(device).eval().for_attack(), Attack(1, 0.5, steps)
+        # An attack ends with one more forward pass, which is half a step.
+        return _seconds_a_call(lambda: attack(victim, pixels, labels)) / ((attack.steps + 0.5) * size)
+    learner = Learner(model.build(), replace(recipe, batch_size=size, adversary=None), runtime)
+    return _seconds_a_call(lambda: torch.stack([learner.step(pixels, labels, 0) for _ in range(steps)])) / (
+        steps * size
+    )
 
-    def take_steps() -> None:
-        torch.stack([learner.step(pixels, labels, 0) for _ in range(steps)]).cpu()  # the copy waits for the device
 
-    take_steps()  # the first steps allocate memory and pick kernels
-    started, images = time.perf_counter(), 0
+def _seconds_a_call(work: Callable[[], Tensor]) -> float:
+    work().cpu()  # the first allocates memory and picks kernels; the copy waits for the device
+    started, calls = time.perf_counter(), 0
     while time.perf_counter() - started < TIMED_SECONDS:
-        take_steps()
-        images += steps * size
-    return (time.perf_counter() - started) / images
+        work().cpu()
+        calls += 1
+    return (time.perf_counter() - started) / calls

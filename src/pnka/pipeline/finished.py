@@ -25,7 +25,16 @@ class Finished:
     artifacts: dict[Stage, Artifact]
     built: set[Stage]
     failures: dict[Stage, str]
+    postponed: set[Stage]  # by the time limit
     seconds: float
+
+    @property
+    def complete(self) -> bool:
+        return not self.failures and not self.postponed
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.failures else "stopped" if self.postponed else "ok"
 
     def results(self) -> dict[str, Artifact]:
         """Those of the studies that ran."""

@@ -14,7 +14,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from joblib.parallel import BACKENDS, ThreadingBackend
 from submitit.core.utils import UncompletedJobError
 
-from pnka.engine.executors.local import available_cores
+from pnka.engine.executors.machine import available_cores
 from pnka.engine.executors.slurm import outside_any_job
 
 # Takes a killed job's number and overrides.

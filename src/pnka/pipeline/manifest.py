@@ -22,7 +22,7 @@ def manifest_of(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
         "format": MANIFEST_FORMAT,
         "profile": run.settings.profile,
         "data": list(dict.fromkeys(run.about(name).data for name in run.results())),
-        "status": "failed" if run.failures else "ok",
+        "status": run.status,
         "failures": {str(stage): message for stage, message in run.failures.items()},
         "headline": _headline(run, claims),
         "written": datetime.now(UTC).isoformat(timespec="seconds"),

@@ -3,21 +3,26 @@
 import hashlib
 import json
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from omegaconf import OmegaConf
 
+from pnka.engine.store import Artifact
+from pnka.errors import require
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
 from pnka.pipeline.manifest import MANIFEST, manifest_of
 from pnka.report.exhibits import Exhibit, Figure
 from pnka.report.page import FORMATS, Report, Shown
 from pnka.report.spreadsheets import csv_text
-from pnka.saving import write_atomically
+from pnka.saving import require_own_kind, write_atomically
 
 CLAIMS = "claims.csv"
 PAGES = (CLAIMS, "report.html", "summary.md")
+INCOMPLETE = "incomplete"
+REFERENCE_MARK = "README.md"  # published results have one, and a run never writes one
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +32,7 @@ def rendered(run: Finished) -> tuple[dict[str, bytes], dict[str, Any]]:
     files: dict[str, bytes] = {}
     for exhibit in run.outline.exhibits():
         if exhibit.name in run.goal.exhibits and (artifact := run.artifacts.get(run.goal.exhibits[exhibit.name])):
-            names = [name for name in artifact.record["files"] if not name.endswith(".json")]
-            files |= {f"{_folder(exhibit)}/{name}": (artifact / name).read_bytes() for name in names}
+            files |= _files_of(exhibit, artifact)
     for name, file in run.outline.files.items():
         if file.stage in run.artifacts:
             files[name] = (run.artifacts[file.stage] / name).read_bytes()
@@ -42,15 +46,55 @@ def rendered(run: Finished) -> tuple[dict[str, bytes], dict[str, Any]]:
     return files, manifest
 
 
-def publish_reproduction(run: Finished, folder: Path) -> None:
-    """Targets add to one folder, so the outputs of earlier runs stay unless this one makes them misleading."""
-    files, manifest = rendered(run)
-    own = [
-        f"{_folder(exhibit)}/{exhibit.name}{ending}"
-        for exhibit in run.outline.exhibits()
-        if exhibit.name in run.goal.exhibits
-        for ending in (*(f".{suffix}" for suffix in FORMATS), "_all.csv")
-    ]
+class RunFolder:
+    """Where a reproduction's outputs go. Targets add to it, so those of earlier runs stay unless they would mislead.
+
+    If it holds the results of a complete run, a new run writes to `incomplete/` within it until it is complete itself.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        require(not (folder / REFERENCE_MARK).exists(), f"{folder} holds published results. Choose another output_dir.")
+        require_own_kind(folder, "run")
+        self._folder = folder
+        self._meanwhile = folder / INCOMPLETE if _holds_complete_results(folder) else folder
+
+    def add(self, exhibit: Exhibit, artifact: Artifact) -> None:
+        """Show a figure or table as soon as it is drawn, which can be hours before the report."""
+        with suppress(OSError):  # `publish` tries again, and reports it
+            _replace(self._meanwhile, _files_of(exhibit, artifact), [exhibit])
+
+    def publish(self, run: Finished) -> Path:
+        """Write all that the run has, and return where."""
+        folder = self._folder if run.complete else self._meanwhile
+        files, manifest = rendered(run)
+        _replace(folder, files, [exhibit for exhibit in run.outline.exhibits() if exhibit.name in run.goal.exhibits])
+        left = sorted(_outputs_in(folder) - files.keys())
+        if left and files:
+            log.info("%d other files in %s are from earlier runs, whose settings may differ.", len(left), folder)
+        write_atomically(folder / MANIFEST, json.dumps(manifest | {"left_by_earlier_runs": left}, indent=1))
+        if run.complete:
+            _clear(folder / INCOMPLETE)
+        elif folder != self._folder:
+            log.info("The complete results in %s stay as they were.", self._folder)
+        return folder
+
+
+def _holds_complete_results(folder: Path) -> bool:
+    try:
+        return json.loads((folder / MANIFEST).read_bytes())["status"] == "ok" and bool(_outputs_in(folder))
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def _outputs_in(folder: Path) -> set[str]:
+    paths = (path for pattern in ("figures/*", "tables/*", *PAGES) for path in folder.glob(pattern))
+    return {path.relative_to(folder).as_posix() for path in paths}
+
+
+def _replace(folder: Path, files: dict[str, bytes], exhibits: list[Exhibit]) -> None:
+    """Write `files`, in place of all that the folder has of these exhibits."""
+    endings = [*(f".{suffix}" for suffix in FORMATS), "_all.csv"]
+    own = [f"{_folder(exhibit)}/{exhibit.name}{ending}" for exhibit in exhibits for ending in endings]
     changed = [name for name in own if (folder / name).exists() and (folder / name).read_bytes() != files.get(name)]
     # Pages link to these files, and an earlier run's file must not pass for this one's.
     for name in [*PAGES, *changed] if changed else []:
@@ -58,11 +102,19 @@ def publish_reproduction(run: Finished, folder: Path) -> None:
     for name, content in files.items():
         write_atomically(folder / name, content)
 
-    paths = (path for pattern in ("figures/*", "tables/*", *PAGES) for path in folder.glob(pattern))
-    left = sorted({path.relative_to(folder).as_posix() for path in paths} - files.keys())
-    if left and files:
-        log.info("%d other files in %s are from earlier runs, whose settings may differ.", len(left), folder)
-    write_atomically(folder / MANIFEST, json.dumps(manifest | {"left_by_earlier_runs": left}, indent=1))
+
+def _clear(folder: Path) -> None:
+    """Remove the outputs, and the folder if that empties it."""
+    for name in (*_outputs_in(folder), MANIFEST):
+        (folder / name).unlink(missing_ok=True)
+    for emptied in (folder / "figures", folder / "tables", folder):
+        with suppress(OSError):
+            emptied.rmdir()
+
+
+def _files_of(exhibit: Exhibit, artifact: Artifact) -> dict[str, bytes]:
+    names = [name for name in artifact.record["files"] if not name.endswith(".json")]
+    return {f"{_folder(exhibit)}/{name}": (artifact / name).read_bytes() for name in names}
 
 
 def _folder(exhibit: Exhibit) -> str:

@@ -3,14 +3,13 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from pnka.errors import require
 from pnka.paper import departures, grid
 from pnka.paper.cases import paper_cases
 from pnka.paper.figures import MAIN_TEXT, TRAINING_CURVES, paper_figures
 from pnka.paper.tables import PAPER_TABLES, SUPPORTING_TABLES
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.outline import Outline, Planned
-from pnka.pipeline.publish import publish_reproduction
+from pnka.pipeline.publish import RunFolder
 from pnka.pipeline.run import log_outcome, run
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.trained import trained_subjects
@@ -19,16 +18,13 @@ from pnka.studies.debiasing.sources import WordStudy
 from pnka.studies.study import studies_of
 from pnka.studies.subject import Subject
 
-REFERENCE_MARK = "README.md"  # published results have one, and a run never writes one
-
 
 def reproduce(settings: Settings, folder: Path) -> Finished | None:
     """Build `settings.target` and write it under `folder`. A dry run only logs its plan, and returns None."""
-    require(not (folder / REFERENCE_MARK).exists(), f"{folder} holds published results. Choose another output_dir.")
-    finished = run(reproduction_outline(settings), settings)
+    outputs = RunFolder(folder)
+    finished = run(reproduction_outline(settings), settings, on_drawn=outputs.add)
     if finished:
-        publish_reproduction(finished, folder)
-        log_outcome(finished, folder)
+        log_outcome(finished, outputs.publish(finished))
     return finished
 
 

@@ -1,55 +1,84 @@
 """Computes what a target needs and the store lacks."""
 
 import logging
+import math
 import time
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+
+import torch
 
 from pnka.engine.executors import Executor, make_executor
 from pnka.engine.resolver import Resolver
 from pnka.engine.scheduler import Scheduler
 from pnka.engine.stage import Stage
-from pnka.engine.store import Store
-from pnka.pipeline.estimate import estimate
+from pnka.engine.store import Artifact, Store
+from pnka.pipeline.estimate import forecast
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.outline import Outline
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.sizes import size_notices
 from pnka.pipeline.targets import goal_of
+from pnka.pipeline.workload import Workload
+from pnka.report.exhibits import Exhibit
+
+# The end of a time limit is kept for the report: so many seconds, or at most a quarter of the limit. The last eighth of
+# that is for writing it out, and for the imports that came before the clock started.
+SECONDS_TO_REPORT = 120
 
 log = logging.getLogger(__name__)
 
 
 def run(
-    outline: Outline, settings: Settings, resolver: Resolver | None = None, executor: Executor | None = None
+    outline: Outline,
+    settings: Settings,
+    resolver: Resolver | None = None,
+    executor: Executor | None = None,
+    on_drawn: Callable[[Exhibit, Artifact], None] = lambda exhibit, artifact: None,
 ) -> Finished | None:
     """A dry run only logs its plan, and returns None. By default, the settings choose the store and the executor."""
     started = time.perf_counter()
     goal = goal_of(settings.target, outline, settings)
     resolver = resolver or Resolver(Store.under(settings.output_dir))
+    artifacts, workload = resolver.artifacts, Workload(resolver)
+    exhibits = {goal.exhibits[own.name]: own for own in outline.exhibits() if own.name in goal.exhibits}
+
+    def on_built(stage: Stage) -> None:
+        if stage in exhibits:
+            on_drawn(exhibits[stage], artifacts[stage])
+
     with closing(executor or make_executor(settings)) as executor:
         resolver.find_cached(goal.stages)
         if settings.dry_run:
-            lines = (f"  {'cached' if stage in resolver.artifacts else 'to run'}  {stage}" for stage in goal.stages)
+            lines = (f"  {'cached' if stage in artifacts else 'to run'}  {stage}" for stage in goal.stages)
             log.info("Stages:\n%s", "\n".join(lines))
-        log.info("Profile %s, target %s. %s", settings.profile, settings.target, _plan(goal.stages, resolver.artifacts))
-        pending = [stage for stage in goal.stages if stage not in resolver.artifacts]
-        if duration := estimate(pending, settings, executor.placements, resolver):
-            log.info(duration)
+        log.info("Profile %s, target %s. %s", settings.profile, settings.target, _plan(goal.stages, artifacts))
+        pending = [stage for stage in goal.stages if stage not in artifacts]
+        for sentence in forecast(pending, settings, executor.placements, workload):
+            log.info(sentence)
         if settings.dry_run:
             return None
-        scheduler = Scheduler(goal.stages, resolver, executor)
         _mark_used(resolver)
-        scheduler.run(until=[subject.dataset.images for subject in outline.subjects])
-        for notice in size_notices(outline.subjects, settings, resolver.artifacts):
-            log.warning(notice)
-            outline.notices.append(notice)
-        scheduler.run()
+        card_bytes = partial(workload.card_bytes, device=torch.device(executor.placements[0].device))
+        with closing(Scheduler(goal.stages, resolver, executor, card_bytes, on_built)) as scheduler:
+            stop_computing, stop_drawing = _deadlines(settings)
+            scheduler.run([subject.dataset.images for subject in outline.subjects], stop_computing)
+            for notice in size_notices(outline.subjects, settings, artifacts):
+                log.warning(notice)
+                outline.notices.append(notice)
+            scheduler.run(deadline=stop_computing)
+            scheduler.postpone([stage for stage in scheduler.unsettled() if not stage.step.partial])
+            scheduler.run(deadline=stop_drawing)
+            scheduler.postpone(scheduler.unsettled())
     _mark_used(resolver)
+    if scheduler.postponed:
+        outline.notices.insert(0, _stop_notice(settings, scheduler.postponed))
     seconds = time.perf_counter() - started
-    return Finished(settings, outline, goal, resolver.artifacts, scheduler.built, scheduler.failures, seconds)
+    ended = scheduler.built, scheduler.failures, scheduler.postponed
+    return Finished(settings, outline, goal, artifacts, *ended, seconds)
 
 
 def log_outcome(finished: Finished, folder: Path) -> None:
@@ -57,10 +86,29 @@ def log_outcome(finished: Finished, folder: Path) -> None:
         log.error("Failed: %s: %s", stage, message)
     outcome = f"{len(finished.built)} stages computed"
     if finished.failures:
-        skipped = sum(stage not in finished.artifacts for stage in finished.goal.stages) - len(finished.failures)
-        outcome += f", {len(finished.failures)} failed, {skipped} skipped for want of them"
+        absent = set(finished.goal.stages) - finished.artifacts.keys()
+        skipped = absent - finished.failures.keys() - finished.postponed
+        outcome += f", {len(finished.failures)} failed, {len(skipped)} skipped for want of them"
     where = folder / "report.html" if finished.goal.has_page else folder
     log.info("%s, in %.0f s. See %s", outcome, finished.seconds, where)
+    if finished.postponed:
+        log.warning(_stop_notice(finished.settings, finished.postponed))
+
+
+def _deadlines(settings: Settings) -> tuple[float, float]:
+    """For the computation, and for the figures and tables."""
+    if settings.time_limit is None:
+        return math.inf, math.inf
+    seconds = 60 * settings.time_limit
+    end, kept = settings.began + seconds, min(SECONDS_TO_REPORT, seconds / 4)
+    return end - kept, end - kept / 8
+
+
+def _stop_notice(settings: Settings, postponed: set[Stage]) -> str:
+    return (
+        f"This run stopped at time_limit={settings.time_limit:g} minutes, with {len(postponed)} stages left. Finished "
+        "stages and epochs are kept: run the same command again to go on."
+    )
 
 
 def _plan(stages: list[Stage], cached: Container[Stage]) -> str:

@@ -1,7 +1,7 @@
 """The typed form of configs/. Models and perturbations are open to new names, so each entry is checked on its own."""
 
+import time
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -88,10 +88,11 @@ class Settings(RunSettings):
         entries = [name for name in self.model if name != "names"]
         for name in names:
             require_choice("each of model.names", name, entries)
-        for name in entries:
-            for dataset in (*DATASETS, *self.dataset.folders):
-                self.model_choice(name, dataset)
-        _ = self.for_studies  # checks the perturbations now, and not after hours of training
+        # Worked out now, so that a bad value is refused before hours of training.
+        datasets = (*DATASETS, *self.dataset.folders)
+        self.model_choices = {(name, data): self._model_choice(name, data) for name in entries for data in datasets}
+        self.for_studies = self._study_settings()
+        self.began = time.time()  # the time limit counts from here
 
     @property
     def seeds(self) -> range:
@@ -101,7 +102,7 @@ class Settings(RunSettings):
     def model_names(self) -> list[str]:
         return validated(list[str], self.model.get("names"), "model", "names")
 
-    def model_choice(self, name: str, dataset: str) -> ModelChoice:
+    def _model_choice(self, name: str, dataset: str) -> ModelChoice:
         entry = validated(dict[str, Any], self.model[name], "model", name)
         datasets = [*DATASETS, *self.dataset.folders]
         usual = {key: value for key, value in entry.items() if key not in datasets}
@@ -120,8 +121,7 @@ class Settings(RunSettings):
         require(name in ARCHITECTURES, f"model.{name}.builder must name its class, as MODULE:CALLABLE")
         return ModelChoice(str(title or ARCHITECTURES[name].title), validated(Architecture, rest, *path), recipe)
 
-    @cached_property
-    def for_studies(self) -> StudySettings:
+    def _study_settings(self) -> StudySettings:
         keys = {name: entry.config_key for name, entry in PERTURBATIONS.items()}
         for key in self.perturbation:
             require(key in (*keys.values(), "names", "attacked"), f"perturbation.{key} is not a setting")

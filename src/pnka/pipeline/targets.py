@@ -33,7 +33,8 @@ def goal_of(target: str, outline: Outline, settings: Settings) -> Goal:
         stages = {exhibit.name: drawn(exhibit, outline, settings) for exhibit in exhibits}
         judged = [stage for name in results or () for stage in outline.results[name][:2]]
         files = [] if results is None else [file.stage for file in outline.files.values()]
-        return Goal(in_order([*stages.values(), *judged, *files]), stages, has_page=results is not None)
+        main_first = [stages[name] for name in sorted(stages, key=lambda name: name not in outline.main)]
+        return Goal(in_order([*main_first, *judged, *files]), stages, has_page=results is not None)
 
     usual_results = [name for name in outline.results if name not in extensions]
     if target == "main" and outline.main:

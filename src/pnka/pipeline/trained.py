@@ -31,7 +31,7 @@ def trained_subjects(settings: Settings) -> list[Subject]:
 
 
 def trained_subject(settings: Settings, dataset: Dataset, model: str) -> Subject:
-    choice = settings.model_choice(model, dataset.name)
+    choice = settings.model_choices[model, dataset.name]
     architecture, lacks = choice.architecture, {}
     if isinstance(architecture, External):
         architecture = architecture.identified()

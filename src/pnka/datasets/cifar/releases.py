@@ -1,9 +1,11 @@
 """CIFAR-10 and CIFAR-100 (Krizhevsky, 2009) in the layout that their archives unpack to and torchvision uses."""
 
 import codecs
+import gzip
 import pickle
 import tarfile
-import tempfile
+import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +30,7 @@ class Release:
     classes_key: str
     train_size: int = 50_000
     test_size: int = 10_000
+    archive_megabytes: int = 170
 
     def files(self, data_dir: Path) -> list[Path]:
         return [data_dir / self.folder / name for name in self.file_md5s]
@@ -67,22 +70,38 @@ RELEASES = {
 }
 
 
-def fetch(release: Release, url: str, data_dir: Path) -> None:
+def fetch(release: Release, url: str, data_dir: Path, verify: bool = True) -> None:
     """Put the missing files in place, from the archive in `data_dir` if it is there. No file is overwritten."""
     missing = {f"{release.folder}/{path.name}": path for path in release.files(data_dir) if not path.exists()}
     by_hand = (
         f"Fetch it another way and unpack it in {data_dir.absolute()}, which lacks: {', '.join(missing)}. "
         "Or point data_dir at a copy."
     )
-    with tempfile.TemporaryDirectory() as scratch:
-        archive = data_dir / release.archive
-        if not (archive.exists() and file_digest(archive, "md5") == release.archive_md5):
-            archive = Path(scratch) / archive.name
-            download(url, archive, f"md5:{release.archive_md5}", by_hand)
-        with tarfile.open(archive) as members:
-            for member in members:
-                if member.name in missing and (content := members.extractfile(member)):
-                    write_atomically(missing[member.name], content.read())
+    archive = data_dir / release.archive
+    if verify and archive.exists() and file_digest(archive, "md5") != release.archive_md5:
+        archive = data_dir / f"verified-{release.archive}"  # the other is not ours to replace
+    downloaded = not archive.exists()
+    if downloaded:
+        download(url, archive, f"md5:{release.archive_md5}" if verify else None, by_hand)
+    try:
+        contents = _unpacked(archive, missing)
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, KeyError) as error:
+        if downloaded:
+            archive.unlink()
+        origin = url if downloaded else archive
+        raise InputError(f"{origin} is not a whole archive of {release.title} ({error}). {by_hand}") from None
+    for name, path in missing.items():
+        write_atomically(path, contents[name])
+
+
+def _unpacked(archive: Path, names: Collection[str]) -> dict[str, bytes]:
+    contents = {}
+    with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as members:
+        for member in members:
+            if member.name in names and (content := members.extractfile(member)):
+                contents[member.name] = content.read()
+        stream.read()  # gzip's own checksum comes last
+    return {name: contents[name] for name in names}
 
 
 def altered_files(release: Release, data_dir: Path) -> list[Path]:

@@ -60,8 +60,9 @@ def _dataset(name: str, settings: DatasetSettings, data_dir: Path, verify: bool)
     release = releases.RELEASES[name]
     files, train_size, test_size = None, TRAINING_DIGITS, TEST_DIGITS
     if settings.source == "cifar":
-        fetch = partial(releases.fetch, release, settings.urls[name], data_dir)
-        files = Source(name, tuple(release.files(data_dir)), fetch)
+        fetch = partial(releases.fetch, release, settings.urls[name], data_dir, verify)
+        megabytes = 0 if (data_dir / release.archive).exists() else release.archive_megabytes
+        files = Source(name, tuple(release.files(data_dir)), fetch, megabytes)
         train_size, test_size = release.train_size, release.test_size
     images = data.of(
         name, name=name, files=files, verify=verify, train_size=settings.train_size, test_size=settings.test_size

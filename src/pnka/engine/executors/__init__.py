@@ -1,7 +1,8 @@
 """Where tasks run: in this process, in worker processes, or as Slurm jobs."""
 
 from pnka.engine.executors.base import Executor, InlineExecutor
-from pnka.engine.executors.local import LocalExecutor, placements
+from pnka.engine.executors.local import LocalExecutor
+from pnka.engine.executors.machine import placements
 from pnka.engine.executors.settings import RunSettings
 from pnka.engine.executors.slurm import SlurmExecutor
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from pnka.errors import require
 
@@ -39,6 +39,7 @@ class RunSettings:
 
     output_dir: str
     dry_run: bool
+    time_limit: PositiveFloat | None  # minutes
     executor: Execution
     device: str
     compile: bool | None

@@ -17,9 +17,10 @@ import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
 from submitit.helpers import Checkpointable, clean_env
 
-from pnka.engine.executors.local import LocalExecutor, log_as_worker
+from pnka.engine.executors.local import LocalExecutor
 from pnka.engine.executors.settings import RunSettings
-from pnka.engine.task import Outcome, Placement, Task
+from pnka.engine.executors.worker import log_as_worker
+from pnka.engine.task import Fault, Outcome, Placement, Task
 from pnka.errors import InputError, require
 
 SECONDS_BETWEEN_QUERIES = 10
@@ -74,8 +75,8 @@ class SlurmExecutor(LocalExecutor):
         self._submitted: list[_Submitted] = []
         self._queried = time.monotonic()
 
-    def has_room(self, heavy: bool) -> bool:
-        return len(self._submitted) < self._slurm.max_jobs if heavy else super().has_room(heavy)
+    def has_room(self, task: Task) -> bool:
+        return len(self._submitted) < self._slurm.max_jobs if task.step.heavy else super().has_room(task)
 
     def submit(self, task: Task) -> Future[Outcome]:
         if not task.step.heavy:
@@ -104,7 +105,8 @@ class SlurmExecutor(LocalExecutor):
         log.info("%s %s is Slurm job %s", task.step.name, task.label, job.job_id)
         return self._submitted[-1].future
 
-    def poll(self) -> None:
+    def poll(self, seconds: float = 0) -> None:
+        super().poll(seconds)
         self._note_queued_jobs()
         for entry in self._submitted:
             job = entry.job
@@ -113,9 +115,10 @@ class SlurmExecutor(LocalExecutor):
                 try:
                     entry.future.set_result(job.result())
                 except UncompletedJobError:
-                    entry.future.set_result(Outcome(error=f"Slurm job {job.job_id} failed. {where}"))
+                    entry.future.set_result(Outcome(error=f"Slurm job {job.job_id} failed. {where}", fault=Fault.OTHER))
             elif self._queried - entry.last_seen > GRACE_SECONDS:
-                entry.future.set_result(Outcome(error=f"Slurm job {job.job_id} was canceled or killed. {where}"))
+                error = f"Slurm job {job.job_id} was canceled or killed. {where}"
+                entry.future.set_result(Outcome(error=error, fault=Fault.OTHER))
         self._submitted = [entry for entry in self._submitted if not entry.future.done()]
 
     def _note_queued_jobs(self) -> None:
@@ -129,8 +132,16 @@ class SlurmExecutor(LocalExecutor):
             if queue.returncode or entry.job.job_id in queue.stdout.split():  # a silent controller proves nothing
                 entry.last_seen = self._queried
 
+    def stop(self, future: Future[Outcome]) -> None:
+        self._cancel([entry for entry in self._submitted if entry.future is future])
+        super().stop(future)
+
     def close(self) -> None:
-        if self._submitted:
-            subprocess.run(["scancel", *(entry.job.job_id for entry in self._submitted)], check=False)
-            log.info("Canceled %d Slurm jobs", len(self._submitted))
+        self._cancel(self._submitted)
         super().close()
+
+    def _cancel(self, entries: list[_Submitted]) -> None:
+        if jobs := [entry.job.job_id for entry in entries]:
+            subprocess.run(["scancel", *jobs], check=False)
+            log.info("Canceled on Slurm: %s", ", ".join(jobs))
+            self._submitted = [entry for entry in self._submitted if entry.job.job_id not in jobs]

@@ -69,7 +69,7 @@ def _square_block(pooled: int) -> Plan:
     )
 
 
-def _factorised_block(inner: int) -> Plan:
+def _factorized_block(inner: int) -> Plan:
     column, row, last_row = Conv(inner, 7, 1), Conv(inner, 1, 7), Conv(192, 1, 7)
     return (
         Conv(192),
@@ -109,7 +109,7 @@ def inception_v3(size: Architecture, class_count: int) -> Classifier:
     plans: dict[str, Plan] = {
         "stem": [*stem],
         "stage1": [_square_block(pooled) for pooled in (32, 64, 64)],
-        "stage2": [FIRST_REDUCTION, *(_factorised_block(inner) for inner in (128, 160, 160, 192))],
+        "stage2": [FIRST_REDUCTION, *(_factorized_block(inner) for inner in (128, 160, 160, 192))],
         # Unpadded, this drops the last row and column, which after a strided stem are much of the image.
         "stage3": [_second_reduction(padded=size.stem_stride > 1), FORKED_BLOCK, FORKED_BLOCK],
     }

@@ -1,4 +1,4 @@
-"""A model with its optimiser: one training step, and the state that resuming needs."""
+"""A model with its optimizer: one training step, and the state that resuming needs."""
 
 import logging
 from collections.abc import Callable, Iterator

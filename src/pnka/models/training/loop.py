@@ -24,10 +24,12 @@ from pnka.models.network import Blueprint, Network
 from pnka.models.training.augmentation import BYTES_A_VALUE, Draws, augment, draw
 from pnka.models.training.learner import Learner
 from pnka.models.training.recipe import Recipe
-from pnka.models.training.work_folder import Checkpoint
+from pnka.models.training.saved_state import SavedState
+from pnka.models.training.step_check import trusted_runtime
 
 # On a GPU, saving a checkpoint can take as long as an epoch. Some epochs then go unsaved.
 SHARE_SPENT_SAVING = 0.05
+LAST_EPOCHS_SAVED = 10  # before a deadline; an epoch that validates, or shares its card, can take several times as long
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +64,10 @@ def train(
         return architecture.build(len(data.classes)).placed(device)
 
     require_cpu_gradients(untrained, data.train.images, runtime.device, name, training=True)
+    runtime = trusted_runtime(untrained, training, recipe, runtime, name)
     learner = Learner(untrained(runtime.device), recipe, runtime)
-    checkpoint = Checkpoint(folder)
-    history = _resume(learner, checkpoint)
+    saved = SavedState(folder)
+    history = _resume(learner, saved)
     if history:
         log.info("%s: resuming after epoch %d", name, len(history))
 
@@ -83,8 +86,9 @@ def train(
             validation_accuracy = _accuracy(learner.model, validation, runtime) if len(validation) else test_accuracy
         seconds = time.perf_counter() - started
         history.append(Epoch(epoch, loss, train_accuracy, validation_accuracy, test_accuracy, seconds))
-        if (now := time.perf_counter()) >= next_save or epoch in _lasting_epochs(history, recipe):
-            _save(learner, history, recipe, checkpoint)
+        stops_soon = runtime.seconds_left() < LAST_EPOCHS_SAVED * seconds
+        if (now := time.perf_counter()) >= next_save or stops_soon or epoch in _lasting_epochs(history, recipe):
+            _save(learner, history, recipe, saved)
             next_save = now + (time.perf_counter() - now) / SHARE_SPENT_SAVING
         tested = "" if test_accuracy is None else f", test accuracy {test_accuracy:.2%}"
         log.info("%s: epoch %d of %d, loss %.3f%s (%.0f s)", name, epoch, recipe.epochs, loss, tested, seconds)
@@ -110,6 +114,7 @@ def train_epoch(
     bar = tqdm(batches, f"seed {seed}, epoch {epoch}", steps, leave=False, disable=None if runtime.progress else True)
     totals = torch.zeros(2, device=runtime.device)
     for step, (pixels, labels) in enumerate(bar, start=(epoch - 1) * steps):
+        runtime.stop_if_late()
         totals += learner.step(pixels, labels, recipe.learning_rate_at(step, steps))
     loss, accuracy = (totals / count).tolist()
     return loss, accuracy
@@ -160,20 +165,20 @@ def saved_epochs(folder: Path) -> int:
     return max((int(path.stem.removeprefix("history_")) for path in folder.glob("history_*.json")), default=0)
 
 
-def _save(learner: Learner, history: list[Epoch], recipe: Recipe, checkpoint: Checkpoint) -> None:
+def _save(learner: Learner, history: list[Epoch], recipe: Recipe, saved: SavedState) -> None:
     epoch = len(history)
     files = {
         weights_name(epoch): safetensors.torch.save(learner.weights()),
         f"optimizer_{epoch:03d}.safetensors": safetensors.torch.save(learner.optimizer_state()),
         f"history_{epoch:03d}.json": json.dumps([asdict(row) for row in history]).encode(),
     }
-    checkpoint.commit(files, keep=map(weights_name, _kept_epochs(history, recipe)))
+    saved.commit(files, keep=map(weights_name, _kept_epochs(history, recipe)))
 
 
-def _resume(learner: Learner, checkpoint: Checkpoint) -> list[Epoch]:
-    if not checkpoint:
+def _resume(learner: Learner, saved: SavedState) -> list[Epoch]:
+    if not saved:
         return []
-    history = [Epoch(**row) for row in json.loads(checkpoint.find("history").read_bytes())]
+    history = [Epoch(**row) for row in json.loads(saved.find("history").read_bytes())]
     load = safetensors.torch.load_file
-    learner.restore(load(checkpoint.find(weights_name(len(history)))), load(checkpoint.find("optimizer")))
+    learner.restore(load(saved.find(weights_name(len(history)))), load(saved.find("optimizer")))
     return history

@@ -13,6 +13,7 @@ from pnka.studies.debiasing.settings import Words
 from pnka.studies.settings import Kernel
 
 TEXT8_SHA256 = "a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232"
+TEXT8_MEGABYTES, EMBEDDING_MEGABYTES = 32, 930  # an embedding as plain text; zipped or binary, it is smaller
 # Each is looked for in <data_dir>/words/ under this name with any ending, and is its key in words.urls.
 PUBLISHED_EMBEDDINGS = {GLOVE: "glove", GP: "gp_glove", GN: "gn_glove", GP_GN: "gp_gn_glove"}
 _AUTHORS_NAMES = {"glove": "vectors", "gn_glove": "vectors300"}
@@ -31,6 +32,7 @@ class WordStudy:
             "word_lists",
             tuple(self._folder / name for name in PUBLISHED),
             partial(_fetch_lists, self._folder, self._options.urls),
+            megabytes=1,
         )
         toy = self._options.source == "toy"
         self._lists = steps.word_lists.of("lists", files=None if toy else files, verify=verify)
@@ -65,9 +67,8 @@ class WordStudy:
             return _users_file(self._options.corpus, "words.corpus")
         path = self._locate("text8") or self._folder / "text8.zip"
         by_hand = f"Put it at {path}, or name any English text with words.corpus=FILE."
-        return Source(
-            "text8", (path,), partial(download, self._options.urls["text8"], path, f"sha256:{TEXT8_SHA256}", by_hand)
-        )
+        fetch = partial(download, self._options.urls["text8"], path, f"sha256:{TEXT8_SHA256}", by_hand)
+        return Source("text8", (path,), fetch, TEXT8_MEGABYTES)
 
     def _trained(self, counts: Stage, run: int) -> Embeddings:
         # No two embeddings share a start, as the published ones did not.
@@ -90,7 +91,9 @@ class WordStudy:
         for title, name in PUBLISHED_EMBEDDINGS.items():
             path = self._locate(name) or self._locate(_AUTHORS_NAMES.get(name, name)) or self._folder / name
             by_hand = f"Fetch {title} another way and put it at {path}, plain or compressed; or use words=trained."
-            source = Source(name, (path,), partial(download, self._options.urls[name], path, None, by_hand))
+            source = Source(
+                name, (path,), partial(download, self._options.urls[name], path, None, by_hand), EMBEDDING_MEGABYTES
+            )
             embeddings[title] = steps.parse_embedding.of(name, file=source)
         return embeddings | {HARD: steps.hard_debiased.of("published", embedding=embeddings[GLOVE], lists=self._lists)}
 

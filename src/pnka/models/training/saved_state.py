@@ -1,4 +1,4 @@
-"""A training run's work folder: a set of checksummed files that changes only as a whole."""
+"""What a training resumes from: a set of checksummed files that changes only as a whole."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from pnka.saving import file_digest, write_atomically
 log = logging.getLogger(__name__)
 
 
-class Checkpoint:
+class SavedState:
     """Files are written first and the index last, so a kill at any moment leaves the previous checkpoint whole."""
 
     def __init__(self, folder: Path) -> None:
