@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -79,7 +79,7 @@ def write_together(folder: str | Path, files: Mapping[str, bytes | str], inputs:
 def require_replaceable(folder: str | Path, names: Iterable[str], inputs: Iterable[str | Path] = ()) -> None:
     """Refuse what `write_together` would refuse, so that a caller can learn it before long work."""
     folder, names, sources = Path(folder), list(names), [Path(path) for path in inputs]
-    if kind := next((kind for kind, signs in _KINDS.items() if signs.keys() & names), None):
+    if kind := _kind_of(names):
         require_own_kind(folder, kind)
     record = _record(folder)
     for name in names:
@@ -94,12 +94,18 @@ def require_replaceable(folder: str | Path, names: Iterable[str], inputs: Iterab
 
 def require_own_kind(folder: Path, kind: str) -> None:
     """Results replace only results of their own kind: a "comparison", a "study", a "run" or a "sweep"."""
-    record = _record(folder)
-    for held, signs in _KINDS.items():
-        found = ((path, opening) for name, opening in signs.items() for path in folder.glob(name) if path.is_file())
-        if signs.keys() & record or any(re.match(opening, _opening(path)) for path, opening in found):
-            require(held == kind, f"{folder} holds a {held}, which a {kind} does not replace. Choose another folder.")
-            return
+    # The record goes first: a run opens its log before it can ask.
+    held = _kind_of(_record(folder)) or next((own for own in _KINDS if _shows(folder, own)), kind)
+    require(held == kind, f"{folder} holds a {held}, which a {kind} does not replace. Choose another folder.")
+
+
+def _kind_of(names: Collection[str]) -> str | None:
+    return next((kind for kind, signs in _KINDS.items() if any(name in names for name in signs)), None)
+
+
+def _shows(folder: Path, kind: str) -> bool:
+    found = ((path, opening) for name, opening in _KINDS[kind].items() for path in folder.glob(name))
+    return any(path.is_file() and re.match(opening, _opening(path)) for path, opening in found)
 
 
 def _write(path: Path, content: bytes | str) -> None:
