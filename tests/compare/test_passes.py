@@ -198,3 +198,22 @@ def test_tokens_that_do_not_correspond_are_refused(change, message):
             pooling="tokens",
             forward_b=lambda m, x: m(change(x)),
         )
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_metadata_in_order_follows_the_data_set_under_any_sampler(with_ids):
+    data = [{"input": x, "label": row} | ({"id": f"p{row}"} if with_ids else {}) for row, x in enumerate(INPUTS)]
+    sampler = [7, 2, 9, 4, 0, 11, 1, 3, 5, 6, 8, 10][: 12 if with_ids else 7]
+    metadata = {"tenth": [row / 10 for row in range(12)]}
+    frame = compare_models(mlp(), mlp(1), DataLoader(data, 4, sampler=sampler), metadata=metadata).to_frame()
+    assert frame["tenth"].tolist() == [row / 10 for row in sampler]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"metadata": "nowhere.csv"}, "nowhere.csv"), ({"group_by": "topic"}, "'topic'")]
+)
+def test_mistaken_columns_are_refused_after_one_batch(options, message):
+    batches = iter(INPUTS.split(4))
+    with pytest.raises(ValueError, match=message):
+        compare_models(mlp(), mlp(1), batches, **options)
+    assert len(list(batches)) == 2

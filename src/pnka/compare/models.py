@@ -1,7 +1,8 @@
 """Compare two models on a loader, at one layer or at several."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from torch import nn
@@ -12,11 +13,13 @@ from pnka.compare.result import Comparison, LayerComparisons
 from pnka.compare.scoring import Scoring
 from pnka.compare.sides import side_by_side, sides
 from pnka.errors import require
+from pnka.measures.matrix import Matrix
 from pnka.models.capture.layers import Layers, as_layers
 from pnka.models.capture.names import is_pattern
 from pnka.models.capture.pooling import Pooling
 from pnka.models.capture.recorder import Forward, Recorder
 from pnka.points.metadata import Metadata
+from pnka.points.points import Points
 
 Model: TypeAlias = nn.Module | Callable[[Any], Any]
 
@@ -71,36 +74,49 @@ def compare_models(
     scoring = Scoring(**options)
     require(not callable(baselines), "baselines must be a list of models")
     first, second = sides(model_a, model_b, (layer, layer_b), (pooling, pooling_b), (forward, forward_b), names)
-    a, b = first.recorder(model_a), second.recorder(model_b)
+    models = [first.recorder(model_a), second.recorder(model_b)]
     seeds = [first.recorder(seed, f"baselines[{index}]") for index, seed in enumerate(baselines)]
-    pairs = _pairs(a, b, seeds)
-    (of_a, of_b, *of_seeds), points = run_pass(
-        [a, b, *seeds], loader, scoring, metadata, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
+    require_equally_deep(models, seeds)
+    features, points = run_pass(
+        [*models, *seeds], loader, scoring, metadata, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
     )
-    is_unique = len({a.labels[i] for i, _ in pairs}) == len(pairs)
+    return by_layer(models, features, points, scoring, layer, names)
+
+
+def require_equally_deep(models: Sequence[Recorder], seeds: Sequence[Recorder]) -> None:
+    """Layers pair off in order. A function's result goes with every layer."""
+    modules = [model for model in models if not model.is_function]
+    for one, other in [*pairwise(modules), *((models[0], seed) for seed in seeds)]:
+        depths = [len(recorder.layers) or 1 for recorder in (one, other)]
+        require(
+            depths[0] == depths[1],
+            f"The models need equally many layers, but {one.title} has {depths[0]} and {other.title} has {depths[1]}. "
+            "compare_layers scores every layer against every layer.",
+        )
+
+
+def by_layer(
+    models: Sequence[Recorder],
+    features: list[list[Matrix]],
+    points: Points,
+    scoring: Scoring,
+    asked: Layers,
+    names: Sequence[str] | None,
+    facts: Mapping[str, str] | None = None,
+) -> Comparison | LayerComparisons:
+    """A comparison at each depth. `features[model][layer]` has those of any baselines after those of the `models`."""
+    depths = range(max(len(model.layers) for model in models))
+    chosen = [[0 if model.is_function else depth for model in models] for depth in depths]
+    is_unique = len({models[0].labels[layers[0]] for layers in chosen}) == len(chosen)
     results = LayerComparisons()
-    for i, j in pairs:
-        matrices = [of_a[i], of_b[j]]
+    for layers in chosen:
+        matrices = [own[layer] for own, layer in zip(features, layers, strict=False)]
         if names is not None:
             matrices = [replace(matrix, name=name) for matrix, name in zip(matrices, names, strict=True)]
-        facts = side_by_side(a.compared(i), b.compared(j))
-        result = compare(matrices, points, scoring, [of_seed[i] for of_seed in of_seeds], facts)
-        results[a.labels[i] if is_unique else f"{a.labels[i]} vs {b.labels[j]}"] = result
-    return results if _are_several(layer) or len(results) > 1 else result
-
-
-def _are_several(layers: Layers) -> bool:
-    return isinstance(layers, list | tuple) or any(is_pattern(layer.name) for layer in as_layers(layers) or ())
-
-
-def _pairs(a: Recorder, b: Recorder, seeds: Sequence[Recorder]) -> list[tuple[int, int]]:
-    """Which of A's layers goes with which of B's. A function's result goes with every layer."""
-    count = len((b if a.is_function else a).layers) or 1
-    for recorder in (b, *seeds):
-        found = len(recorder.layers) or 1
-        require(
-            found == (len(a.layers) or 1) or (recorder is b and (a.is_function or b.is_function)),
-            f"The models need equally many layers, but {a.title} has {len(a.layers) or 1} and {recorder.title} has "
-            f"{found}. compare_layers scores every layer against every layer.",
-        )
-    return [(0 if a.is_function else index, 0 if b.is_function else index) for index in range(count)]
+        taken = side_by_side(*map(Recorder.compared, models, layers)) if facts is None or asked is not None else {}
+        labels = [model.labels[layer] for model, layer in zip(models, layers, strict=True)]
+        seeds = [own[layers[0]] for own in features[len(models) :]]
+        result = compare(matrices, points, scoring, seeds, {**taken, **(facts or {})})
+        results[labels[0] if is_unique else " vs ".join(labels)] = result
+    are_several = isinstance(asked, list | tuple) or any(is_pattern(layer.name) for layer in as_layers(asked) or ())
+    return results if are_several or len(results) > 1 else result

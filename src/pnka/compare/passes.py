@@ -6,7 +6,9 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from pnka.compare.scoring import Scoring
@@ -21,60 +23,79 @@ from pnka.models.capture.piles import Pile
 from pnka.models.capture.recorder import Recorded, Recorder
 from pnka.points import thumbnails as pictures
 from pnka.points.batches import batches_of
-from pnka.points.metadata import Metadata
+from pnka.points.groups import require_columns
+from pnka.points.metadata import Metadata, read_metadata
 from pnka.points.points import Points
+from pnka.points.roster import Roster
 
 
 def run_pass(
     recorders: Sequence[Recorder],
     loader: Iterable[Any],
     scoring: Scoring,
-    metadata: Metadata | None,
+    metadata: Metadata | None = None,
     *,
-    tokenizer: Any,
-    thumbnails: bool,
-    progress: bool,
+    source: Points | None = None,
+    tokenizer: Any = None,
+    thumbnails: bool = False,
+    progress: bool = False,
 ) -> tuple[list[list[Matrix]], Points]:
-    """Feed `loader` to A, B and any baselines, in that order. Returns `features[model][layer]`, and the points."""
-    origins: list[str] = []
+    """Feed `loader` to A, B and any others, in that order. Returns `features[model][layer]`, and the points.
+
+    Args:
+        source: The points of a DataLoader's whole data set, if they are known. The results then have their order.
+    """
     features: dict[tuple[int, int], Pile] = defaultdict(Pile)  # by model and layer
     images, token_counts, tokens = Pile(), Pile(), Pile()
-    columns: dict[str, list[Any]] = defaultdict(list)
-    sizes: list[int] = []
+    roster, columns = Roster(loader), defaultdict[str, list[Any]](list)
     with ExitStack() as stack, noted_warnings() as noted:
         _warn_of_shared_adapter(*recorders[:2])
         for recorder in recorders:
             stack.enter_context(evaluating(recorder.model))
-        for batch in stack.enter_context(tqdm(batches_of(loader), "comparing", disable=None if progress else True)):
-            origins += batch.origins
+        bar = tqdm(batches_of(loader), "comparing", _batch_count(loader), disable=None if progress else True)
+        for batch in stack.enter_context(bar):
             answers = [recorder.record(batch) for recorder in recorders]
             _require_paired(recorders, answers)
-            _require_finite(recorders, answers, sum(sizes))
-            if not sizes:
-                _refuse_early(loader, answers, scoring)
+            _require_finite(recorders, answers, roster.count)
+            size, first = answers[0].size, answers[0].rows[0]
+            described = batch.columns(size, recorders[0].fed(batch)) | _predictions(*answers[:2])
+            if not roster.count:
+                _require_room(loader, answers, scoring)
+                if source is None and first.counts is None:
+                    _require_columns([*described], metadata, scoring)
+            roster.add(batch, size, described.pop("id", None))
+            for name, values in described.items():
+                columns[name] += values
             for model, answer in enumerate(answers):
                 for layer, rows in enumerate(answer.rows):
                     features[model, layer].add(rows.features)
-            sizes.append(answers[0].size)
-            for name, values in (
-                batch.columns(sizes[-1], recorders[0].fed(batch)) | _predictions(*answers[:2])
-            ).items():
-                columns[name] += values
-            first = answers[0].rows[0]
             shrunk = pictures.shrink(first_tensor(batch.inputs)) if thumbnails else None
             for pile, part in ((token_counts, first.counts), (tokens, first.tokens), (images, shrunk)):
                 if part is not None:
                     pile.add(part)
+        if source is None:
+            complete = {name: values for name, values in columns.items() if len(values) == roster.count}
+            points = roster.points.with_columns(complete).described_by(metadata)
 
-        annotations = {name: values for name, values in columns.items() if len(values) == sum(sizes)}
-        points = _examples(annotations.pop("id", None), origins, sum(sizes)).with_columns(annotations)
-        points = points.described_by(metadata)
-    if token_counts:
-        known = tokens.rows() if len(tokens) == len(features[0, 0]) else None
-        points = token_points(points, token_counts.rows().tolist(), known, tokenizer)
-    elif len(images) == sum(sizes):
+    counts = token_counts.rows().tolist()
+    order: Tensor | slice = slice(None)
+    if source is not None:
+        points, arrivals = source, np.argsort(roster.indices)
+        rows_of = torch.arange(len(features[0, 0])).split(counts or 1)
+        order, counts = torch.cat([rows_of[at] for at in arrivals]), counts and [counts[at] for at in arrivals]
+    if counts:
+        known = tokens.rows()[order] if len(tokens) == len(features[0, 0]) else None
+        points = token_points(points, counts, known, tokenizer)
+    elif len(images) == roster.count:
         points = replace(points, pictures=pictures.from_pixels(images.rows()))
-    return _matrices(recorders, features), points.noting(cautions=noted)
+    matrices = [
+        [
+            Matrix.of(features.pop((model, layer)).rows()[order], f"{own.title}, {label}")
+            for layer, label in enumerate(own.labels)
+        ]
+        for model, own in enumerate(recorders)
+    ]
+    return matrices, points.noting(cautions=noted)
 
 
 def _warn_of_shared_adapter(a: Recorder, b: Recorder) -> None:
@@ -115,11 +136,24 @@ def _require_finite(recorders: Sequence[Recorder], answers: Sequence[Recorded], 
             )
 
 
-def _refuse_early(loader: Iterable[Any], first: Sequence[Recorded], scoring: Scoring) -> None:
-    """After the first batch, so that a pass that cannot end is not begun."""
-    batches = 1
+def _batch_count(loader: Iterable[Any]) -> int | None:
     with suppress(TypeError):  # a DataLoader over a stream has a __len__ that raises
-        batches = len(loader) if isinstance(loader, Sized) else 1
+        return len(loader) if isinstance(loader, Sized) else None
+    return None
+
+
+def _require_columns(of_batches: list[str], metadata: Metadata | None, scoring: Scoring) -> None:
+    """After the first batch, so that a mistaken name does not cost the whole pass."""
+    table = None if metadata is None else read_metadata(metadata, Points.numbered(1).keys, None, None)
+    names = [*of_batches, *(column.name for column in (table.columns if table else ()))]
+    # A file without a header gets its `label` column only once the number of points is known.
+    asked = [name.removesuffix(" (metadata)") for name in scoring.group_by or () if not (table and name == "label")]
+    require_columns(names, asked, "to group by")
+
+
+def _require_room(loader: Iterable[Any], first: Sequence[Recorded], scoring: Scoring) -> None:
+    """After the first batch, so that a pass that cannot end is not begun."""
+    batches = _batch_count(loader) or 1
     needed = 2 * batches * sum(rows.features.nbytes for answer in first for rows in answer.rows)
     way_out = "Pool the features, use fewer examples, or save them as .npy files for `pnka compare`, which streams."
     require_memory(needed, torch.device("cpu"), "Keeping these features", way_out)
@@ -133,23 +167,3 @@ def _predictions(first: Recorded, second: Recorded) -> dict[str, list[Any]]:
         return {}
     a, b = first.logits.argmax(dim=1), second.logits.argmax(dim=1)
     return {"same_prediction": (a == b).tolist(), "prediction_a": a.tolist(), "prediction_b": b.tolist()}
-
-
-def _examples(given: list[Any] | None, origins: list[str], count: int) -> Points:
-    if given is not None:
-        return Points.named(given).noting({"ids": "from the batches"})
-    numbered = Points.numbered(count)
-    if len(origins) != count or origins == numbered.ids:
-        return numbered
-    points = numbered.select(list(map(int, origins))) if set(origins) == set(numbered.ids) else Points.named(origins)
-    return points.noting({"ids": "files or indices in the data set"})
-
-
-def _matrices(recorders: Sequence[Recorder], features: dict[tuple[int, int], Pile]) -> list[list[Matrix]]:
-    return [
-        [
-            Matrix.of(features[model, layer].rows(), f"{recorder.title}, {label}")
-            for layer, label in enumerate(recorder.labels)
-        ]
-        for model, recorder in enumerate(recorders)
-    ]

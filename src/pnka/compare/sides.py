@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from torch import nn
@@ -49,12 +50,12 @@ def sides(
     return Side(title_a, layer_a, pooling_a, forward_a), Side(title_b, layer_b, pooling_b, forward_b)
 
 
-def side_by_side(a: Mapping[str, str], b: Mapping[str, str]) -> dict[str, str]:
-    """One record of what was compared, which gives an entry once if the two models agree on it."""
-    record = {}
-    for key in {**a, **b}:
-        if a.get(key) == b.get(key):
-            record[key] = a[key]
+def side_by_side(*records: Mapping[str, str]) -> dict[str, str]:
+    """One record of what was compared, which gives an entry once if the models agree on it."""
+    merged = {}
+    for key in dict.fromkeys(chain(*records)):
+        if len({own.get(key) for own in records}) == 1:
+            merged[key] = records[0][key]
         else:
-            record |= {f"{key} of {side}": own[key] for side, own in (("A", a), ("B", b)) if key in own}
-    return record
+            merged |= {f"{key} of {chr(ord('A') + at)}": own[key] for at, own in enumerate(records) if key in own}
+    return merged

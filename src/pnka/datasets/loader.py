@@ -11,19 +11,20 @@ from pnka.datasets.dataset import Dataset
 from pnka.engine.job import Job
 from pnka.engine.stage import Opaque, step
 from pnka.errors import InputError, require
-from pnka.points.batches import LABEL_KEYS, Batch
+from pnka.points.batches import LABEL_KEYS, Batch, batches_of
+from pnka.points.roster import Roster
 
 INPUT_KEYS = ("pixel_values", "image", "images", "img", "inputs", "input", "x")
 
 
 def loader_dataset(
-    test: Iterable[Batch], train: Iterable[Batch] | None, classes: list[str] | None, outputs: int
+    test: Iterable[Batch], roster: Roster, train: Any, classes: list[str] | None, outputs: int
 ) -> Dataset:
-    """Its stage has no lasting key, so it belongs in a store of its own.
+    """Its stage has no lasting key, so it belongs in a store of its own. It enters the `test` examples in `roster`.
 
     Without the names of the `classes`, labels are taken to be positions among the models' `outputs`.
     """
-    loaders = {"test": test} | ({} if train is None else {"train": train})
+    loaders = {"test": (test, roster)} | ({} if train is None else {"train": (batches_of(train), Roster(train))})
     stage = loader_inputs.of("loader", loaders=Opaque(loaders), classes=classes, outputs=outputs)
     return Dataset("loader", "your loader", stage, stage, stage)
 
@@ -39,21 +40,20 @@ def inputs_of(batch: Batch) -> Tensor:
 
 
 @step(version=1)
-def loader_inputs(job: Job, loaders: dict[str, Iterable[Batch]], classes: list[str] | None, outputs: int) -> None:
-    ids: dict[str, list[Any]] = {split: [] for split in loaders}
+def loader_inputs(job: Job, loaders: dict[str, Any], classes: list[str] | None, outputs: int) -> None:
     labels: set[int] = set()
-    for split, loader in loaders.items():
-        job.save_batches(split, _batches(loader, ids[split], labels))
-    count = len(ids["test"])
+    for split, (batches, roster) in loaders.items():
+        job.save_batches(split, _batches(batches, roster, labels))
+    ids = loaders["test"][1].points.ids
     require(stored.NO_LABEL not in labels or len(labels) == 1, "Some batches have labels, and others have none")
     names = classes or [str(number) for number in range(max(outputs, max(labels) + 1))]
     require(max(labels) < len(names), f"There is a label {max(labels)}, but there are only {len(names)} classes")
     job.save_json("classes", [] if stored.NO_LABEL in labels else names)
-    stored.save_ids(job, ids["test"], range(count))
-    stored.save_about(job, f"your loader ({count:,} inputs)")
+    stored.save_ids(job, ids, range(len(ids)))
+    stored.save_about(job, f"your loader ({len(ids):,} inputs)")
 
 
-def _batches(loader: Iterable[Batch], ids: list[Any], seen_labels: set[int]) -> Iterator[dict[str, Tensor]]:
+def _batches(loader: Iterable[Batch], roster: Roster, seen_labels: set[int]) -> Iterator[dict[str, Tensor]]:
     """What to store of each batch. Collects the ids and the labels on the way."""
     shape = None
     for batch in loader:
@@ -72,7 +72,7 @@ def _batches(loader: Iterable[Batch], ids: list[Any], seen_labels: set[int]) -> 
                 "The loader's labels must be one class number, from 0, for each input",
             )
         seen_labels.update(map(int, labels))
-        ids += columns.get("id", columns.get("part 2")) or batch.origins or range(len(ids), len(ids) + len(inputs))
+        roster.add(batch, len(inputs), columns.get("id", columns.get("part 2")))
         if inputs.dtype != torch.uint8:
             inputs = inputs.float() if inputs.is_floating_point() else inputs.long()
         yield {"images": inputs, "labels": torch.tensor(labels).long()}

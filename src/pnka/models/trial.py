@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import warnings
 from dataclasses import dataclass
 
 import torch
@@ -13,9 +12,11 @@ from pnka.datasets.stored import labels_fit, load_labels, stored_images
 from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
-from pnka.errors import InputError, PnkaWarning
+from pnka.errors import InputError, PnkaWarning, warn
+from pnka.measures.precision import full_precision
+from pnka.models.capture.extraction import extract
 from pnka.models.external import Wrapped
-from pnka.models.inference import as_pixels, batch_size, infer, representation
+from pnka.models.inference import as_pixels, batch_size, infer
 from pnka.models.network import CIFAR_MEAN, CIFAR_STD
 from pnka.models.stages import Model, load_network
 
@@ -36,25 +37,29 @@ class Traits:
     width: int
     outputs: int
     no_gradients: str | None  # why the logits have none by the inputs
-    cautions: list[str]
+    facts: list[str]  # sentences for the report
 
 
 def traits_of(network: Wrapped, inputs: Tensor, name: str) -> Traits:
     """Raises an InputError if the model, which must be in eval mode, cannot classify these inputs."""
     try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", PnkaWarning)
-            sample = representation(network, [inputs], CPU)
+        with full_precision(CPU):
+            sample = extract(network, [as_pixels(inputs, CPU)], network.layer, title=name)
+    except PnkaWarning:  # the caller has made warnings errors
+        raise
     except Exception as error:  # the user's code can raise anything
         reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise InputError(f"{name} fails on inputs of shape {tuple(inputs.shape[1:])}: {reason}") from error
     if sample.logits is None or not sample.features[0].isfinite().all():
         raise InputError(f"{name} does not give finite features and one row of logits for each input")
     layer = str(sample.layers[0]).replace("model.", "", 1)
-    cautions = [f"{name}: {warning.message}" for warning in caught if warning.category is PnkaWarning]
     if (sample.logits >= 0).all() and (sample.logits.sum(dim=1) - 1).abs().max() < 1e-3:
-        cautions.append(f"{name} returns probabilities, which weakens the attack and the confidence. Return logits.")
-    return Traits(layer, sample.features[0].shape[1], sample.logits.shape[1], _no_gradients(network, inputs), cautions)
+        warn(f"{name} returns probabilities, which weakens the attack and the confidence. Return logits.")
+    fact = "The inputs reach the models without normalization."
+    if network.mean is not None and network.std is not None:
+        mean, std = (", ".join(f"{value:g}" for value in own.flatten().tolist()) for own in (network.mean, network.std))
+        fact = f"Pixels in [0, 1] are normalized with mean [{mean}] and std [{std}]."
+    return Traits(layer, sample.features[0].shape[1], sample.logits.shape[1], _no_gradients(network, inputs), [fact])
 
 
 def _input_gradient(network: Wrapped, inputs: Tensor) -> Tensor:

@@ -4,15 +4,15 @@ import copy
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
-from torch.utils.data import DataLoader, IterableDataset, Subset, default_collate
+from torch.utils.data import DataLoader, IterableDataset, default_collate
 
-from pnka.errors import require, warn
+from pnka.errors import require
 
 LABEL_KEYS = ("labels", "label", "target", "y")
 ID_KEYS = ("id", "ids", "idx", "index")
@@ -32,16 +32,16 @@ class Batch:
     Attributes:
         parts: A dict's entries by name and a tuple's by position. Inputs alone are part 0.
         size: The number of examples, unless the parts leave it open, as the nodes and edges of graphs do.
-        origins: The examples' files or indices in the data set, if they can be traced.
+        indices: Those of the examples in the data set, if they can be traced.
     """
 
     whole: Any
     parts: dict[Any, Any]
     size: int | None
-    origins: Sequence[str] = ()
+    indices: Sequence[Any] = ()
 
     @classmethod
-    def of(cls, whole: Any, origins: Sequence[str] = ()) -> "Batch":
+    def of(cls, whole: Any, indices: Sequence[Any] = ()) -> "Batch":
         require(not isinstance(whole, _PLAIN), f"The loader gave a {type(whole).__name__} as a batch. {ONE_AT_A_TIME}")
         parts: dict[Any, Any] = {0: whole}
         if isinstance(whole, Mapping):
@@ -50,8 +50,7 @@ class Batch:
             parts = dict(enumerate(whole))
             if isinstance(whole[0], Mapping):
                 parts = {**parts.pop(0), **parts}
-        size = _size(parts)
-        return cls(whole, parts, size, origins if size in (None, len(origins)) else ())  # collating may drop examples
+        return cls(whole, parts, _size(parts), indices)
 
     @property
     def inputs(self) -> Any:
@@ -103,19 +102,15 @@ def batches_of(loader: Iterable[Any]) -> Iterator[Batch]:
     is_iterable = isinstance(loader, Iterable) or hasattr(loader, "__getitem__")
     require(is_iterable, f"loader must yield batches, and a {type(loader).__name__} does not")
     require(not isinstance(loader, _ARRAYS), "loader is one array. Pass its batches, as in inputs.split(64).")
-    is_shuffled, is_empty = "Random" in type(getattr(loader, "sampler", None)).__name__, True
+    is_empty = True
     # Default collation stacks images. Otherwise the first batch decides, since a short last one may look like a list.
     lists_images = getattr(loader, "collate_fn", None) is not default_collate
-    for whole, origins in zip(*_with_origins(loader), strict=False):
+    for whole, indices in zip(*_with_indices(loader), strict=False):
         listed = _with_images_listed(whole, by_shape=is_empty) if lists_images else None
         whole, lists_images = (whole, False) if listed is None else (listed, True)
-        if (batch := Batch.of(whole, origins)).size == 0:
-            continue
-        if is_shuffled and not batch.origins and batch.parts.keys().isdisjoint(ID_KEYS):
-            warn("The loader shuffles, and ids are only the order of arrival. Yield dicts with an `id` entry.")
-            is_shuffled = False  # once is enough
-        is_empty = False
-        yield batch
+        if (batch := Batch.of(whole, indices)).size != 0:
+            is_empty = False
+            yield batch
     require(not is_empty, "The loader gave no batches")
 
 
@@ -141,27 +136,20 @@ def _are_images(value: Any, by_shape: bool) -> bool:
     return not by_shape or all(len(item) in channels and min(item.shape[1:]) >= 8 for item in value)
 
 
-def _with_origins(loader: Iterable[Any]) -> tuple[Iterable[Any], Iterable[Sequence[str]]]:
-    """A DataLoader with its order drawn beforehand, and the origins of each batch."""
+def _with_indices(loader: Any) -> tuple[Iterable[Any], Iterable[Sequence[Any]]]:
+    """A DataLoader with its order drawn beforehand, and the indices of each batch."""
     is_plain = isinstance(loader, DataLoader) and type(loader).__iter__ is DataLoader.__iter__
-    fixed: Any = copy.copy(loader) if is_plain else None
-    if not is_plain or isinstance(fixed.dataset, IterableDataset) or fixed.batch_sampler is None or not fixed.in_order:
+    if (
+        not is_plain
+        or isinstance(loader.dataset, IterableDataset)
+        or loader.batch_sampler is None
+        or not loader.in_order
+    ):
         return loader, repeat(())
-    order = [list(indices) for indices in fixed.batch_sampler]
+    order, fixed = [list(indices) for indices in loader.batch_sampler], copy.copy(loader)
     # A DataLoader forbids setting its sampler, and building a new one would lose what a subclass has set.
     vars(fixed).update(batch_sampler=order, persistent_workers=False, _iterator=None)
-    return fixed, ([_origin(fixed.dataset, index) for index in indices] for indices in order)
-
-
-def _origin(dataset: Any, index: Any) -> str:
-    position = index
-    while isinstance(dataset, Subset):
-        position, dataset = dataset.indices[position], dataset.dataset
-    is_image_folder = all(hasattr(dataset, name) for name in ("root", "samples", "class_to_idx"))
-    if is_image_folder and len(dataset) == len(dataset.samples):
-        path = Path(dataset.samples[position][0])
-        return (path.relative_to(dataset.root) if path.is_relative_to(dataset.root) else path).as_posix()
-    return str(index.item() if hasattr(index, "item") else index)
+    return fixed, ([index.item() if hasattr(index, "item") else index for index in indices] for indices in order)
 
 
 def part_name(key: Any) -> str:

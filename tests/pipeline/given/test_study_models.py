@@ -1,4 +1,5 @@
 import copy
+from collections import OrderedDict
 
 import numpy as np
 import pandas as pd
@@ -115,3 +116,15 @@ def test_a_mistake_is_named(count, batches, message, models):
 def test_probabilities_are_not_taken_for_logits_in_silence(models):
     with pytest.raises(PnkaWarning, match="model 0 returns probabilities"):
         study_models([nn.Sequential(models[0], nn.Softmax(1)), models[1]], [(PIXELS, TEST.labels)])
+
+
+def test_a_shuffling_loader_gives_indices_in_the_data_set_and_layers_go_by_short_names(models):
+    wrapped = [
+        nn.Sequential(OrderedDict(backbone=nn.Sequential(OrderedDict(body=m[:-1], fc=m[-1])))) for m in models[:2]
+    ]
+    loader, ink = DataLoader(TensorDataset(PIXELS), 16, shuffle=True), PIXELS.mean(dim=(1, 2, 3)).numpy()
+    result = study_models(wrapped, loader, "perturbation.names=[]", layer="body", metadata={"ink": ink})
+    rows = result.points.id.astype(int)
+    assert rows.tolist() != list(range(60))
+    np.testing.assert_allclose(result.points.ink, ink[rows], rtol=1e-6)
+    np.testing.assert_allclose(result.points.pnka, plain_pnka(*map(features, models[:2]))[rows], atol=1e-5)

@@ -29,13 +29,18 @@ class Extracted:
 
 
 def extract(
-    model: nn.Module, batches: Iterable[Any], layers: Layers = None, pooling: Pooling = "mean", probing: bool = False
+    model: nn.Module,
+    batches: Iterable[Any],
+    layers: Layers = None,
+    pooling: Pooling = "mean",
+    probing: bool = False,
+    title: str = "the model",
 ) -> Extracted:
     """Run `model` once over `batches`, in eval mode and on its own device. `compare_models` explains the arguments.
 
     With `probing`, a few examples run a second time, to see that their features are theirs alone.
     """
-    recorder = Recorder(model, "the model", as_layers(layers), pooling, probing=probing)
+    recorder = Recorder(model, title, as_layers(layers), pooling, probing=probing)
     piles: dict[int, Pile] = defaultdict(Pile)
     logits = Pile()
     with evaluating(recorder.model):

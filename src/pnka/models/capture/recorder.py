@@ -37,7 +37,6 @@ class Recorder:
     Attributes:
         layers: Under their full names in the model.
         labels: The same layers as the caller named them, without the prefixes of wrappers.
-        cautions: The warnings given so far, one of each kind.
     """
 
     def __init__(
@@ -66,7 +65,7 @@ class Recorder:
         self._feed: Feed | None = None
         self._readers: list[Reader] = []
         self._batch_record = ""
-        self.cautions: dict[str, str] = {}
+        self._cautioned: set[str] = set()
 
     def record(self, batch: Batch) -> Recorded:
         return self._recorded(batch, self._trace(batch, self.layers)) if self._readers else self._survey(batch)
@@ -79,7 +78,7 @@ class Recorder:
                 f"forward= gives {self.title} the examples in another order than the batch's, as `encode` does, so its "
                 "layers' rows would belong to the wrong points. Tokenize in forward= and call the model on the result.",
             )
-        is_classifier = not self.is_function and "default layer" not in self.cautions
+        is_classifier = not self.is_function and "default layer" not in self._cautioned
         logits = outputs.logits_in(trace.result, size) if is_classifier else None
         return Recorded(size, [reader.rows(trace, size) for reader in self._readers], logits)
 
@@ -92,8 +91,8 @@ class Recorder:
         return self._readers[index].compared | ({"call": self._batch_record} if self._batch_record else {})
 
     def _caution(self, kind: str, message: str) -> None:
-        if kind not in self.cautions:
-            self.cautions[kind] = message
+        if kind not in self._cautioned:
+            self._cautioned.add(kind)
             warn(message)
 
     def _trace(self, batch: Batch, layers: list[Layer], survey: bool = False) -> Trace:

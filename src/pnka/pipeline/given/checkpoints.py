@@ -3,25 +3,26 @@
 import json
 import logging
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from torch import Tensor
+
 from pnka.datasets import DATASETS, Dataset
 from pnka.datasets.folder import folder_dataset
-from pnka.datasets.stored import load_ids, stored_images
+from pnka.datasets.stored import Ids, load_ids, stored_images
 from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Source
 from pnka.engine.store import Store
-from pnka.errors import InputError, require
+from pnka.errors import InputError, noted_warnings, require
 from pnka.models.checkpoints import fitted_weights
 from pnka.models.external import External, Wrapped
 from pnka.models.stages import checkpoint
 from pnka.models.trial import takes_channels_last, traits_of
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.given.intake import Given, computed
-from pnka.pipeline.given.outline import given_outline, normalization_fact, paired_off
+from pnka.pipeline.given.outline import given_outline, paired_off
 from pnka.pipeline.manifest import MANIFEST
 from pnka.pipeline.publish import PAGES, rendered
 from pnka.pipeline.run import log_outcome, run
@@ -51,35 +52,20 @@ def study_checkpoints(
     """
     inputs = [*files, *filter(None, [metadata])]
     require_replaceable(out, [*PAGES, MANIFEST, points.TABLE, points.PAGE], inputs)
-    names = _short_names(files)
-    chosen, doubts = paired_off(list(zip(names, architectures, files, strict=True)), names)
-    for _, architecture, file in chosen:
-        _loaded(architecture, file)  # a misfit is refused before the images are read
-
-    resolver, dataset = Resolver(Store.under(settings.output_dir)), _dataset(data, settings)
-    log.info("Reading %s. Finished work is kept in %s", dataset.title, resolver.store.root)
-    images, ids = computed(resolver, dataset.images, dataset.ids)
-    facts, table = [normalization_fact(architectures[0].mean, architectures[0].std)], None
-    if metadata is not None:
-        whole, rows = load_ids(ids)
-        described = Points.named(whole).select(rows).described_by(metadata)
-        table = described.columns
-        facts.append(f"The metadata: {described.facts['metadata'].replace(str(metadata), metadata.name)}.")
-
-    log.info("Trying the %d models", len(chosen))
-    sample, models = stored_images(images).take([0, 0]), []
-    for name, architecture, file in chosen:
-        network = _loaded(architecture, file)
-        try:
-            traits = traits_of(network, sample, name)
-        except InputError as error:
-            raise InputError(f"{error}\nFor a folder, dataset.image_size and dataset.channels set the shape.") from None
-        known = replace(architecture, channels_last=takes_channels_last(network, sample)).identified()
-        stage = checkpoint.of(name, file=Source("checkpoint", (file.absolute(),)), architecture=known)
-        models.append(Given(name, Member(name, stage), traits))
-
-    title = " and ".join(dict.fromkeys(architecture.name for architecture in architectures))
-    finished = run(given_outline(title, dataset, models, table, settings, resolver, doubts, facts), settings, resolver)
+    resolver = Resolver(Store.under(settings.output_dir))
+    with noted_warnings() as noted:
+        chosen = paired_off(dict(zip(_short_names(files), zip(architectures, files, strict=True), strict=True)))
+        for architecture, file in chosen.values():
+            _loaded(architecture, file)  # a misfit is refused before the images are read
+        dataset = _dataset(data, settings)
+        log.info("Reading %s. Finished work is kept in %s", dataset.title, resolver.store.root)
+        images, ids = computed(resolver, dataset.images, dataset.ids)
+        described = _points(load_ids(ids), metadata)
+        log.info("Trying the %d models", len(chosen))
+        sample = stored_images(images).take([0, 0])
+        models = [_given(name, *own, sample) for name, own in chosen.items()]
+        outline = given_outline(dataset, described, models, settings, resolver, noted)
+    finished = run(outline, settings, resolver)
     if finished:
         outputs, manifest = rendered(finished)
         write_together(out, {**outputs, MANIFEST: json.dumps(manifest, indent=1)}, inputs)
@@ -87,8 +73,25 @@ def study_checkpoints(
     return finished
 
 
-def architecture_name(builder: str) -> str:
-    return re.split(r"[:.]", builder)[-1]
+def _points(ids: Ids, metadata: Path | None) -> Points:
+    numbered = Points.numbered(len(ids.whole), anonymous=False)
+    points = (
+        (numbered if numbered.ids == ids.whole else Points.named(ids.whole)).select(ids.rows).described_by(metadata)
+    )
+    if metadata is None or "metadata" not in points.facts:
+        return points
+    return points.noting({"metadata": points.facts["metadata"].replace(str(metadata), metadata.name)})
+
+
+def _given(name: str, architecture: External, file: Path, sample: Tensor) -> Given:
+    network = _loaded(architecture, file)
+    try:
+        traits = traits_of(network, sample, name)
+    except InputError as error:
+        raise InputError(f"{error}\nFor a folder, dataset.image_size and dataset.channels set the shape.") from None
+    known = replace(architecture, channels_last=takes_channels_last(network, sample)).identified()
+    stage = checkpoint.of(name, file=Source("checkpoint", (file.absolute(),)), architecture=known)
+    return Given(Member(name, stage), architecture.name, traits)
 
 
 def _loaded(architecture: External, file: Path) -> Wrapped:
@@ -101,7 +104,8 @@ def _short_names(files: Sequence[Path]) -> list[str]:
     """Paths from the folder that all share, since runs often give their checkpoints the same name."""
     paths = [file.absolute() for file in files]
     shared = os.path.commonpath([path.parent for path in paths])
-    return [path.relative_to(shared).as_posix() for path in paths]
+    names = [path.relative_to(shared).as_posix() for path in paths]
+    return [f"{name} ({at})" if name in names[:at] else name for at, name in enumerate(names)]
 
 
 def _dataset(data: str, settings: Settings) -> Dataset:

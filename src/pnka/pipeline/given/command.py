@@ -69,7 +69,7 @@ def _study(options: argparse.Namespace) -> int:
         options.usage_error(f"unrecognized argument: {stray}")
 
     from pnka.models.external import External
-    from pnka.pipeline.given.checkpoints import architecture_name, study_checkpoints
+    from pnka.pipeline.given.checkpoints import study_checkpoints
     from pnka.pipeline.given.outline import study_settings
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
@@ -80,7 +80,7 @@ def _study(options: argparse.Namespace) -> int:
     shared = {"mean": _numbers(options.mean), "std": _numbers(options.std), "layer": options.layer}
     builders = options.model * (len(options.checkpoints) // len(options.model))
     arguments = _arguments(options.arguments)
-    architectures = [External(architecture_name(builder), builder, arguments, **shared) for builder in builders]
+    architectures = [External(re.split("[:.]", builder)[-1], builder, arguments, **shared) for builder in builders]
     settings = study_settings(*options.overrides)
     with shown_warnings():
         finished = study_checkpoints(

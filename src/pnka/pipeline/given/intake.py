@@ -14,7 +14,7 @@ from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Stage, in_order
 from pnka.engine.store import Artifact
 from pnka.engine.task import Placement
-from pnka.errors import InputError, require
+from pnka.errors import InputError, require, warn
 from pnka.models.inference import batch_size
 from pnka.models.trial import CPU, Traits
 from pnka.studies.subject import Member, Need
@@ -25,11 +25,15 @@ CLEAR_GAIN = 0.15  # in accuracy, from another normalization
 
 @dataclass(frozen=True)
 class Given:
-    """One of the user's models. `name` is what they call it."""
+    """One of the user's models. `architecture` names its class or builder."""
 
-    name: str
     member: Member
+    architecture: str
     traits: Traits
+
+    @property
+    def name(self) -> str:
+        return self.member.name
 
 
 def here(device: str = "cpu", progress: bool = False) -> InlineExecutor:
@@ -87,17 +91,13 @@ def are_pixels(batch: torch.Tensor) -> bool:
     return batch.dtype == torch.uint8 or bool(batch.is_floating_point() and -0.01 <= batch.min() <= batch.max() <= 1.01)
 
 
-def cautions(models: Sequence[Given], screenings: Sequence[dict[str, Any]]) -> Iterator[str]:
-    """What is probably a mistake."""
-    first_with: dict[str, str] = {}
+def warn_of_mistakes(models: Sequence[Given], screenings: Sequence[dict[str, Any]]) -> None:
+    first_with: dict[str, Given] = {}
     for model, found in zip(models, screenings, strict=True):
-        yield from model.traits.cautions
-        if found["features"] in first_with:
-            twin = first_with[found["features"]]
-            yield f"{twin} and {model.name} give identical features. Are they the same weights?"
-        first_with.setdefault(found["features"], model.name)
+        if (twin := first_with.setdefault(found["features"], model)) is not model:
+            warn(f"{twin.name} and {model.name} give identical features. Are they the same weights?")
         if "accuracy" in found and (doubt := _doubt(found)):
-            yield f"{model.name} {doubt}"
+            warn(f"{model.name} {doubt}")
 
 
 def _doubt(found: dict[str, Any]) -> str | None:
@@ -120,6 +120,7 @@ def assumptions(data: Artifact, models: Sequence[Given], lacks: dict[Need, str])
         yield f"Pair {number}: {first.name} and {second.name}."
     layers = dict.fromkeys(f"{model.traits.layer} ({model.traits.width:,} features)" for model in models)
     yield f"Representation: {'; '.join(layers)}."
+    yield from dict.fromkeys(fact for model in models for fact in model.traits.facts)
     if Need.LABELS not in lacks:
         order = textwrap.shorten(", ".join(data.json("classes")), 150, placeholder=" and so on")
         yield f"The outputs are taken to be these classes, in order: {order}."

@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,25 +14,24 @@ import torch
 from torch import nn
 
 from pnka.datasets.loader import inputs_of, loader_dataset
-from pnka.datasets.stored import load_ids
 from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime
 from pnka.engine.stage import Opaque
 from pnka.engine.store import Store
-from pnka.errors import InputError, require, warn
+from pnka.errors import InputError, noted_warnings, require, warn
 from pnka.models.capture.layers import Layer
 from pnka.models.capture.modes import evaluating
 from pnka.models.external import Wrapped
 from pnka.models.trial import traits_of
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
 from pnka.pipeline.given.intake import Given, are_pixels, computed, here
-from pnka.pipeline.given.outline import given_outline, normalization_fact, paired_off, study_settings
+from pnka.pipeline.given.outline import given_outline, paired_off, study_settings
 from pnka.pipeline.manifest import MANIFEST
 from pnka.pipeline.publish import rendered
 from pnka.pipeline.run import run
 from pnka.points.batches import batches_of
 from pnka.points.metadata import Metadata
-from pnka.points.points import Points
+from pnka.points.roster import Roster
 from pnka.saving import write_together
 from pnka.studies import points
 from pnka.studies.subject import Member
@@ -97,32 +96,31 @@ def study_models(
     named = dict(models) if isinstance(models, Mapping) else {f"model {i}": model for i, model in enumerate(models)}
     for name, model in named.items():
         require(isinstance(model, nn.Module), f"{name} must be a torch.nn.Module, not a {type(model).__name__}")
-    names, doubts = paired_off(list(named), list(named))
     batches = batches_of(loader)
     first = next(batches)
     sample = inputs_of(first)[:4].cpu()
     require(mean is None or are_pixels(sample), "mean and std are for pixels in [0, 1], and the loader gives others")
 
-    with ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng(devices=[]))
+    with ExitStack() as stack, torch.random.fork_rng(devices=[]), noted_warnings() as noted:
         given = []
-        for position, name in enumerate(names):
-            network = Wrapped(named[name], mean, std, layer)
+        for position, (name, model) in enumerate(paired_off(named).items()):
+            network = Wrapped(model, mean, std, layer)
             stack.enter_context(evaluating(network))
             member = Member(str(name), Opaque(network, key=position))
-            given.append(Given(str(name), member, traits_of(network, sample, str(name))))
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pnka-")))
-        resolver = Resolver(Store.under(folder))
-        training = None if train_loader is None else batches_of(train_loader)
-        dataset = loader_dataset(chain([first], batches), training, _class_names(loader), given[0].traits.outputs)
-        ids = load_ids(*computed(resolver, dataset.ids)).whole
-        facts, table = [normalization_fact(mean, std)], None
-        if metadata is not None:
-            described = Points.named(ids).described_by(metadata)
-            table, facts = described.columns, [*facts, f"The metadata: {described.facts.get('metadata', 'empty')}."]
-        title = " and ".join(dict.fromkeys(type(named[name]).__name__ for name in names))
-        outline = given_outline(title, dataset, given, table, settings, resolver, doubts, facts)
-        finished = run(outline, settings, resolver, here(_device(settings.device, named[names[0]]), settings.progress))
+            given.append(Given(member, type(model).__name__, traits_of(network, sample, member.name)))
+        resolver, roster = (
+            Resolver(Store.under(stack.enter_context(tempfile.TemporaryDirectory(prefix="pnka-")))),
+            Roster(loader),
+        )
+        dataset = loader_dataset(
+            chain([first], batches), roster, train_loader, _class_names(loader), given[0].traits.outputs
+        )
+        computed(resolver, dataset.ids)
+        described = replace(roster.points, anonymous=False).described_by(metadata)
+        outline = given_outline(dataset, described, given, settings, resolver, noted)
+        finished = run(
+            outline, settings, resolver, here(_device(settings.device, next(iter(named.values()))), settings.progress)
+        )
         assert finished is not None
         return _result(finished)
 

@@ -1,10 +1,7 @@
 """The outline of a study of a user's models."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TypeVar
-
-import pandas as pd
 
 from pnka.datasets import Dataset
 from pnka.datasets.stored import stored_images
@@ -14,9 +11,10 @@ from pnka.models.trial import screen
 from pnka.paper.departures import CHOICES_WHERE_SILENT, analysis_departures
 from pnka.pipeline.config import load_settings
 from pnka.pipeline.drawing import drawing_code
-from pnka.pipeline.given.intake import Given, assumptions, cautions, computed, lacks_of
+from pnka.pipeline.given.intake import Given, assumptions, computed, lacks_of, warn_of_mistakes
 from pnka.pipeline.outline import File, Outline
 from pnka.pipeline.settings import Settings
+from pnka.points.points import Points
 from pnka.studies import points
 from pnka.studies.study import studies_of
 from pnka.studies.subject import Need, Subject
@@ -39,40 +37,34 @@ def study_settings(*overrides: str) -> Settings:
     return settings
 
 
-def paired_off(models: Sequence[Item], names: Sequence[str]) -> tuple[list[Item], list[str]]:
-    """The models that have a partner, and a notice if one has none."""
-    require(len(models) >= 2, f"A study needs two or more models, not {len(models)}")
-    if len(models) % 2 == 0:
-        return list(models), []
-    return list(models[:-1]), [f"Models pair off in order, so the odd one out, {names[-1]}, is left out."]
+def paired_off(named: dict[str, Item]) -> dict[str, Item]:
+    """The models that have a partner."""
+    require(len(named) >= 2, f"A study needs two or more models, not {len(named)}")
+    if len(named) % 2:
+        warn(f"Models pair off in order, so the odd one out, {[*named][-1]}, is left out.")
+    return dict([*named.items()][: len(named) // 2 * 2])
 
 
 def given_outline(
-    name: str,
-    dataset: Dataset,
-    models: list[Given],
-    metadata: pd.DataFrame | None,
-    settings: Settings,
-    resolver: Resolver,
-    doubts: list[str],
-    facts: list[str],
+    dataset: Dataset, described: Points, models: list[Given], settings: Settings, resolver: Resolver, noted: list[str]
 ) -> Outline:
     """Screens the models on the way, and warns of what is probably a mistake.
 
     Args:
-        doubts: Further such warnings.
-        facts: Further sentences on what was compared.
+        described: The inputs, with any metadata.
+        noted: The list of an open `noted_warnings`, for the report.
     """
     (data,) = computed(resolver, dataset.images)
     lacks, shape = lacks_of(data, models), stored_images(data).shape
     options = {"data": dataset.images, "try_normalizations": Need.PIXELS not in lacks}
-    screenings = computed(resolver, *(screen.of(own.name, model=own.member.source, **options) for own in models))
-    doubts = [*doubts, *cautions(models, [artifact.json("screening") for artifact in screenings])]
+    screenings = computed(resolver, *(screen.of(own.member.name, model=own.member.source, **options) for own in models))
+    warn_of_mistakes(models, [artifact.json("screening") for artifact in screenings])
     if Need.LABELS in lacks and Need.CLASSES not in lacks:
-        doubts.append(f"Errors are not studied, since {lacks[Need.LABELS]}.")
-    for doubt in doubts:
-        warn(doubt)
+        warn(f"Errors are not studied, since {lacks[Need.LABELS]}.")
 
+    name = " and ".join(dict.fromkeys(model.architecture for model in models))
+    metadata = described.columns if "metadata" in described.facts else None
+    facts = [] if metadata is None else [f"The metadata: {described.facts['metadata']}."]
     members = {position: model.member for position, model in enumerate(models)}
     side = min(shape[2:]) if len(shape) == 4 else None
     subject = Subject(name, name, dataset, members, settings.for_studies, lacks, side, metadata=metadata)
@@ -81,7 +73,7 @@ def given_outline(
         f"The studies of Kolling et al., arXiv 2305.19294v1, on {len(models)} models. Their claims are judged by the "
         "same rules as in the reproduction.",
         [subject],
-        notices=doubts,
+        notices=list(dict.fromkeys(noted)),
         remarks={
             "What was compared": [*assumptions(data, models, lacks), *facts],
             "Departures from the paper": [*analysis_departures(asdict(settings)), *CHOICES_WHERE_SILENT[1:]],
@@ -95,9 +87,3 @@ def given_outline(
     stages = points.point_stages(subject, [model.traits.layer for model in models], drawing_code(settings))
     outline.files = {file: File(stages[file], description) for file, description in _DESCRIPTIONS.items()}
     return outline
-
-
-def normalization_fact(mean: Sequence[float] | None, std: Sequence[float] | None) -> str:
-    if mean is None or std is None:
-        return "The inputs reach the models without normalization."
-    return f"Pixels in [0, 1] are normalized with mean {list(mean)} and std {list(std)}."
