@@ -79,12 +79,13 @@ class Claim:
         low, high = np.clip([row["low"], row["high"]], *self.limits)
         failed_premise = self.premise(estimates) if self.premise else None
         verdict = NOT_TESTABLE if failed_premise else self.rule.verdict(row["value"], low, high)
-        notes = [
-            failed_premise,
-            self.by_construction and f"holds by construction, and is not counted: {self.by_construction}",
-            self.remark(estimates) if self.remark else None,
-            row.get("resampled") and f"the interval resamples {row['resampled']}, and does not cover seeds",
-        ]
+        notes = [failed_premise]
+        if self.by_construction:
+            notes.append(f"holds by construction, and is not counted: {self.by_construction}")
+        if self.remark:
+            notes.append(self.remark(estimates))
+        if row.get("resampled"):
+            notes.append(f"the interval resamples {row['resampled']}, and does not cover seeds")
         return Judgment(row["value"], low, high, verdict if evidence else NOT_JUDGED, "; ".join(filter(None, notes)))
 
 

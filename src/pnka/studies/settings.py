@@ -28,10 +28,6 @@ class Kernel:
         scores = pnka(first, second, kernel=self.name, bandwidth=self.bandwidth, reference=reference)
         return scores.cpu().numpy().astype(float)
 
-    def unless_linear(self) -> "Kernel | None":
-        """For steps whose keys name the kernel only when it is not the usual one."""
-        return None if self.name == "linear" else self
-
 
 @dataclass
 class Ablation:

@@ -1,6 +1,6 @@
 """The statistics that the studies share. Each gives NaN where it is not defined."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -46,9 +46,13 @@ def estimate(statistics: Callable[[Columns], dict[str, float]], runs: Sequence[C
         return over_runs([statistics(run) for run in runs])
     (run,), generator = runs, np.random.default_rng(0)
     count = len(next(iter(run.values())))
-    draws = (generator.integers(count, size=count) for _ in range(RESAMPLES))
-    resamples = [statistics({name: values[rows] for name, values in run.items()}) for rows in draws]
+    resamples = [statistics({name: values[rows] for name, values in run.items()}) for rows in draws(count, generator)]
     return over_resamples(statistics(run), resamples, "images")
+
+
+def draws(count: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
+    """The rows of each resample."""
+    return (generator.integers(count, size=count) for _ in range(RESAMPLES))
 
 
 def over_runs(per_run: list[dict[str, float]]) -> pd.DataFrame:

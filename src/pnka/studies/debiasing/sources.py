@@ -59,7 +59,7 @@ class WordStudy:
             source=self._options.source,
             origin=origin,
             counts=counts,
-            kernel=kernel.unless_linear(),
+            kernel=kernel,
         )
 
     def _corpus(self) -> Source:

@@ -82,12 +82,12 @@ def words(
     reference: str,
     source: str,
     origin: str,
+    kernel: Kernel,
     counts: Artifact | None = None,
-    kernel: Kernel | None = None,
 ) -> None:
     """Each run is a list of [name, embedding], the baseline first."""
     word_lists, (baseline, first) = _lists(lists), runs[0][0]
-    audits = [_audit(dict(run), word_lists, reference, kernel or Kernel()) for run in runs]
+    audits = [_audit(dict(run), word_lists, reference, kernel) for run in runs]
     tables = combine_audits(audits, baseline)
     vocabulary, vectors = _embedding(first)
     facts = [f"{counts.json('tokens'):,} tokens"] if counts else []

@@ -67,7 +67,7 @@ def plan(subject: Subject) -> Iterator[Study]:
         subject.label,
         data=subject.dataset.images,
         standard=subject.features,
-        robust=subject.robust and subject.features_of(subject.robust),
+        robust=subject.features_of(subject.robust) if subject.robust else None,
         kernel=subject.settings.kernel,
     )
     caption = (

@@ -115,11 +115,9 @@ def _hits(predictions: dict[str, np.ndarray], selections: list[Selection], label
     targets = np.array([chosen.target for chosen in selections])[:, None]
     points = np.flatnonzero(np.isin(labels, targets))
     speaks_for = (targets == labels[points]) | (targets == NO_TARGET)  # (probes, points)
-    hits = {
-        f"{protocol}/{group}": (predicted[:, points] == labels[points]).mean(
-            axis=0, where=speaks_for & (groups == group)[:, None]
-        )
-        for protocol, predicted in predictions.items()
-        for group in dict.fromkeys(groups)
-    }
+    hits = {}
+    for protocol, predicted in predictions.items():
+        right = predicted[:, points] == labels[points]
+        for group in dict.fromkeys(groups):
+            hits[f"{protocol}/{group}"] = right.mean(axis=0, where=speaks_for & (groups == group)[:, None])
     return pd.DataFrame({"point": points, "label": labels[points]} | hits)

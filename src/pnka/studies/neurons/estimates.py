@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pnka.studies import statistics
-from pnka.studies.statistics import Tables, over_resamples, over_runs
+from pnka.studies.statistics import Tables, draws, over_resamples, over_runs
 
 ACCURACIES = ("pnka/most", "activation/most", "random/random", "pnka/least", "activation/least")
 
@@ -32,13 +31,10 @@ def combine_models(models: dict[int, Tables]) -> Tables:
 
 def _resampled(specific: np.ndarray, right: np.ndarray, labels: np.ndarray, columns: list[str]) -> list[pd.DataFrame]:
     generator = np.random.default_rng(0)
-    neurons, images = (
-        [generator.integers(len(rows), size=len(rows)) for _ in range(statistics.RESAMPLES)]
-        for rows in (specific, right)
-    )
-    accuracies = [_accuracies(right[rows], labels[rows], columns) for rows in images]
+    shares = [_shares(specific[rows]) for rows in draws(len(specific), generator)]
+    accuracies = [_accuracies(right[rows], labels[rows], columns) for rows in draws(len(right), generator)]
     return [
-        over_resamples(_shares(specific), [_shares(specific[rows]) for rows in neurons], "neurons"),
+        over_resamples(_shares(specific), shares, "neurons"),
         over_resamples(_accuracies(right, labels, columns), accuracies, "images"),
     ]
 

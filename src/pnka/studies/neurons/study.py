@@ -34,12 +34,12 @@ def ablate(
     settings: Ablation,
     seed: int,
     weight_decay: float,
-    kernel: Kernel | None = None,
+    kernel: Kernel,
 ) -> None:
     device, classes = job.runtime.device, data.json("classes")
     network = load_network(model, weights, device)
     test = Labeled(load_outputs(features, device).features, load_labels(data).numpy())
-    ranked, selections = rank_neurons(test, classes, settings, kernel or Kernel(), seed)
+    ranked, selections = rank_neurons(test, classes, settings, kernel, seed)
     if has_split(data, "train"):
         images, labels = stored_images(data, "train"), load_labels(data, "train")
         rows = balanced_rows(labels, settings.probe_images).tolist()
@@ -55,10 +55,9 @@ def ablate(
 def _halves(points: Labeled) -> tuple[Labeled, Labeled]:
     """Every other image of each class, and the rest."""
     by_class = np.argsort(points.labels, kind="stable")
-    first, second = (by_class[start::2].tolist() for start in (0, 1))
-    return Labeled(points.features[first], points.labels[first]), Labeled(
-        points.features[second], points.labels[second]
-    )
+    halves = by_class[::2].tolist(), by_class[1::2].tolist()
+    first, second = (Labeled(points.features[rows], points.labels[rows]) for rows in halves)
+    return first, second
 
 
 def _own_head(network: Network, data: Artifact, device: torch.device) -> Head | None:
@@ -94,7 +93,7 @@ def plan(subject: Subject) -> Iterator[Study]:
             settings=settings.ablation,
             seed=seed,
             weight_decay=settings.weight_decay,
-            kernel=settings.kernel.unless_linear(),
+            kernel=settings.kernel,
         )
         for seed, member in subject.members.items()
     }
