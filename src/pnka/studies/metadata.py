@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 from pnka.engine.job import Job
 from pnka.engine.stage import Opaque, step
 from pnka.engine.store import Artifact, digest
+from pnka.points.groups import amounts, category_names, group_names
 from pnka.report.exhibits import Exhibit, Figure, Panel, Table
 from pnka.report.plots import Series
 from pnka.report.results import Result
@@ -18,7 +19,6 @@ from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate, spe
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Subject
 
-BINS = 5
 FEWEST_EXCEPTIONS = 5  # resampling fewer would give an interval that is far too narrow
 MAX_GROUPS_DRAWN, MAX_PANELS = 12, 12
 RHO, AUROC, ETA = "Spearman's rho", "AUROC of a low value", "correlation ratio"
@@ -36,15 +36,25 @@ def study_metadata(points: pd.DataFrame, metadata: pd.DataFrame) -> Tables:
     mean_scores = pd.concat([run.pnka for run in runs], axis=1).mean(axis=1)
     relations, summaries = [], []
     for name, column in metadata.reset_index(drop=True).items():
-        known = column[column.notna() & mean_scores.notna()]
+        known = _values(column).where(mean_scores.notna()).dropna()
         relations.append({"column": name, "points": len(known)} | _relation(known, runs))
-        summaries.append(_by_value(known, mean_scores[known.index]).assign(part=name, series="mean PNKA"))
+        by_value = _by_value(known, group_names(column)[known.index], mean_scores[known.index])
+        summaries.append(by_value.assign(part=name, series="mean PNKA"))
     table = pd.DataFrame(relations)
     return {"relations": table, "summary": pd.concat(summaries), "finding": pd.DataFrame({"text": [_finding(table)]})}
 
 
+def _values(column: pd.Series) -> pd.Series:
+    """Floats if a comparison would put the column in bins, and otherwise the names of its groups. NaN marks a gap."""
+    numbers = amounts(column)
+    if numbers is not None:
+        return pd.Series(numbers, column.index, name=column.name)
+    names = category_names(column)
+    return names.where(names != "")
+
+
 def _is_numeric(values: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(values) and values.nunique() > 2
+    return values.dtype.kind == "f"
 
 
 def _relation(values: pd.Series, runs: list[pd.DataFrame]) -> dict[str, object]:
@@ -86,21 +96,12 @@ def _correlation_ratio(signal: np.ndarray, groups: np.ndarray) -> float:
     return float(np.sqrt(max(0, 1 - (within**2).sum() / freedom / signal.var(ddof=1))))
 
 
-def _span(values: pd.Series) -> str:
-    low, high = f"{values.min():z.4g}", f"{values.max():z.4g}"
-    return low if low == high else f"{low} to {high}"
-
-
-def _by_value(values: pd.Series, scores: pd.Series) -> pd.DataFrame:
+def _by_value(values: pd.Series, groups: pd.Series, scores: pd.Series) -> pd.DataFrame:
     """The mean score of each bin or of each of the largest groups, with a 95% interval over its points."""
-    if _is_numeric(values) and values.nunique() > MAX_GROUPS_DRAWN:
-        # Equal values share a bin, whose edges need not be finite.
-        bins = np.ceil(BINS * values.rank(method="min", pct=True))
-        names = values.groupby(bins).agg(_span)
-        table = scores.groupby(bins).agg(["mean", "sem"]).set_axis(names)
-    else:
-        drawn = values.isin(values.value_counts().index[:MAX_GROUPS_DRAWN])
-        table = scores[drawn].groupby(values[drawn]).agg(["mean", "sem"])
+    points = pd.DataFrame({"group": groups, "number": pd.to_numeric(values, errors="coerce"), "score": scores})
+    points = points.sort_values(["number", "group"])
+    table = points.groupby("group", sort=False).score.agg(["mean", "sem", "size"])
+    table = table.loc[table.index.isin(table["size"].nlargest(MAX_GROUPS_DRAWN).index)]
     mean, reach = table["mean"].to_numpy(), 1.96 * table["sem"].to_numpy()
     return pd.DataFrame({"x": table.index.astype(str), "value": mean, "low": mean - reach, "high": mean + reach})
 
@@ -115,7 +116,7 @@ def _finding(relations: pd.DataFrame) -> str:
     return " ".join(sentences) or "No column can be related to the scores."
 
 
-@step(version=2)
+@step(version=3)
 def relate_metadata(job: Job, scores: Artifact, metadata: pd.DataFrame) -> None:
     job.save_tables(study_metadata(scores.table("points"), metadata))
 
@@ -132,10 +133,11 @@ def _relations(result: Result) -> pd.DataFrame:
 def plan(subject: Subject) -> Iterator[Study]:
     if subject.metadata is None:
         return
-    result, names = subject.result("metadata"), list(subject.metadata)[:MAX_PANELS]
+    result = subject.result("metadata")
+    binned = {name: amounts(subject.metadata[name]) is not None for name in list(subject.metadata)[:MAX_PANELS]}
     panels = [
-        Panel(name, result, Series(name, "", "Mean PNKA", joined=_is_numeric(subject.metadata[name]), limits=(-1, 1)))
-        for name in names
+        Panel(name, result, Series(name, "", "Mean PNKA", joined=joined, limits=(-1, 1)))
+        for name, joined in binned.items()
     ]
     exhibits: list[Exhibit] = [
         Figure(
