@@ -62,6 +62,7 @@ def recipe(**changes):
 
 COUNT, CLASSES = 400, 4
 LABELS = np.arange(COUNT) % CLASSES
+IDS = [f"image {row}" for row in range(COUNT)]
 EVERY_TENTH = np.arange(COUNT) % 10 == 0
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from samples import EVERY_TENTH, LABELS, seed_pairs
+from samples import EVERY_TENTH, IDS, LABELS, seed_pairs
 
 from pnka.paper.figures import paper_figures
 from pnka.paper.tables import PAPER_TABLES
@@ -22,7 +22,7 @@ ABOUT = {"about": pd.DataFrame({"data": ["made-up data"]})}
 
 
 def similarity(**options):
-    return {"similarity/cifar10/resnet18": study_similarity(seed_pairs(**options), LABELS, Kernel()) | ABOUT}
+    return {"similarity/cifar10/resnet18": study_similarity(seed_pairs(**options), LABELS, Kernel(), IDS) | ABOUT}
 
 
 def test_the_catalog_has_the_papers_figures_and_panels():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from samples import COUNT, EVERY_TENTH, LABELS, model_outputs, seed_pairs
+from samples import COUNT, EVERY_TENTH, IDS, LABELS, model_outputs, seed_pairs
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
@@ -60,7 +60,7 @@ def test_verdicts(rule, interval, verdict):
 
 
 def test_disagreement_and_errors_on_the_scrambled_points():
-    tables = study_similarity(seed_pairs(scrambled=EVERY_TENTH, wrong=EVERY_TENTH), LABELS, Kernel())
+    tables = study_similarity(seed_pairs(scrambled=EVERY_TENTH, wrong=EVERY_TENTH), LABELS, Kernel(), IDS)
     claims = ["Disagreed points score lower", "Misclassified points score lower", "A few points are dissimilar"]
     assert set(verdicts("similarity", tables)[claims]) == {"reproduced"}
     assert set(verdicts("similarity", tables, evidence=False)[claims]) == {"not judged"}
@@ -69,13 +69,13 @@ def test_disagreement_and_errors_on_the_scrambled_points():
 
 
 def test_disagreement_and_errors_on_the_other_points():
-    tables = study_similarity(seed_pairs(scrambled=EVERY_TENTH, wrong=~EVERY_TENTH, noise=1), LABELS, Kernel())
+    tables = study_similarity(seed_pairs(scrambled=EVERY_TENTH, wrong=~EVERY_TENTH, noise=1), LABELS, Kernel(), IDS)
     claims = ["Disagreed points score lower", "Misclassified points score lower", "Seeds give similar representations"]
     assert set(verdicts("similarity", tables)[claims]) == {"not reproduced"}
 
 
 def test_an_empty_group_is_not_testable():
-    found = verdicts("similarity", study_similarity(seed_pairs(), LABELS, Kernel()))
+    found = verdicts("similarity", study_similarity(seed_pairs(), LABELS, Kernel(), IDS))
     assert found["Disagreed points score lower"] == "not testable"
     assert set(found[["Seeds give similar representations", "Mean PNKA matches CKA"]]) == {"reproduced"}
 
@@ -88,7 +88,7 @@ def test_neighbors(rotated, cosine_verdict):
         second = first + np.linspace(0, 2, COUNT)[:, None] * generator.normal(size=first.shape)
         second = second @ stats.ortho_group.rvs(8, random_state=generator) if rotated else second
         runs.append(tuple(ModelOutputs(torch.tensor(x), torch.zeros(COUNT, 4)) for x in (first, second)))
-    tables = study_neighbors(runs, study_similarity(runs, LABELS, Kernel())["points"], ["cosine", "l2"])
+    tables = study_neighbors(runs, study_similarity(runs, LABELS, Kernel(), IDS)["points"], ["cosine", "l2"])
     found = verdicts("neighbours", tables)
     assert found["PNKA tracks neighbour overlap"] == "reproduced"
     assert (found["Plain cosine does not track neighbour overlap"] == "not reproduced") == (
@@ -191,12 +191,29 @@ def test_a_shift_that_both_models_share_raises_scores_until_it_is_taken_out():
 
 def test_a_single_pair_resamples_images_and_says_so():
     (run,) = seed_pairs(scrambled=EVERY_TENTH, wrong=EVERY_TENTH, noise=0.5)[:1]
-    tables = study_similarity([run], LABELS, Kernel())
+    tables = study_similarity([run], LABELS, Kernel(), IDS)
     estimates, scores = tables["estimates"].set_index("statistic"), tables["points"].pnka
     assert estimates["value"]["cka"] == pytest.approx(float(cka(run[0].features, run[1].features)))
     assert (estimates.high - estimates.low)["mean_pnka"] == pytest.approx(2 * 1.96 * scores.sem(), rel=0.15)
     judged = Claim("Similar", "mean_pnka", "mean", Rule(above=0.5)).judge(tables["estimates"])
     assert (judged.verdict, judged.note) == ("reproduced", "the interval resamples images, and does not cover seeds")
+
+
+@pytest.mark.parametrize(("twin", "verdict"), [(0.93, "reproduced"), (0.85, "not testable")])
+def test_a_level_needs_the_same_verdict_in_both_forms(twin, verdict):
+    estimates = over_runs([{"cka": 0.95 + step, "cka_unbiased": twin + step} for step in (-0.001, 0, 0.001)])
+    judged = Claim("Similar", "cka", "CKA", Rule(above=0.9)).judge(estimates)
+    assert (judged.value, judged.verdict) == (pytest.approx(0.95), verdict)
+    assert ("not reproduced in the unbiased form (0.850)" in judged.note) == (verdict == "not testable")
+
+
+def test_the_unbiased_twins_equal_the_measures():
+    (run,) = seed_pairs(noise=1)[:1]
+    value = study_similarity([run, run], LABELS, Kernel(), IDS)["estimates"].set_index("statistic")["value"]
+    first, second = run[0].features, run[1].features
+    assert value["cka_unbiased"] == pytest.approx(float(cka(first, second, unbiased=True)))
+    mean = float(pnka(first, second, unbiased=True).mean())
+    assert value["mean_minus_cka_unbiased"] == pytest.approx(mean - value["cka_unbiased"])
 
 
 def test_an_interval_stays_within_what_its_statistic_can_be():

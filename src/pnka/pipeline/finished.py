@@ -65,7 +65,26 @@ class Finished:
     def _judge(self, case: Case, result: Artifact | None) -> Judgment:
         if case.obstacle or result is None or "estimates" not in result.table_names():
             return Judgment(note=case.obstacle or "")
-        estimates = result.table("estimates")
-        if "model" in estimates:  # one study of several models
-            estimates = estimates[estimates.model == case.model]
-        return case.claim.judge(estimates, self.about(case.result).evidence and self.settings.profile != "smoke")
+        evidence = self.about(case.result).evidence and self.settings.profile != "smoke"
+        estimates, cautions = (_of_model(table, case.model) for table in (result.table("estimates"), _cautions(result)))
+        return case.claim.judge(estimates, evidence, set(cautions.kind))
+
+    def cautions(self) -> list[str]:
+        """What can be said against the scores. Smoke models hardly learn, and would only set off false alarms."""
+        if self.settings.profile == "smoke":
+            return []
+        places = {subject.label: subject.full_title for subject in self.outline.subjects}
+        return [
+            f"{row.get('model') or places[name.partition('/')[2]]}: {row['text']}"
+            for name, result in self.results().items()
+            for row in _cautions(result).to_dict("records")
+        ]
+
+
+def _cautions(result: Artifact) -> pd.DataFrame:
+    return result.table("cautions") if "cautions" in result.table_names() else pd.DataFrame(columns=["kind", "text"])
+
+
+def _of_model(table: pd.DataFrame, model: str) -> pd.DataFrame:
+    """A study of several models says which one each row is about."""
+    return table[table.model == model] if "model" in table else table

@@ -16,6 +16,7 @@ from pnka.engine.resolver import Resolver
 from pnka.engine.scheduler import Scheduler
 from pnka.engine.stage import Stage
 from pnka.engine.store import Artifact, Store
+from pnka.errors import warn
 from pnka.pipeline.estimate import forecast
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.outline import Outline
@@ -78,7 +79,11 @@ def run(
         outline.notices.insert(0, _stop_notice(settings, scheduler.postponed))
     seconds = time.perf_counter() - started
     ended = scheduler.built, scheduler.failures, scheduler.postponed
-    return Finished(settings, outline, goal, artifacts, *ended, seconds)
+    finished = Finished(settings, outline, goal, artifacts, *ended, seconds)
+    for caution in finished.cautions():
+        warn(caution)
+        outline.notices.append(caution)
+    return finished
 
 
 def log_outcome(finished: Finished, folder: Path) -> None:

@@ -1,7 +1,7 @@
 """A claim, the rule that was fixed for it before any run, and the verdict."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,9 +10,11 @@ import pandas as pd
 
 from pnka.report.results import NOT_RUN
 from pnka.report.verdicts import INCONCLUSIVE, NOT_JUDGED, NOT_REPRODUCED, NOT_TESTABLE, REPRODUCED
+from pnka.studies.cautions import REASONS
 from pnka.studies.subject import Need
 
 SHARE, CORRELATION = (0.0, 1.0), (-1.0, 1.0)
+UNBIASED = "_unbiased"  # ends the name of an estimate's twin in the unbiased form
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Judgment(NamedTuple):
     high: float = math.nan
     verdict: str = NOT_RUN
     note: str = ""
+    resampled: str = ""  # what the interval draws from, if it is not over runs
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Claim:
     """A sentence that one of a study's estimates decides.
 
     Attributes:
-        estimate: Its name in the study's `estimates`.
+        estimate: Its name in the study's `estimates`. If a twin is there too, both must get the same verdict.
         statistic: The same in words.
         limits: What the statistic can be. Intervals are cut to it.
         undefined: What it means if the estimate is NaN.
@@ -55,6 +58,7 @@ class Claim:
         premise: From all the estimates, indexed by name: why the claim cannot be tested, or None if it can.
         remark: From the same, a note for the reader.
         by_construction: Why it would hold whatever the models did, which keeps it out of the tally.
+        undermined_by: The kinds of caution under which it cannot be tested.
     """
 
     text: str
@@ -67,26 +71,46 @@ class Claim:
     premise: Callable[[pd.DataFrame], str | None] | None = None
     remark: Callable[[pd.DataFrame], str] | None = None
     by_construction: str | None = None
+    undermined_by: Sequence[str] = ()
 
-    def judge(self, estimates: pd.DataFrame, evidence: bool = True) -> Judgment:
-        """Without `evidence` the data is a stand-in: values are shown, and get no verdict."""
+    def judge(self, estimates: pd.DataFrame, evidence: bool = True, cautions: Collection[str] = ()) -> Judgment:
+        """Without `evidence` the data is a stand-in: values are shown, and get no verdict. `cautions` are kinds."""
         estimates = estimates.set_index("statistic")
         if self.estimate not in estimates.index:
             return Judgment()
         row = estimates.loc[self.estimate]
         if math.isnan(row["value"]):
             return Judgment(verdict=NOT_TESTABLE, note=self.undefined)
-        low, high = np.clip([row["low"], row["high"]], *self.limits)
-        failed_premise = self.premise(estimates) if self.premise else None
-        verdict = NOT_TESTABLE if failed_premise else self.rule.verdict(row["value"], low, high)
-        notes = [failed_premise]
+        notes = list(filter(None, self._objections(estimates, cautions)))
+        verdict = NOT_TESTABLE if notes else self._verdict(row)
         if self.by_construction:
             notes.append(f"holds by construction, and is not counted: {self.by_construction}")
         if self.remark:
             notes.append(self.remark(estimates))
-        if row.get("resampled"):
-            notes.append(f"the interval resamples {row['resampled']}, and does not cover seeds")
-        return Judgment(row["value"], low, high, verdict if evidence else NOT_JUDGED, "; ".join(filter(None, notes)))
+        if resampled := row.get("resampled", ""):
+            notes.append(f"the interval resamples {resampled}, and does not cover seeds")
+        note = "; ".join(filter(None, notes))
+        return Judgment(row["value"], *self._interval(row), verdict if evidence else NOT_JUDGED, note, resampled)
+
+    def _objections(self, estimates: pd.DataFrame, cautions: Collection[str]) -> Iterator[str | None]:
+        """Each reason why the claim cannot be tested."""
+        if self.premise:
+            yield self.premise(estimates)
+        yield from (REASONS[kind] for kind in self.undermined_by if kind in cautions)
+        if self.estimate + UNBIASED in estimates.index:
+            own, twin = estimates.loc[self.estimate], estimates.loc[self.estimate + UNBIASED]
+            if self._verdict(own) != self._verdict(twin):
+                yield (
+                    f"{self._verdict(own)} by equation 1, but {self._verdict(twin)} in the unbiased form "
+                    f"({twin['value']:z.3f})"
+                )
+
+    def _interval(self, row: pd.Series) -> tuple[float, float]:
+        low, high = np.clip([row["low"], row["high"]], *self.limits)
+        return low, high
+
+    def _verdict(self, row: pd.Series) -> str:
+        return self.rule.verdict(row["value"], *self._interval(row))
 
 
 @dataclass(frozen=True)

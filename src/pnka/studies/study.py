@@ -15,7 +15,7 @@ class Study:
     """All that a run needs to know of a study.
 
     Attributes:
-        stage: Saves tables. One named `estimates` feeds the claims, and one named `finding` opens the report.
+        stage: Saves tables. `estimates` feeds the claims, `finding` opens the report, and `cautions` become warnings.
         exhibits: Figures and tables, which refer to the stage's tables as `subject.result(name)`.
         needs: If the subject lacks one of these, the report says so and the study does not run.
         obstacle: Any other reason why it cannot run.

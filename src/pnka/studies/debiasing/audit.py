@@ -5,9 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from pnka.compare.cautions import cautions_of
 from pnka.datasets.words.lists import WordLists
 from pnka.errors import require
-from pnka.measures import pnka
+from pnka.measures.matrix import Matrix
+from pnka.measures.pair import Pair
+from pnka.measures.registry import MEASURES
+from pnka.measures.rows import FORMS
+from pnka.studies.claims import UNBIASED
 from pnka.studies.debiasing.effect import Effects, biases
 from pnka.studies.debiasing.embedding import Embedding, predict
 from pnka.studies.settings import Kernel
@@ -29,7 +34,7 @@ def audit(
     """Compare the first embedding with each of the others. `controls` has some of them again, trained not to debias.
 
     Tables: `words` (SemBias words), `most_changed` (of all shared words), `sembias` (each line's predicted group),
-    `missing` (words that one embedding of a pair lacks, and SemBias words that any lacks) and `biases`.
+    `missing` (words that one embedding of a pair lacks, and SemBias words that any lacks), `biases` and `cautions`.
     """
     for name, embedding in embeddings.items():
         require(
@@ -41,15 +46,21 @@ def audit(
     require(len(groups) >= 3, f"The embeddings share {len(groups)} of the SemBias words, which is too few to audit")
     lines = [line for line in lists.sembias if all(word in groups for pair in line for word in pair)]
 
-    words, changed, missing = [], [], []
+    words, changed, missing, cautions = [], [], [], []
     for name, other in others:
         shared = [word for word in baseline.rows if word in other.rows]
-        everywhere = pd.Series(_scores(baseline[shared], other[shared], kernel), shared, dtype=float)
-        scores = _word_scores(baseline, other, groups, kernel).assign(
-            embedding=name, pnka_vocabulary=everywhere[list(groups)].array
+        pairs, scores = {}, {}
+        for among, listed in {"sembias": list(groups), "vocabulary": shared}.items():
+            matrices = Matrix.of(baseline[listed], baseline_name), Matrix.of(other[listed], name)
+            pairs[among] = Pair(*matrices, kernel=kernel.name, bandwidth=kernel.bandwidth)
+            scores[among] = pd.DataFrame({form: MEASURES[form].scores(pairs[among]) for form in FORMS}, listed)
+        table = _word_measures(baseline, other, groups).assign(embedding=name).join(scores[reference], on="word")
+        words.append(table.assign(**{f"pnka_{among}": table.word.map(own.pnka) for among, own in scores.items()}))
+        found = cautions_of(
+            pairs[reference], {"pnka": scores[reference].pnka.to_numpy()}, list(scores[reference].index)
         )
-        words.append(scores.assign(pnka=scores[f"pnka_{reference}"]))
-        lowest = everywhere.nsmallest(MOST_CHANGED)
+        cautions += [(name, kind, text) for kind, text in found.items()]
+        lowest = scores["vocabulary"].pnka.nsmallest(MOST_CHANGED)
         changed.append(pd.DataFrame({"embedding": name, "word": lowest.index, "pnka": lowest.array}))
         missing += [(name, baseline_name, word) for word in baseline.rows if word not in other.rows]
         missing += [(baseline_name, name, word) for word in other.rows if word not in baseline.rows]
@@ -67,14 +78,11 @@ def audit(
         "sembias": pd.DataFrame(predictions, columns=["embedding", "line", "predicted"]),
         "missing": pd.DataFrame(missing, columns=["missing_from", "present_in", "word"]),
         "biases": biases(embeddings, controls or {}, lists, lines),
+        "cautions": pd.DataFrame(cautions, columns=["model", "kind", "text"], dtype=str),
     }
 
 
-def _scores(before: np.ndarray, after: np.ndarray, kernel: Kernel) -> np.ndarray:
-    return pnka(before, after, kernel=kernel.name, bandwidth=kernel.bandwidth)
-
-
-def _word_scores(baseline: Embedding, other: Embedding, groups: dict[str, str], kernel: Kernel) -> pd.DataFrame:
+def _word_measures(baseline: Embedding, other: Embedding, groups: dict[str, str]) -> pd.DataFrame:
     before, after = (embedding[list(groups)].astype(float) for embedding in (baseline, other))
     with np.errstate(divide="ignore", invalid="ignore"):
         growth = np.abs(after @ other.gender_vector()) / np.abs(before @ baseline.gender_vector())
@@ -83,7 +91,6 @@ def _word_scores(baseline: Embedding, other: Embedding, groups: dict[str, str], 
         {
             "word": list(groups),
             "group": list(groups.values()),
-            "pnka_sembias": _scores(before, after, kernel),
             "cosine": row_cosines(before, after),
             "omega": growth - 1,
             "omega_unit": growth / lengthening - 1,
@@ -105,7 +112,7 @@ def combine_audits(audits: list[Tables], baseline: str) -> Tables:
         ignore_index=True,
     )
     estimates[["model", "statistic"]] = estimates.statistic.str.rsplit("/", n=1, expand=True)
-    return joined | {"estimates": estimates}
+    return joined | {"estimates": estimates, "cautions": joined["cautions"].drop_duplicates(["model", "kind"])}
 
 
 def _estimates(samples: Sequence["_Sample | Effects"]) -> pd.DataFrame:
@@ -144,6 +151,7 @@ class _Sample:
             result |= {
                 f"{name}/sembias_gain": self._gains[name][lines].mean() if len(lines) else np.nan,
                 f"{name}/mean_pnka": np.nanmean(words["pnka"][rows]),
+                f"{name}/mean{UNBIASED}": np.nanmean(words["unbiased"][rows]),
                 f"{name}/auroc_definition": auroc_of_low(words["pnka"][gendered], defines),
                 f"{name}/auroc_omega": auroc_of_low(-words["omega"][gendered], defines),
                 f"{name}/rho_omega": spearman(words["pnka"][rows], words["omega"][rows]),
@@ -151,4 +159,5 @@ class _Sample:
             }
         if GP in self._words and GN in self._words:
             result[f"{GP}/mean_minus_gn"] = result[f"{GP}/mean_pnka"] - result[f"{GN}/mean_pnka"]
+            result[f"{GP}/mean_minus_gn{UNBIASED}"] = result[f"{GP}/mean{UNBIASED}"] - result[f"{GN}/mean{UNBIASED}"]
         return result

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from pnka.compare.cautions import CHANCE, DOMINANCE
 from pnka.studies.claims import CORRELATION, SHARE, Claim, Rule
 from pnka.studies.debiasing.effect import CONTROL, effect_in, is_measurable
 
@@ -39,7 +40,12 @@ IMPROVES_SEMBIAS = Claim(
     undefined="no SemBias line has all its words in the vocabulary",
 )
 GP_CHANGES_LESS = Claim(
-    "GP changes less than GN", "mean_minus_gn", "mean PNKA, GP minus GN", Rule(above=0.01), CORRELATION
+    "GP changes less than GN",
+    "mean_minus_gn",
+    "mean PNKA, GP minus GN",
+    Rule(above=0.01),
+    CORRELATION,
+    undermined_by=[CHANCE, DOMINANCE],
 )
 DEFINITIONS_CHANGE = Claim(
     "Definition words change most",

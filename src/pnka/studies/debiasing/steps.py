@@ -74,7 +74,7 @@ def parse_embedding(job: Job, file: Source) -> None:
     _save(job, rows.ids or [], vectors=rows.values)
 
 
-@step(version=3)
+@step(version=4)
 def words(
     job: Job,
     runs: list[list[list]],

@@ -1,9 +1,16 @@
 """Each point's score, and the statistics of the scores."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
+import torch
 
-from pnka.measures.alignment import row_products
+from pnka.compare.cautions import cautions_of
+from pnka.measures.matrix import Matrix
+from pnka.measures.pair import Pair
+from pnka.studies.cautions import pooled
+from pnka.studies.claims import UNBIASED
 from pnka.studies.runs import Run, to_numpy
 from pnka.studies.settings import Kernel
 from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate, row_cosines
@@ -11,16 +18,17 @@ from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate, row
 LOW_SCORE = 0.85
 
 
-def study_similarity(runs: list[Run], labels: np.ndarray | None, kernel: Kernel) -> Tables:
-    """Tables: `points` (a row for each run and point), `runs` and `estimates`. Errors need the (N,) `labels`."""
+def study_similarity(runs: list[Run], labels: np.ndarray | None, kernel: Kernel, ids: Sequence[str]) -> Tables:
+    """Tables: `points` (a row for each run and point), `runs`, `estimates` and `cautions`. Errors need `labels`."""
     predictions = np.array([[model.predictions() for model in run] for run in runs])  # (runs, 2, N)
     all_agree = (predictions == predictions[0, 0]).all(axis=(0, 1))
-    frames, samples = [], []
+    frames, samples, cautions = [], [], []
     for number, (first, second) in enumerate(runs):
-        products = row_products(first.features, second.features, kernel.name, kernel.bandwidth)[2]
+        matrices = Matrix.of(first.features, "the first model"), Matrix.of(second.features, "the second model")
+        pair = Pair(*matrices, kernel=kernel.name, bandwidth=kernel.bandwidth)
         points = {
             "point": np.arange(len(all_agree)),
-            "pnka": to_numpy(products.cosines().to(first.features.dtype)).astype(float),
+            "pnka": to_numpy(pair.products.cosines().to(first.features.dtype)).astype(float),
             "cosine": row_cosines(to_numpy(first.features), to_numpy(second.features)),
             "confidence": (first.confidence() + second.confidence()) / 2,
             "first_prediction": predictions[number, 0],
@@ -32,24 +40,40 @@ def study_similarity(runs: list[Run], labels: np.ndarray | None, kernel: Kernel)
             points["pair_correct"] = (predictions[number] == labels).all(axis=0)
             points["all_correct"] = all_agree & (predictions[0, 0] == labels)
         frames.append(pd.DataFrame({"run": number} | points))
-        # CKA is a ratio of sums over the points, so these let it be resampled with them.
-        terms = {"cross": products.cross, "first": products.first.squares, "second": products.second.squares}
-        samples.append(points | {name: to_numpy(values) for name, values in terms.items()})
+        samples.append(points | _level_terms(pair))
+        cautions.append(cautions_of(pair, {"pnka": points["pnka"]}, ids))
     return {
         "points": pd.concat(frames, ignore_index=True),
         "runs": pd.DataFrame(map(_statistics, samples)).rename_axis("run").reset_index(),
         "estimates": estimate(_statistics, samples),
+        "cautions": pooled(cautions),
     }
+
+
+def _level_terms(pair: Pair) -> dict[str, np.ndarray]:
+    """CKA is a ratio of sums over the points. These are their (N, 3) terms, so that it can be resampled with them."""
+    terms = {
+        f"terms_{form}": to_numpy(torch.stack([own.cross, own.first.squares, own.second.squares], dim=1))
+        for form, own in pair.forms.items()
+    }
+    return terms | {"unbiased": to_numpy(pair.forms["unbiased"].cosines())}
+
+
+def _cka(terms: np.ndarray) -> float:
+    cross, first, second = terms.sum(axis=0)
+    return np.minimum(1.0, cross / np.sqrt(first) / np.sqrt(second))
 
 
 def _statistics(points: Columns) -> dict[str, float]:
     scores = points["pnka"][~np.isnan(points["pnka"])]
     low, median, high = np.quantile(scores, [0.01, 0.5, 0.99])
-    cka = min(1.0, points["cross"].sum() / np.sqrt(points["first"].sum()) / np.sqrt(points["second"].sum()))
+    cka, unbiased_cka = _cka(points["terms_pnka"]), _cka(points["terms_unbiased"])
     statistics = {
         "cka": cka,
         "mean_pnka": scores.mean(),
         "mean_minus_cka": scores.mean() - cka,
+        f"cka{UNBIASED}": unbiased_cka,
+        f"mean_minus_cka{UNBIASED}": np.nanmean(points["unbiased"]) - unbiased_cka,
         "tail_ratio": (median - low) / (high - median) if high > median else np.nan,
         "share_low": (scores < LOW_SCORE).mean(),
         "auroc_disagreement": auroc_of_low(points["pnka"], ~points["pair_agrees"]),

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from pnka.datasets.stored import load_labels, stored_images
+from pnka.compare.cautions import CHANCE, DOMINANCE
+from pnka.datasets.stored import load_ids, load_labels, stored_images
 from pnka.engine.job import Job
 from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
@@ -18,8 +19,18 @@ from pnka.studies.subject import Need, Subject
 
 LOWEST_IMAGES = 10
 
-SIMILAR = Claim("Seeds give similar representations", "cka", "CKA", Rule(above=0.9), SHARE)
-MATCHES_CKA = Claim("Mean PNKA matches CKA", "mean_minus_cka", "mean PNKA minus CKA", Rule(-0.02, 0.02), CORRELATION)
+# The cautions are about how high the scores are. A claim about their order has its own level of chance, and stands.
+SIMILAR = Claim(
+    "Seeds give similar representations", "cka", "CKA", Rule(above=0.9), SHARE, undermined_by=[CHANCE, DOMINANCE]
+)
+MATCHES_CKA = Claim(
+    "Mean PNKA matches CKA",
+    "mean_minus_cka",
+    "mean PNKA minus CKA",
+    Rule(-0.02, 0.02),
+    CORRELATION,
+    undermined_by=[CHANCE, DOMINANCE],
+)
 FEW_DISSIMILAR = Claim(
     "A few points are dissimilar",
     "tail_ratio",
@@ -28,6 +39,7 @@ FEW_DISSIMILAR = Claim(
     (0, math.inf),
     undefined="the upper half of the scores are all the same",
     remark=lambda estimates: f"{estimates['value']['share_low']:.1%} under {LOW_SCORE}",
+    undermined_by=[CHANCE, DOMINANCE],
 )
 DISAGREED = Claim(
     "Disagreed points score lower",
@@ -48,19 +60,21 @@ MISCLASSIFIED = Claim(
 )
 
 
-@step(version=2)
-def similarity(job: Job, data: Artifact, features: list[Artifact], kernel: Kernel) -> None:
+@step(version=3)
+def similarity(job: Job, data: Artifact, ids: Artifact, features: list[Artifact], kernel: Kernel) -> None:
     runs, inputs, classes = load_runs(job, features), stored_images(data), data.json("classes")
-    tables = study_similarity(runs, right_answers(data, runs), kernel)
+    names = load_ids(ids).kept()
+    tables = study_similarity(runs, right_answers(data, runs), kernel, names)
     lowest = lowest_points(tables["points"], LOWEST_IMAGES)
+    lowest["id"] = [names[point] for point in lowest.point]
     lowest["class"] = [classes[label] if classes else "" for label in load_labels(data)[lowest.point.tolist()]]
     lowest["png"] = [small_png(picture(inputs, point)) if are_pictures(inputs) else None for point in lowest.point]
     job.save_tables(tables | {"lowest": lowest})
 
 
 def scores_stage(subject: Subject) -> Stage:
-    kernel = subject.settings.kernel
-    return similarity.of(subject.label, data=subject.dataset.images, features=subject.features, kernel=kernel)
+    dataset, kernel = subject.dataset, subject.settings.kernel
+    return similarity.of(subject.label, data=dataset.images, ids=dataset.ids, features=subject.features, kernel=kernel)
 
 
 @register_study("similarity", position=10)
