@@ -34,9 +34,7 @@ bench: $(READY)
 	$(BIN)/python scripts/bench.py $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 gpu-check: $(READY)
-	@$(BIN)/python -c "import sys; from pnka.engine import gpus; gpus.usable_gpus() or sys.exit(gpus.gpu_problem() or 'torch sees no GPU')"
-	$(BIN)/pytest -m gpu
-	$(BIN)/python scripts/bench.py --device cuda --project $(if $(DATA),--data "$(DATA)") $(ARGS)
+	$(BIN)/python scripts/gpu_check.py $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 install: $(READY)
 

@@ -95,7 +95,8 @@ def test_features_equal_the_cpus(name, gpu):
     (model, on_gpu), images = on_both_devices(name), DIGITS.test.images[:16]
     expected = infer(model, [images], CPU)
     assert expected.features.std(dim=0).mean() > 0.05
-    torch.testing.assert_close(infer(on_gpu, [images], GPU), expected, atol=1e-4, rtol=1e-3, check_device=False)
+    # Two correct CPU kernels use an eighth of this tolerance, and TF32 exceeds it.
+    torch.testing.assert_close(infer(on_gpu, [images], GPU), expected, atol=5e-4, rtol=5e-3, check_device=False)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -182,3 +183,28 @@ def test_comparisons_equal_the_cpus(second, inputs, tmp_path, gpu):
 
     on_gpu = compared([GPU, second, inputs], tmp_path / "gpu")
     assert on_gpu == pytest.approx(compared([CPU] * 3, tmp_path / "cpu"), abs=1e-3)
+
+
+# The paper profile's own configuration. These take minutes even on a GPU, so they come last.
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", NAMES)
+def test_the_papers_models_train_as_the_profile_trains_them(name, tmp_path):
+    """At full width and batch size, compiled and in mixed precision, and so through both gradient guards."""
+    choice, runtime = load_settings("profile=paper").model_choices[name, "cifar10"], Runtime.choose("cuda:0")
+    # The paper's rate first throws a deep network back, for more steps than this takes.
+    settings = replace(choice.recipe, epochs=8, learning_rate=0.01)
+    first, *_, last = train(DIGITS, choice.architecture, settings, 0, tmp_path, runtime).history
+    assert runtime.observed["compile"]
+    assert last.train_loss < first.train_loss
+
+
+@pytest.mark.gpu
+def test_the_paper_profile_runs_in_spawned_workers(tmp_path):
+    sizes = ["training.epochs=1", "dataset.source=digits", "dataset.train_size=400", "dataset.test_size=100"]
+    narrowed = ["dataset=cifar10", "words=none", "runs=1", "training.learning_rate=0.01", f"output_dir={tmp_path}"]
+    finished = reproduce(load_settings("profile=paper", *sizes, *narrowed, *QUICK), tmp_path / "paper")
+    assert finished.failures == {}
+    stages = json.loads((tmp_path / "paper" / "manifest.json").read_text())["stages"]
+    assert [stage["compiled"] for stage in stages if stage["stage"].startswith("train ")] == [True] * 6

@@ -212,6 +212,7 @@ def with_faulty_gradients(function):
 
 @pytest.mark.parametrize("faulty", [False, True])
 def test_wrong_compiled_gradients_make_training_eager(faulty, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("pnka.models.training.step_check.FEWEST_IMAGES", 8)  # so that the batch holds copies
     runtime = Runtime(GPU, compile=True)
     with pretend_gpu(), monkeypatch.context() as patch:
         if faulty:

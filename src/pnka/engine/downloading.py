@@ -7,19 +7,19 @@ from contextlib import suppress
 
 from pnka.engine.stage import Source
 
-# One slow host then holds up no other, and the first file still gets half of a slow line.
-AT_ONCE = 2
-
 
 class Downloads:
-    """Starts them in the order given. Its threads do not keep the process alive: an unfinished file resumes later."""
+    """One at a time, in the order given: the first results wait for the first file, and should have the whole line.
+
+    The thread does not keep the process alive. An unfinished file resumes in the next run.
+    """
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self.files = {source: source.missing() for source in sources if source.fetch and source.missing()}
         self.errors: dict[Source, Exception] = {}
         self._queue = deque(self.files)
         self._unfinished = set(self.files)
-        for _ in range(min(AT_ONCE, len(self.files))):
+        if self.files:
             threading.Thread(target=self._fetch_in_turn, daemon=True).start()
 
     def awaits(self, source: Source) -> bool:

@@ -22,6 +22,7 @@ from pnka.models.training.recipe import Recipe
 # As it starts, Inception-V3 is chaotic: bfloat16 moves its gradient by over 100%, which would hide any fault. With this
 # bias in every BatchNorm nearly all ReLUs are open, and rounding moves it by 5% where a misplaced pool moves it by 50%.
 OPEN_BIAS = 3.0
+FEWEST_IMAGES = 32
 STEPS_UNTIL_REPLAY = 3  # a CUDA graph is warmed up, recorded and then replayed
 MOST_STEPS = 16  # float16's loss scale halves with each step that overflows
 
@@ -42,8 +43,12 @@ def trusted_runtime(
     dtype = runtime.training_dtype(recipe.precision)
     if runtime.device.type == "cpu" or (dtype == torch.float32 and not runtime.compile):
         return runtime
-    batch, recipe = images[: recipe.batch_size], replace(recipe, adversary=None)
+    # A batch of copies has the gradient of its distinct images, so float32 needs less memory than the step itself.
+    size, recipe = min(len(images), recipe.batch_size), replace(recipe, adversary=None)
+    copies = max(count for count in range(1, max(1, size // FEWEST_IMAGES) + 1) if size % count == 0)
+    batch = images[: size // copies]
     pixels = as_pixels(batch.images, runtime.device)
+    whole_batch = as_pixels(torch.cat([batch.images] * copies), runtime.device), batch.labels.repeat(copies)
 
     with _steadied(network_on, runtime.device) as network:
         expected = _float32_gradients(network, pixels, batch.labels)
@@ -58,7 +63,7 @@ def trusted_runtime(
 
     def distance_on(chosen: Runtime) -> float:
         with _steadied(network_on, runtime.device) as network:
-            return _distance(_step_gradients(Learner(network, recipe, chosen), pixels, batch.labels), expected)
+            return _distance(_step_gradients(Learner(network, recipe, chosen), *whole_batch), expected)
 
     if runtime.compile:
         difference = distance_on(runtime)
