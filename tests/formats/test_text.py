@@ -52,6 +52,11 @@ def test_one_stray_byte_costs_one_character_once_the_advice_is_followed():
         read_texts(path, "text", "utf-9")
 
 
+@pytest.mark.parametrize("text", [r"see \ref~{fig:one1~} here", "+AKM-5 and +ACE-"])
+def test_plain_text_is_never_taken_for_a_code(text):
+    assert read_texts(saved("texts.txt", f"{text}\n".encode() * 3), "text").items == [text] * 3
+
+
 def test_labels_in_a_code_page():
     path = saved("labels.txt", "\n".join(TEXTS["cp1251"]).encode("cp1251"))
     points = Points.numbered(3).described_by(path)

@@ -13,6 +13,7 @@ from pnka.formats.streams import open_decompressed, require_within_limits
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # A few accents among numbers tell no code page from another: chardet takes "café" in a table of features for Thai.
 AMONG_NUMBERS = (*_UNICODE, "ascii", "cp1252")
+_WITHIN_ASCII = ("hz", "utf-7")  # which plain text can resemble, as LaTeX's ~{...~} does
 _GUESS = " (read as {}, a guess that --encoding settles)"
 
 
@@ -90,7 +91,9 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
 
 def _encoding(content: bytes, given: str | None = None, choices: Sequence[str] | None = None) -> tuple[str, bool]:
     """The encoding, and whether it is a guess."""
-    found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=choices)["encoding"]
+    found = chardet.detect(
+        content, max_bytes=len(content) or 1, include_encodings=choices, exclude_encodings=_WITHIN_ASCII
+    )["encoding"]
     if found and found.lower() in _UNICODE:
         return found, False
     if given is not None:
