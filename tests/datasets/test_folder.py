@@ -5,7 +5,8 @@ import torchvision
 from PIL import Image
 
 from pnka import InputError
-from pnka.datasets import DatasetSettings, stored
+from pnka.datasets import stored
+from pnka.datasets.dataset import DatasetSettings
 from pnka.datasets.folder import folder_dataset
 from pnka.engine.resolver import Resolver
 from pnka.engine.store import Store

@@ -17,7 +17,7 @@ from samples import glove_text
 
 from pnka import InputError, PnkaWarning
 from pnka.formats import limits
-from pnka.formats.features import read_features
+from pnka.formats.files import read_features
 
 X = np.random.default_rng(0).normal(size=(9, 4)).astype(np.float32)
 IDS = list("abcdefghi")

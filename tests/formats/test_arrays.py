@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from safetensors.numpy import save_file
 from samples import Payload
 
-from pnka.formats.features import read_features
+from pnka.formats.files import read_features
 
 VALUES = np.arange(600, dtype=np.float32).reshape(50, 12) % 128
 SEVERAL = {

@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose
 
 from pnka import InputError, PnkaWarning
 from pnka.formats import limits
-from pnka.formats.features import read_features
-from pnka.formats.tables import read_table
+from pnka.formats.files import read_features, read_table
 
 WORDS = ["cat", "id", "data", "included", "", "café"]
 VECTORS = np.random.default_rng(0).normal(size=(6, 4))

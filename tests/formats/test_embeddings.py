@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from samples import glove_text, word2vec_binary, word2vec_text, zipped
 
 from pnka.formats.embeddings import read_embedding
-from pnka.formats.features import read_features
+from pnka.formats.files import read_features
 
 WORDS = ["the", '"', "null", "nan", "a\N{NO-BREAK SPACE}b", "1990", "#", "é\N{LINE SEPARATOR}", ","]
 VECTORS = np.random.default_rng(0).normal(size=(len(WORDS), 5)).astype(np.float32)

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from pnka import InputError, register_format
-from pnka.formats.features import read_features
+from pnka.formats.files import read_features, read_table
 from pnka.formats.format import FORMATS
-from pnka.formats.tables import read_table
 
 VALUES = np.random.default_rng(0).normal(size=(5, 3))
 

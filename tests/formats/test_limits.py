@@ -12,7 +12,7 @@ from samples import zipped
 
 from pnka import InputError
 from pnka.formats import limits
-from pnka.formats.features import read_features
+from pnka.formats.files import read_features
 from pnka.points.points import Points
 
 

@@ -10,7 +10,7 @@ import scipy.io
 import scipy.sparse
 
 from pnka import PnkaWarning
-from pnka.formats.features import read_features
+from pnka.formats.files import read_features
 
 IDS = ["007", "nan", "café", "a b", "NULL", "x"]
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 3)), columns=["f1", "f2", "f3"])

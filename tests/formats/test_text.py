@@ -8,7 +8,7 @@ from samples import glove_text
 from pnka import InputError, PnkaWarning
 from pnka.compare.files import compare_files
 from pnka.compare.hub.examples import read_texts
-from pnka.formats.features import read_features
+from pnka.formats.files import read_features
 from pnka.formats.reading import Reading
 from pnka.points.points import Points
 

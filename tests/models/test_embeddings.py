@@ -10,7 +10,7 @@ from pnka import pnka
 from pnka.datasets.words import cooccurrence
 from pnka.datasets.words.cooccurrence import Counting
 from pnka.datasets.words.toy import toy_corpus, toy_lists
-from pnka.models.embeddings.gender_preserving import Debiaser, Examples, GenderPreserving, preserve_gender
+from pnka.models.embeddings.gender_preserving import Debiaser, GenderPreserving, WordGroups, preserve_gender
 from pnka.models.embeddings.glove import Entries, Glove, Parameters, run_epoch, train_glove
 from pnka.models.embeddings.hard_debiasing import hard_debias
 
@@ -85,7 +85,7 @@ def test_the_gp_step_follows_its_objective():
     chances = [says_female[0], *(1 - says_female[1:]), says_male[1], *(1 - says_male[[0, 2, 3]])]
     entropy = -sum(chance.log() for chance in chances) / 4
     plain = reconstruction + 0.3 * (entropy + (direction @ code(stereotype)) ** 2 + (direction @ code(genderless)) ** 2)
-    ours = model.joint_loss(Examples(*vectors.unsqueeze(1)), direction, 0.3)
+    ours = model.joint_loss(WordGroups(*vectors.unsqueeze(1)), direction, 0.3)
     torch.testing.assert_close(*(torch.autograd.grad(loss, list(model.parameters())) for loss in (ours, plain)))
 
 

@@ -3,9 +3,9 @@
 from PIL import Image
 from samples import write_cifar
 
-from pnka.datasets import DATASETS
 from pnka.datasets.cifar.digits import digit_images
 from pnka.datasets.cifar.releases import RELEASES
+from pnka.datasets.dataset import DATASETS
 from pnka.datasets.reader import register_dataset
 
 TOO_MANY = ["dataset.train_size=2000", "dataset.test_size=600"]

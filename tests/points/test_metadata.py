@@ -24,7 +24,7 @@ def read(tmp_path):
 
 
 def cells(points):
-    return points.columns.fillna("").to_dict("list")
+    return points.columns.astype(object).fillna("").to_dict("list")
 
 
 JOINED = {

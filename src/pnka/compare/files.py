@@ -13,10 +13,10 @@ from pnka.compare.result import Comparison
 from pnka.compare.scoring import Scoring
 from pnka.errors import InputError, noted_warnings
 from pnka.formats.columns import without
-from pnka.formats.features import bytes_to_load, read_features
+from pnka.formats.files import read_features, read_table
+from pnka.formats.format import format_of
 from pnka.formats.limits import USE_NPY
 from pnka.formats.reading import NO_ID, Reading
-from pnka.formats.tables import read_table
 from pnka.formats.tables.roles import matching
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import require_memory
@@ -89,6 +89,6 @@ def _require_names(names: list[list[str]], reading: Reading) -> None:
 
 
 def _require_room(paths: list[Path]) -> None:
-    needed = [bytes_to_load(path) for path in paths]
+    needed = [format_of(path).memory * path.stat().st_size for path in paths]
     loaded = ", ".join(str(path) for path, size in zip(paths, needed, strict=True) if size)
     require_memory(sum(needed), torch.device("cpu"), f"Reading {loaded}", USE_NPY)

@@ -13,10 +13,10 @@ from pnka.engine.stage import Opaque, Source, step
 from pnka.errors import require
 from pnka.user_code import code_of
 
-Reader = Callable[..., ImageData]
+ReadImages = Callable[..., ImageData]
 
 
-def register_dataset(name: str, title: str, files: Sequence[str] = ()) -> Callable[[Reader], Reader]:
+def register_dataset(name: str, title: str, files: Sequence[str] = ()) -> Callable[[ReadImages], ReadImages]:
     """Make the decorated function the reader of a data set, for `dataset.names=[NAME]` and `pnka study --data NAME`.
 
     Args:
@@ -25,7 +25,7 @@ def register_dataset(name: str, title: str, files: Sequence[str] = ()) -> Callab
             source decide when it is called again.
     """
 
-    def register(reader: Reader) -> Reader:
+    def register(reader: ReadImages) -> ReadImages:
         def dataset(settings: DatasetSettings, data_dir: Path, verify: bool) -> Dataset:
             stage = read_data.of(
                 name,
@@ -45,7 +45,7 @@ def register_dataset(name: str, title: str, files: Sequence[str] = ()) -> Callab
 
 @step(version=1)
 def read_data(
-    job: Job, reader: Reader, files: Source, title: str, train_size: int | None, test_size: int | None
+    job: Job, reader: ReadImages, files: Source, title: str, train_size: int | None, test_size: int | None
 ) -> None:
     images = reader(*files.files)
     for split in (images.train, images.test):

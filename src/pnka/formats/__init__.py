@@ -1,5 +1,5 @@
 """Files in, named rows out.
 
-Each format registers itself in `format`. Every table is first read into `columns`, and `tables.roles` then decides
-which are ids, features and metadata. Underneath are `streams` (compression), `text` (encodings) and `limits`.
+`files` reads them, in the `format`s that register themselves. A table is first read into `columns`, and `tables.roles`
+then tells its ids, features and metadata. Underneath are `streams`, `text` and `limits`.
 """

@@ -16,7 +16,7 @@ import safetensors
 import torch
 
 from pnka.errors import InputError, require, warn
-from pnka.formats.columns import Column, Kind
+from pnka.formats.columns import Cell, Column
 from pnka.formats.format import NamedRows, register_format
 from pnka.formats.limits import require_expansion
 from pnka.formats.reading import NO_ID, Reading
@@ -99,7 +99,7 @@ def _choose(
     for name in (name for name, shape in shapes.items() if shape == values.shape[:1] and name != key):
         if name in pickled:
             warn(f"{path}: {name!r} is pickled and is left out. If it names the rows, save it with dtype=str.")
-        elif (column := _column(name, load(name))).kind is not Kind.FRACTION or name == id_key:
+        elif (column := _column(name, load(name))).kind is not Cell.FRACTION or name == id_key:
             columns[name] = column
     id_column = columns.pop(id_key) if id_key else None
     return NamedRows(values, f"array {key!r}", id_column, list(columns.values()), list(shapes))

@@ -24,7 +24,7 @@ _WHOLE_WITH_POINT = re.compile(r"(-?\d+\.0)?")
 _SAMPLE = 50
 
 
-class Kind(Enum):
+class Cell(Enum):
     EMPTY = auto()
     TEXT = auto()
     WHOLE = auto()
@@ -61,20 +61,20 @@ class Column:
         return len(self.cells)
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> Cell:
         if self.cells.dtype.kind == "O":
             sample = self._sample
             if not sample:
-                return Kind.TEXT if any(self.text) else Kind.EMPTY
+                return Cell.TEXT if any(self.text) else Cell.EMPTY
             if 2 * sum(map(_holds_vector, sample)) > len(sample):
-                return Kind.VECTOR
+                return Cell.VECTOR
             words = [word for cell in sample if (word := _as_text(cell).strip().lower()) not in MISSING]
             if not words or 2 * sum(map(looks_numeric, words)) < len(words):
-                return Kind.TEXT
+                return Cell.TEXT
         finite = self.numbers[np.isfinite(self.numbers)]
         if not finite.size:
-            return Kind.DRESSED if any(self.text) else Kind.EMPTY
-        return Kind.WHOLE if finite.dtype.kind != "f" or (finite == np.floor(finite)).all() else Kind.FRACTION
+            return Cell.DRESSED if any(self.text) else Cell.EMPTY
+        return Cell.WHOLE if finite.dtype.kind != "f" or (finite == np.floor(finite)).all() else Cell.FRACTION
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -111,12 +111,12 @@ class Column:
     @property
     def could_be_ids(self) -> bool:
         """Ids may be repeated by mistake, but labels repeat far more."""
-        return self.kind in (Kind.TEXT, Kind.WHOLE, Kind.DRESSED) and self.distinct_share > 0.25
+        return self.kind in (Cell.TEXT, Cell.WHOLE, Cell.DRESSED) and self.distinct_share > 0.25
 
     @cached_property
     def is_counter(self) -> bool:
         """It goes up by one from row to row, and so may say no more than their order."""
-        return self.kind is Kind.WHOLE and bool((np.diff(self.numbers) == 1).all())
+        return self.kind is Cell.WHOLE and bool((np.diff(self.numbers) == 1).all())
 
     @property
     def is_position(self) -> bool:
@@ -179,7 +179,7 @@ def text_by_name(columns: Sequence[Column]) -> dict[str, list[str]]:
     """A repeated name gets a number, so that no column is lost. Row names that have no name are left out."""
     named: dict[str, list[str]] = {}
     for column in columns:
-        if column.name or not (column.is_index or column.kind is Kind.EMPTY):
+        if column.name or not (column.is_index or column.kind is Cell.EMPTY):
             name, copies = column.name or "unnamed", 1
             while name in named:
                 copies += 1

@@ -14,7 +14,6 @@ _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", 
 # A few accents among numbers tell no code page from another: chardet takes "café" in a table of features for Thai.
 AMONG_NUMBERS = (*_UNICODE, "ascii", "cp1252")
 _WITHIN_ASCII = ("hz", "utf-7")  # which plain text can resemble, as LaTeX's ~{...~} does
-_GUESS = " (read as {}, a guess that --encoding settles)"
 
 
 @contextmanager
@@ -44,7 +43,7 @@ def decoded(path: Path, encoding: str | None = None, choices: Sequence[str] | No
     if text.count("\r") > text.count("\n"):  # where lines end with LF, a stray CR belongs to a cell
         text = text.replace("\r", "\n")
     try:
-        yield text, _GUESS.format(name) if is_guess else ""
+        yield text, f" (read as {name}, a guess that --encoding settles)" if is_guess else ""
     except InputError as error:
         if is_guess:
             error.args = (f"{str(error).rstrip('.')}. It was read as {name}; if that is wrong, pass --encoding.",)
@@ -53,10 +52,8 @@ def decoded(path: Path, encoding: str | None = None, choices: Sequence[str] | No
 
 def guessed_encoding(path: Path, encoding: str | None = None) -> str:
     """To follow the file's name: empty, or words on the encoding that was guessed."""
-    require_within_limits(path)
-    with open_decompressed(path) as stream:
-        name, is_guess = _encoding(stream.read(), encoding)
-    return _GUESS.format(name) if is_guess else ""
+    with decoded(path, encoding) as (_, guess):
+        return guess
 
 
 def decoded_word(word: bytes, encoding: str | None) -> str:

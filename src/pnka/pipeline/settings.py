@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from pnka.datasets import DATASETS, DatasetSettings
+from pnka.datasets.dataset import DATASETS, DatasetSettings
 from pnka.engine.executors.settings import RunSettings
 from pnka.errors import require, require_choice
 from pnka.models.architectures import ARCHITECTURES, Architecture

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pnka.datasets import DATASETS, Dataset
+from pnka.datasets.dataset import DATASETS, Dataset
 from pnka.datasets.folder import folder_dataset
 from pnka.engine.stage import Load
 from pnka.models.external import External

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pnka.errors import InputError, require, warn
-from pnka.formats.columns import Column, Kind
+from pnka.formats.columns import Cell, Column
 from pnka.formats.reading import NO_ID
-from pnka.points.lookup import Rows, look_up
+from pnka.points.lookup import FoundRows, look_up
 from pnka.points.metadata import MetadataTable
 from pnka.points.pairing import Evidence, evidence_of
 
 
 class Joined(NamedTuple):
-    rows: Rows  # of the table, for each point
+    rows: FoundRows  # of the table, for each point
     how: str
     key: Column | None = None  # the column that joined them
     ids: Column | None = None  # for a table taken in order, a column that could name points which have no ids
@@ -27,7 +27,7 @@ class _Match:
 
     column: Column
     key: Column
-    rows: Rows
+    rows: FoundRows
 
     @property
     def hits(self) -> int:
@@ -46,7 +46,7 @@ class _Match:
     @property
     def is_permutation(self) -> bool:
         """Whether both hold one run of whole numbers in different orders, as ranks and a shuffled index do too."""
-        if not (self.key.kind is Kind.WHOLE and self.hits == len(self.key) == len(self.column)):
+        if not (self.key.kind is Cell.WHOLE and self.hits == len(self.key) == len(self.column)):
             return False
         return np.ptp(self.key.numbers) + 1 == self.hits and self.rows != list(range(self.hits))
 
@@ -57,7 +57,7 @@ class _Match:
             return False  # numbers that are not the points' positions, such as 1 to N
         if column.name.lower() == "id" and column.distinct_share > 0.5:
             return self.hits > 0
-        if column.kind is not Kind.WHOLE or self.is_by_name:
+        if column.kind is not Cell.WHOLE or self.is_by_name:
             return 2 * self.hits >= most
         if self.is_permutation or column.is_named_as_label or column.distinct_share < 1:
             return False
@@ -124,7 +124,7 @@ def _require_no_other_ids(table: MetadataTable, ids: Column) -> None:
             f"{own_id.text[0][:60]!r}. Put the ids there, or remove that column to take the rows in order."
         )
     for column in table.columns if table.path and not ids.is_position else ():
-        if column.kind is Kind.TEXT and column.distinct_share == 1 and not any(" " in cell for cell in column.text):
+        if column.kind is Cell.TEXT and column.distinct_share == 1 and not any(" " in cell for cell in column.text):
             warn(f"{table.name} is taken in the points' order, as {column.title} holds none of their ids ({example})")
             return
 
@@ -132,7 +132,7 @@ def _require_no_other_ids(table: MetadataTable, ids: Column) -> None:
 def _tell_of_other_reading(table: MetadataTable, taken: _Match | None, matches: list[_Match]) -> None:
     """Row numbers in another order may be the points' ids, or be left over from a shuffle that the points share."""
     if taken is not None:
-        is_guess = taken.column.kind is Kind.WHOLE and not (taken.is_by_name or taken.column.is_index)
+        is_guess = taken.column.kind is Cell.WHOLE and not (taken.is_by_name or taken.column.is_index)
         if (taken.key.is_implied and taken.is_permutation) or (is_guess and taken.key.is_position):
             warn(
                 f"{table.name} is joined by {taken.column.title}, which holds the points' row numbers. If it is in the "

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 
-Rows = list[int | None]  # for each id, the row that holds it
+FoundRows = list[int | None]  # for each id, the row that holds it
 _EXTENSION = re.compile(r"\.[a-z]\w{1,4}$", re.IGNORECASE)
 
 
-def look_up(ids: list[str], cells: list[str]) -> Rows:
+def look_up(ids: list[str], cells: list[str]) -> FoundRows:
     index = {_composed(cell): row for row, cell in enumerate(cells)} | {cell: row for row, cell in enumerate(cells)}
     rows = [index.get(value, index.get(_composed(value))) for value in ids]
     if None in rows and any("/" in name or "\\" in name or _EXTENSION.search(name) for name in (ids[0], cells[0])):
@@ -17,7 +17,7 @@ def look_up(ids: list[str], cells: list[str]) -> Rows:
     return rows
 
 
-def _look_up_files(ids: list[str], cells: list[str]) -> Rows:
+def _look_up_files(ids: list[str], cells: list[str]) -> FoundRows:
     """Two names match if one ends with the other, extensions aside. A name that matches several matches none."""
     whole, by_tail = defaultdict(set), defaultdict(set)
     for row, cell in enumerate(cells):
@@ -25,7 +25,7 @@ def _look_up_files(ids: list[str], cells: list[str]) -> Rows:
         whole[tails[0]].add(row)
         for tail in tails:
             by_tail[tail].add(row)
-    rows: Rows = []
+    rows: FoundRows = []
     for name in ids:
         # What follows the dot in St.Louis is no extension, if there is a St.Louis.png.
         tails = _tails(f"{name}.png" if by_tail.get(name) else name)

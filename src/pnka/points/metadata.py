@@ -12,12 +12,12 @@ import pandas as pd
 
 from pnka.errors import require, warn
 from pnka.formats.cells import is_number
-from pnka.formats.columns import Column, Kind
-from pnka.formats.tables import is_text, read_table
+from pnka.formats.columns import Cell, Column
+from pnka.formats.files import is_text, read_table
 from pnka.formats.tables.roles import find_id
 from pnka.formats.text import guessed_encoding, read_lines
 from pnka.points.amounts import typed_columns
-from pnka.points.lookup import Rows, look_up
+from pnka.points.lookup import FoundRows, look_up
 
 Metadata: TypeAlias = str | Path | pd.DataFrame | pd.Series | Mapping[str, Any]
 _QUOTED = re.compile(r'".*"')
@@ -42,7 +42,7 @@ class MetadataTable:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def values(self, rows: Rows, leaving: Column | None) -> pd.DataFrame:
+    def values(self, rows: FoundRows, leaving: Column | None) -> pd.DataFrame:
         """These rows, with gaps for None. `leaving` holds the ids, and is left out unless it is the points' text."""
         kept = [column for column in self.columns if column is not leaving or column.name == "text"]
         if self.frame is None:
@@ -125,7 +125,7 @@ def _bare_labels(path: Path, count: int, encoding: str | None) -> list[str] | No
     is_header = (first.is_named_as_label or first.is_named_as_id) and lines.count(lines[0]) == 1
     if is_table or is_header or (path.suffix == ".csv" and any('"' in line for line in lines)):
         return None
-    could_be_header = first.distinct_share < 0.25 or (path.suffix == ".csv" and first.kind is Kind.TEXT)
+    could_be_header = first.distinct_share < 0.25 or (path.suffix == ".csv" and first.kind is Cell.TEXT)
     if could_be_header and lines.count(lines[0]) == 1:
         warn(f"{path} has one line for each point, so its first, {lines[0][:60]!r}, is taken as a label, not a header")
     return [line[1:-1].replace('""', '"') for line in lines] if all(map(_QUOTED.fullmatch, lines)) else lines

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from pnka.errors import InputError, require, warn
-from pnka.formats.columns import Column, Kind
+from pnka.formats.columns import Cell, Column
 from pnka.formats.format import NamedRows
 from pnka.formats.reading import NO_ID
 from pnka.formats.tables.roles import find_id
@@ -30,7 +30,7 @@ class Evidence(IntEnum):
 def evidence_of(keys: Sequence[Column]) -> Evidence:
     if len(keys) < 2 or _only_count_rows(keys):
         return Evidence.POSITION
-    if all(key.kind is not Kind.WHOLE for key in keys):
+    if all(key.kind is not Cell.WHOLE for key in keys):
         return Evidence.ID if any(key.is_named_as_id for key in keys) else Evidence.TEXT
     if any(key.is_row_number for key in keys):
         return Evidence.INDEX if all(key.is_row_number for key in keys) else Evidence.NUMBERS
@@ -164,7 +164,7 @@ def _rivals(files: list[NamedRows], is_named: list[bool]) -> list[Pairing]:
 
 
 def _could_join(key: Column) -> bool:
-    return key.could_be_ids and key.distinct_share == 1 and not (key.is_named_as_label and key.kind is Kind.WHOLE)
+    return key.could_be_ids and key.distinct_share == 1 and not (key.is_named_as_label and key.kind is Cell.WHOLE)
 
 
 def _partner(key: Column, others: list[Column]) -> Column | None:
@@ -173,7 +173,7 @@ def _partner(key: Column, others: list[Column]) -> Column | None:
     for other in sorted(others, key=lambda other: other.name != key.name):
         share = len(values.intersection(other.text)) / min(len(key), len(other))
         # Small whole numbers coincide by chance.
-        if key.kind is not Kind.WHOLE or all(column.is_named_as_id or column.is_index for column in (key, other)):
+        if key.kind is not Cell.WHOLE or all(column.is_named_as_id or column.is_index for column in (key, other)):
             fits = share >= 0.5
         else:
             fits = share == 1 and (other.name == key.name or not (key.is_position or other.is_position))
@@ -183,13 +183,10 @@ def _partner(key: Column, others: list[Column]) -> Column | None:
 
 
 def _overrules(rival: Pairing, own: Pairing) -> bool:
-    if any(key.distinct_share < 1 for key in own.present) or not _lengths_fit(own) or own.rows.shape[1] < MIN_SHARED:
+    lengths_fit = list(map(len, own.ids)) == own.lengths
+    if any(key.distinct_share < 1 for key in own.present) or not lengths_fit or own.rows.shape[1] < MIN_SHARED:
         return True
     return rival.strength > own.strength and (None in own.keys or not own.agrees_with(rival))
-
-
-def _lengths_fit(pairing: Pairing) -> bool:
-    return all(len(ids) == length for ids, length in zip(pairing.ids, pairing.lengths, strict=True))
 
 
 def _require_usable(pairing: Pairing, paths: list[str]) -> None:
@@ -241,11 +238,11 @@ def _warn_of_disagreement(pairing: Pairing, files: list[NamedRows], paths: list[
     theirs = {column.name: column for column in files[number].others if column.name}
     for column in files[0].others:
         other = theirs.get(column.name)
-        if other is None or column.kind not in (Kind.TEXT, Kind.WHOLE) or column.name.lower().startswith("pred"):
+        if other is None or column.kind not in (Cell.TEXT, Cell.WHOLE) or column.name.lower().startswith("pred"):
             continue
         left, right = [column.text[row] for row in pairing.rows[0]], [other.text[row] for row in pairing.rows[number]]
         differing = sum(map(str.__ne__, left, right))
-        names_points = column.kind is Kind.TEXT and column.could_be_ids
+        names_points = column.kind is Cell.TEXT and column.could_be_ids
         is_reordered = Counter(left) == Counter(right) and not (column.is_counter and other.is_counter)
         if pairing.evidence >= Evidence.TEXT:
             is_suspect = is_reordered and names_points

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from pnka.datasets import Dataset
+from pnka.datasets.dataset import Dataset
 from pnka.engine.stage import Load, Opaque, Stage
 from pnka.models import stages
 from pnka.models.network import Blueprint

@@ -8,7 +8,7 @@ from typing import Any
 
 from pnka.errors import require, warn
 from pnka.formats.columns import Column, text_by_name
-from pnka.formats.tables import is_text, read_table
+from pnka.formats.files import is_text, read_table
 from pnka.formats.text import guessed_encoding, read_lines
 from pnka.models.hub.sources import Kind
 from pnka.points import images, thumbnails

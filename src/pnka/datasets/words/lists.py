@@ -7,7 +7,7 @@ from pathlib import Path
 from pnka.errors import require
 from pnka.formats.text import read_text
 
-Pair = tuple[str, str]  # male, female
+WordPair = tuple[str, str]  # male, female
 LINE_GROUPS = ("definition", "neutral", "neutral", "stereotype")
 
 # For each file: the project that publishes it, its path there, and its SHA-256.
@@ -22,8 +22,8 @@ PUBLISHED = {
 
 @dataclass(frozen=True)
 class WordLists:
-    sembias: list[list[Pair]]  # four pairs a line, in the order of LINE_GROUPS
-    seed_pairs: list[Pair]
+    sembias: list[list[WordPair]]  # four pairs a line, in the order of LINE_GROUPS
+    seed_pairs: list[WordPair]
     stereotypes: list[str]
     genderless: list[str]
 
@@ -48,13 +48,13 @@ class WordLists:
         seeds = (word for pair in self.seed_pairs for word in pair)
         return {"he", "she", *self.groups(), *seeds, *self.stereotypes, *self.genderless}
 
-    def seed_pairs_in(self, vocabulary: Container[str]) -> list[Pair]:
+    def seed_pairs_in(self, vocabulary: Container[str]) -> list[WordPair]:
         pairs = [(male, female) for male, female in self.seed_pairs if male in vocabulary and female in vocabulary]
         require(len(pairs) >= 2, f"The vocabulary has {len(pairs)} of the male-female seed pairs. Use a larger corpus.")
         return pairs
 
 
-def _read_sembias(path: Path) -> list[list[Pair]]:
+def _read_sembias(path: Path) -> list[list[WordPair]]:
     lines = []
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         pairs = [field.split(":") for field in line.split()]

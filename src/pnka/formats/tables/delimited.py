@@ -13,7 +13,7 @@ from pnka.errors import InputError, require
 from pnka.formats.cells import is_fraction
 from pnka.formats.columns import ID_NAMES, Column, named_column
 from pnka.formats.tables.header import names_and_start
-from pnka.formats.tables.layout import is_padded, quoting_of, sample_of
+from pnka.formats.tables.layout import excerpt_of, is_padded, quoting_of
 
 _LOST_AS_A_NUMBER = re.compile(r"0\d+|\d{16,}")  # leading zeros, or more digits than a float holds
 
@@ -22,13 +22,13 @@ def read_delimited(
     text: str, path: Path, header: bool | None = None, id_column: str | None = None, as_text: bool = False
 ) -> list[Column]:
     """`header` is detected if None. Ids stay exactly as written, and with `as_text` every column does."""
-    sample = sample_of(text, path)
-    names, start = names_and_start(sample.rows, sample.width, path, header)
-    body = sample.rows[start:]
+    excerpt = excerpt_of(text, path)
+    names, start = names_and_start(excerpt.rows, excerpt.width, path, header)
+    body = excerpt.rows[start:]
     kept = {position for position, name in enumerate(names) if as_text or name == id_column or ID_NAMES.fullmatch(name)}
     kept |= {position for row in body for position, cell in enumerate(row) if _LOST_AS_A_NUMBER.fullmatch(cell)}
     decimal = "." if as_text else _decimal_mark(body, path)
-    cells = _parse(text[sample.starts[start] :], path, sample.delimiter, decimal, len(names), kept | {0})
+    cells = _parse(text[excerpt.starts[start] :], path, excerpt.delimiter, decimal, len(names), kept | {0})
     unnamed = next((position for position, name in enumerate(names) if name), 1)
     return [
         named_column(name, column, is_index=position < unnamed, decimal=decimal)

@@ -22,7 +22,7 @@ _SAMPLE_LINES_AT_LEAST = 8
 
 
 @dataclass(frozen=True)
-class Sample:
+class Excerpt:
     """The first rows of a text, split at one delimiter. Blank rows are left out."""
 
     delimiter: str
@@ -45,7 +45,7 @@ class Sample:
         return max((number + 1 for number, row in enumerate(self.rows) if len(row) != width), default=0)
 
 
-def sample_of(text: str, path: Path) -> Sample:
+def excerpt_of(text: str, path: Path) -> Excerpt:
     """Split at the delimiter that gives a table from the earliest row on, so that the header has a say."""
     head = _head(text)
     longest = max(head.split("\n"), key=len)
@@ -53,9 +53,9 @@ def sample_of(text: str, path: Path) -> Sample:
     is_cut = len(head) < len(text)
     # A mark that stands only in titles, or only inside cells that spaces separate, is no candidate.
     body = _CELL_AMONG_SPACES.sub("", head[head.rfind("\n", 0, len(head.rstrip()) // 2) + 1 :])
-    regular = [sample for mark in _DELIMITERS if mark in body and (sample := _split(head, mark, is_cut)).is_regular]
+    regular = [excerpt for mark in _DELIMITERS if mark in body and (excerpt := _split(head, mark, is_cut)).is_regular]
     if regular:
-        return min(regular, key=lambda sample: sample.regular_from)
+        return min(regular, key=lambda excerpt: excerpt.regular_from)
     suffixes = {suffix.lower() for suffix in path.suffixes}
     spaced = _split(head, " ", is_cut)
     # Titles and sentences are full of spaces, so these need more evidence.
@@ -101,7 +101,7 @@ def _head(text: str) -> str:
     return text[: text.find("\n", max(end - 1, _SAMPLE_CHARACTERS)) + 1 or len(text)]
 
 
-def _split(head: str, delimiter: str, is_cut: bool) -> Sample:
+def _split(head: str, delimiter: str, is_cut: bool) -> Excerpt:
     lines = re.findall(r"[^\r\n]*[\r\n]|[^\r\n]+", head)
     offsets = [0, *itertools.accumulate(map(len, lines))]
     if delimiter == " ":
@@ -118,4 +118,4 @@ def _split(head: str, delimiter: str, is_cut: bool) -> Sample:
         line = reader.line_num
         if len(rows) == _SAMPLE_ROWS:
             break
-    return Sample(delimiter, rows, starts)
+    return Excerpt(delimiter, rows, starts)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pnka.errors import require, warn
-from pnka.formats.columns import Column, Kind, listed, without
+from pnka.formats.columns import Cell, Column, listed, without
 from pnka.formats.format import NamedRows
 from pnka.formats.reading import NO_ID, Reading
 from pnka.formats.tables.likely import likely_features
@@ -35,13 +35,13 @@ def find_id(columns: list[Column], name: str | None) -> Column | None:
     """The column that a file names its rows by. Pairing may still find that another one joins the files."""
     if name == NO_ID:
         return None
-    columns = [column for column in columns if column.kind is not Kind.EMPTY and not column.is_implied]
+    columns = [column for column in columns if column.kind is not Cell.EMPTY and not column.is_implied]
     by_name = [column for column in columns if column.is_named_as_id and column.could_be_ids]
     indices = [column for column in columns if column.is_index]
-    first = [column for column in columns[:1] if column.kind is Kind.TEXT and not column.is_named_as_label]
+    first = [column for column in columns[:1] if column.kind is Cell.TEXT and not column.is_named_as_label]
     in_order_of_trust = [
         *(column for column in columns if column.name == name),
-        *(column for column in columns if column.name.lower() == "id" and column.kind is not Kind.VECTOR),
+        *(column for column in columns if column.name.lower() == "id" and column.kind is not Cell.VECTOR),
         *sorted(by_name, key=lambda column: column.distinct_share < 1),
         *(column for column in indices if column.distinct_share == 1),
         *([_joined(indices)] if len(indices) > 1 else indices),
@@ -78,7 +78,7 @@ def _chosen(columns: list[Column], path: Path, reading: Reading) -> list[Column]
     """The features that the user named. Only its exact name makes a feature of an id or of text."""
     if reading.column is not None:
         named = [column for column in columns if column.name == reading.column]
-        vectors = [column for column in columns if column.kind is Kind.VECTOR]
+        vectors = [column for column in columns if column.kind is Cell.VECTOR]
         require(
             named or not vectors,
             f"{path} has no column {reading.column!r}. Name one of {listed(vectors)} with --column or --column-b.",
@@ -89,17 +89,17 @@ def _chosen(columns: list[Column], path: Path, reading: Reading) -> list[Column]
         column
         for column in _selected(columns, reading.features)
         if column.name in reading.features
-        or not (column.is_index or column.name in ("id", reading.id_column) or column.kind in (Kind.TEXT, Kind.EMPTY))
+        or not (column.is_index or column.name in ("id", reading.id_column) or column.kind in (Cell.TEXT, Cell.EMPTY))
     ]
 
 
 def _leading_numbers(columns: list[Column], path: Path) -> Column | None:
     """A first column of distinct whole numbers, if it differs from the rest."""
     first, *rest = columns
-    if first.kind is not Kind.WHOLE or first.is_named_as_label or first.distinct_share < 1:
+    if first.kind is not Cell.WHOLE or first.is_named_as_label or first.distinct_share < 1:
         return None
     kinds = {column.kind for column in rest}
-    if Kind.VECTOR in kinds or not (Kind.FRACTION in kinds or (Kind.WHOLE in kinds and first.is_counter)):
+    if Cell.VECTOR in kinds or not (Cell.FRACTION in kinds or (Cell.WHOLE in kinds and first.is_counter)):
         return None
     warn(
         f"{path}: column {first.name!r} holds distinct whole numbers and is taken as the id. "

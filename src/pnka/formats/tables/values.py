@@ -7,12 +7,12 @@ import numpy as np
 
 from pnka.errors import InputError, require
 from pnka.formats.cells import to_vector
-from pnka.formats.columns import Column, Kind
+from pnka.formats.columns import Cell, Column
 
 
 def stacked(features: list[Column], ids: Column | None, path: Path) -> np.ndarray:
     """(N, d), all finite."""
-    blocks = [_vectors(column, ids, path) if column.kind is Kind.VECTOR else column.numbers for column in features]
+    blocks = [_vectors(column, ids, path) if column.kind is Cell.VECTOR else column.numbers for column in features]
     for column, block in zip(features, blocks, strict=True):
         if not np.isfinite(block).all():
             _refuse_cell(column, int(np.argwhere(~np.isfinite(block))[0, 0]), ids, path)
@@ -46,12 +46,12 @@ def _vectors(column: Column, ids: Column | None, path: Path) -> np.ndarray:
 
 def _refuse_cell(column: Column, row: int, ids: Column | None, path: Path) -> NoReturn:
     cell, place = column.text[row], _place(column, row, ids, path)
-    if column.kind is Kind.VECTOR and "..." in cell:
+    if column.kind is Cell.VECTOR and "..." in cell:
         raise InputError(
             f"{place}: the vector was printed with '...' for most of its numbers, which are lost. "
             "Save the vectors as lists, or in Parquet."
         )
-    wanted = "a list of finite numbers" if column.kind is Kind.VECTOR else "a finite number"
+    wanted = "a list of finite numbers" if column.kind is Cell.VECTOR else "a finite number"
     fault = f"{cell[:40]!r} is not {wanted}" if cell else "the cell is empty or NaN, or the row is cut short"
     raise InputError(f"{place}: {fault}. Fix or remove that row, or leave the column out with --exclude.")
 

@@ -31,7 +31,7 @@ class GenderPreserving:
     debiasing_weight: NonNegativeFloat
 
 
-class Examples(NamedTuple):
+class WordGroups(NamedTuple):
     """Word vectors by role. `female` and `male` pair up row by row."""
 
     female: Tensor
@@ -56,7 +56,7 @@ class Debiaser(nn.Module):
     def reconstruction_loss(self, vectors: Tensor) -> Tensor:
         return F.mse_loss(self.decoder(self.encoder(vectors)), vectors)
 
-    def joint_loss(self, examples: Examples, direction: Tensor, weight: float) -> Tensor:
+    def joint_loss(self, examples: WordGroups, direction: Tensor, weight: float) -> Tensor:
         vectors = torch.cat(examples)
         codes = self.encoder(vectors)
         female, _, stereotype, genderless = codes.split([len(part) for part in examples])
@@ -87,7 +87,7 @@ def preserve_gender(
     return Debiased(model.encode(table).numpy(), control.encode(table).numpy())
 
 
-def _examples(words: list[str], table: Tensor, lists: WordLists) -> tuple[Examples, Examples]:
+def _examples(words: list[str], table: Tensor, lists: WordLists) -> tuple[WordGroups, WordGroups]:
     index = {word: position for position, word in enumerate(words)}
     pairs = _shuffled(torch.tensor([[index[word] for word in pair] for pair in lists.seed_pairs_in(index)]))
     rows = [pairs[:, 1], pairs[:, 0]]
@@ -97,8 +97,8 @@ def _examples(words: list[str], table: Tensor, lists: WordLists) -> tuple[Exampl
         rows.append(_shuffled(torch.tensor(found)))
     cuts = [min(HELD_OUT, math.ceil(len(part) / 5)) for part in rows]
     return (
-        Examples(*(table[part[cut:]] for part, cut in zip(rows, cuts, strict=True))),
-        Examples(*(table[part[:cut]] for part, cut in zip(rows, cuts, strict=True))),
+        WordGroups(*(table[part[cut:]] for part, cut in zip(rows, cuts, strict=True))),
+        WordGroups(*(table[part[:cut]] for part, cut in zip(rows, cuts, strict=True))),
     )
 
 
@@ -145,8 +145,8 @@ def _pretrain_autoencoder(model: Debiaser, table: Tensor, settings: GenderPreser
     )
 
 
-def _pretrain_heads(model: Debiaser, training: Examples, held_out: Examples, settings: GenderPreserving) -> None:
-    def labeled(examples: Examples) -> tuple[Tensor, Tensor]:
+def _pretrain_heads(model: Debiaser, training: WordGroups, held_out: WordGroups, settings: GenderPreserving) -> None:
+    def labeled(examples: WordGroups) -> tuple[Tensor, Tensor]:
         codes = model.encode(torch.cat([examples.female, examples.male, examples.genderless]))
         return codes, _genders(len(examples.female), len(examples.genderless))
 
@@ -163,7 +163,7 @@ def _pretrain_heads(model: Debiaser, training: Examples, held_out: Examples, set
     )
 
 
-def _train_jointly(model: Debiaser, training: Examples, held_out: Examples, settings: GenderPreserving) -> None:
+def _train_jointly(model: Debiaser, training: WordGroups, held_out: WordGroups, settings: GenderPreserving) -> None:
     model.dropout.p = JOINT_DROPOUT
     optimizer = torch.optim.SGD(model.parameters(), settings.joint_learning_rate)
 
@@ -175,7 +175,7 @@ def _train_jointly(model: Debiaser, training: Examples, held_out: Examples, sett
         pair, stereotype, genderless = (torch.randperm(len(part)) for part in training[1:])
         orders, direction = (pair, pair, stereotype, genderless), gender_direction()
         steps = (
-            Examples(*(part[order[step % len(order)], None] for part, order in zip(training, orders, strict=True)))
+            WordGroups(*(part[order[step % len(order)], None] for part, order in zip(training, orders, strict=True)))
             for step in range(max(map(len, orders)))
         )
         _descend(optimizer, (model.joint_loss(step, direction, settings.debiasing_weight) for step in steps))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from pnka.datasets import DATASETS, Dataset
+from pnka.datasets.dataset import DATASETS, Dataset
 from pnka.datasets.folder import folder_dataset
 from pnka.datasets.stored import Ids, load_ids, stored_images
 from pnka.engine.resolver import Resolver

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import TypeVar
 
-from pnka.datasets import Dataset
+from pnka.datasets.dataset import Dataset
 from pnka.datasets.stored import stored_images
 from pnka.engine.resolver import Resolver
 from pnka.errors import require, warn

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pnka.datasets.words.lists import Pair, WordLists
+from pnka.datasets.words.lists import WordLists, WordPair
 from pnka.report.verdicts import REPRODUCED
 from pnka.studies.claims import Rule
 from pnka.studies.debiasing.embedding import Embedding, predict
@@ -19,7 +19,10 @@ MEASURABLE = {"sembias": Rule(above=1), "stereotype": Rule(above=5), "genderless
 
 
 def biases(
-    embeddings: Mapping[str, Embedding], controls: Mapping[str, Embedding], lists: WordLists, lines: list[list[Pair]]
+    embeddings: Mapping[str, Embedding],
+    controls: Mapping[str, Embedding],
+    lists: WordLists,
+    lines: list[list[WordPair]],
 ) -> pd.DataFrame:
     """The bias of each SemBias line and listed word, `after` each method and `before` it.
 

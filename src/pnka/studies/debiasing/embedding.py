@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pnka.datasets.words.lists import LINE_GROUPS, Pair
+from pnka.datasets.words.lists import LINE_GROUPS, WordPair
 from pnka.studies.statistics import row_cosines
 
 
@@ -24,7 +24,7 @@ class Embedding:
         return row_cosines(vectors, np.broadcast_to(self.gender_vector(), vectors.shape))
 
 
-def predict(line: list[Pair], embedding: Embedding) -> str:
+def predict(line: list[WordPair], embedding: Embedding) -> str:
     """The group of the pair whose difference points most nearly along he - she."""
     differences = embedding[[male for male, _ in line]] - embedding[[female for _, female in line]]
     return LINE_GROUPS[np.nan_to_num(embedding.gender_cosines(differences), nan=-np.inf).argmax()]
