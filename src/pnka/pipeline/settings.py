@@ -17,7 +17,7 @@ from pnka.perturbations import PERTURBATIONS
 from pnka.perturbations.pgd import Attack
 from pnka.pipeline.validation import validated
 from pnka.studies.debiasing.settings import Words
-from pnka.studies.settings import Ablation, Kernel, StudySettings
+from pnka.studies.settings import ATTACKED, Ablation, Kernel, StudySettings
 
 
 @dataclass
@@ -125,7 +125,7 @@ class Settings(RunSettings):
         keys = {name: entry.config_key for name, entry in PERTURBATIONS.items()}
         for key in self.perturbation:
             require(key in (*keys.values(), "names", "attacked"), f"perturbation.{key} is not a setting")
-        require_choice("perturbation.attacked", self.perturbation.get("attacked"), ("first", "second"))
+        require_choice("perturbation.attacked", self.perturbation.get("attacked"), ATTACKED)
         names = self.perturbation.get("names")
         chosen = {}
         for name in keys if names is None else validated(list[str], names, "perturbation", "names"):

@@ -13,6 +13,7 @@ from pnka.measures.alignment import KERNELS
 from pnka.perturbations import Adversary, Distortion
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
+ATTACKED = ("first", "second", "both", "each", "other")
 
 
 @dataclass

@@ -45,6 +45,7 @@ class Subject:
         blueprint: What the models are built from, if they share it; for the time estimate.
         metadata: A row for each input.
         robust: Another seed, trained adversarially.
+        outsider: A model in no pair, for `perturbation.attacked=other`.
         peers: The features of every architecture that is studied on this data set, by title.
     """
 
@@ -58,6 +59,7 @@ class Subject:
     blueprint: Blueprint | None = None
     metadata: pd.DataFrame | None = None
     robust: Member | None = None
+    outsider: Member | None = None
     peers: Mapping[str, list[Stage]] = field(default_factory=dict)
 
     @property

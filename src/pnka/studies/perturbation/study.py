@@ -42,6 +42,8 @@ def obstacle(subject: Subject, name: str) -> str | None:
     """Why this perturbation cannot be applied to the subject, if it cannot."""
     chosen = subject.settings.perturbations[name]
     if not isinstance(chosen, Distortion):
+        if subject.settings.attacked == "other" and len(subject.members) == 2 and subject.outsider is None:
+            return "perturbation.attacked=other needs a third model"
         return subject.unmet([Need.PIXELS, Need.GRADIENTS])
     if subject.side is not None and subject.side < chosen.smallest_side:
         key = PERTURBATIONS[name].config_key
