@@ -1,6 +1,8 @@
-"""Points as unit vectors, and the nearest neighbors of many of them at once."""
+"""Points as unit vectors, their distances, and the nearest neighbors of many of them at once."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,20 +13,26 @@ from torch.nn import functional as F
 from pnka.measures import selection
 from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
-from pnka.measures.memory import spans
+from pnka.measures.memory import block_length, spans
 from pnka.measures.products import matmul
 
 BLOCK_VALUES = 1 << 25  # the most features read at once
-QUERIES, CANDIDATES = 2048, 8192  # the sides of a block of cosines
-RUN = 32  # columns that share a maximum
+QUERIES, CANDIDATES = 2048, 8192  # the sides of a block of distances
+RUN = 32  # columns that share a minimum
 
 
-class Directions:
-    """The rows of a space, standardized if it was scored so, at unit length."""
+class Positions:
+    """The rows of a matrix, standardized if it is scored so, for finding Euclidean distances.
 
-    def __init__(self, space: Matrix, centered: bool = True) -> None:
-        self.space = space
-        self._centered = Centered.of(space) if centered or space.standardize else None
+    Args:
+        centered: Subtract the mean. Standardizing does so anyway.
+        frame: The mean and the scale, if they are not the matrix's own.
+    """
+
+    def __init__(self, space: Matrix, centered: bool = True, frame: Centered | None = None) -> None:
+        frame = frame or Centered.of(space).checked()
+        self.space, self._dtype = space, torch.float32 if centered else space.dtype
+        self._frame = frame if centered or space.standardize else replace(frame, mean=torch.zeros_like(frame.mean))
 
     def __len__(self) -> int:
         return len(self.space)
@@ -32,54 +40,100 @@ class Directions:
     def rows_at_once(self, at_most: int) -> int:
         return min(at_most, max(RUN, BLOCK_VALUES // self.space.width))
 
+    def exact(self, rows: Any) -> Tensor:
+        """The rows of a slice or an index array, in float64."""
+        return self._frame.read(torch.float64, rows)
+
     def read(self, rows: Any) -> Tensor:
-        """The rows of a slice or an index array. One at the origin stays there."""
-        if self._centered is None:  # the cosines may then all be near 1, where only float64 tells them apart
-            return _unit(self.space.read(rows).double())
-        return _unit(self._centered.read(self.space.dtype, rows)).float()
+        return self.exact(rows).float()
+
+    def _is_directionless(self, block: Tensor) -> Tensor:
+        return torch.zeros(len(block), dtype=torch.bool, device=block.device)
+
+    def directionless(self) -> Tensor:
+        """(N,) whether a row has no distances."""
+        return torch.cat([self._is_directionless(self._frame.read(torch.float64, r)) for r in self.space.row_spans()])
+
+    def placed(self, rows: np.ndarray) -> Tensor:
+        """(rows, d + 2): each point x, moved so that its distances lose few digits, then 1 and |x|^2."""
+        placed = torch.ones(len(rows), self.space.width + 2, dtype=self._dtype, device=self.space.device)
+        for span in spans(len(rows), block_length(64 * self.space.width, self.space.device)):
+            block = self.exact(rows[span])
+            moved = placed[span, :-2].copy_(block - self._middle)
+            # A row of zeros has a cosine of 0 with everything: a squared distance of 2, where the origin has 1.
+            placed[span, -1] = moved.square().sum(dim=1) + self._is_directionless(block)
+        return placed
+
+    @cached_property
+    def _middle(self) -> Tensor:
+        """A median, unlike the mean, is not dragged away by a few huge activations."""
+        return self.exact(slice(0, None, 1 + len(self) // self.rows_at_once(256))).median(dim=0).values
 
 
-def _unit(block: Tensor) -> Tensor:
-    return F.normalize(block, dim=1, eps=torch.finfo(block.dtype).tiny)
+class Directions(Positions):
+    """The same at unit length, where the squared distance is 2 - 2 cosine. A row at the origin stays there."""
+
+    def exact(self, rows: Any) -> Tensor:
+        block = super().exact(rows)
+        return block.div_(block.norm(dim=1, keepdim=True).clamp_(min=torch.finfo(block.dtype).tiny))
+
+    def _is_directionless(self, block: Tensor) -> Tensor:
+        return ~block.any(dim=1)
+
+
+def squared_distances(queries: Tensor, candidates: Tensor) -> Tensor:
+    """Between `placed` rows, in one product."""
+    return matmul(torch.cat([-2 * queries[:, :-2], queries[:, -2:].flip(1)], dim=1), candidates.T)
 
 
 def nearest(
-    directions: Directions, rows: np.ndarray, k: int, progress: Callable[[list[slice]], Iterable[slice]] = iter
+    directions: Directions,
+    rows: np.ndarray,
+    k: int,
+    progress: Callable[[list[slice]], Iterable[slice]] = iter,
+    among: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The k other points with the highest cosine, nearest first. Ties go to the lower row.
+
+    Args:
+        among: The rows to search, in ascending order. By default, all.
 
     Returns:
         Their rows and their cosines, each (len(rows), k).
     """
+    among = np.arange(len(directions)) if among is None else among
     batches = list(spans(len(rows), directions.rows_at_once(QUERIES)))
-    keys = torch.cat([_nearest_keys(directions, rows[batch], k) for batch in progress(batches)]).cpu()
-    distances = (keys >> 32).int().view(torch.float32)
-    return selection.columns_of(keys).numpy(), (1 - distances).numpy()
+    keys = torch.cat([_nearest_keys(directions, rows[batch], k, among) for batch in progress(batches)]).cpu()
+    return among[selection.columns_of(keys).numpy()], (1 - (keys >> 32).int().view(torch.float32) / 2).numpy()
 
 
-def _nearest_keys(directions: Directions, rows: np.ndarray, k: int) -> Tensor:
-    queries = directions.read(rows)
+def _nearest_keys(directions: Directions, rows: np.ndarray, k: int, among: np.ndarray) -> Tensor:
+    queries = directions.placed(rows)
     best = queries.new_empty(len(rows), 0, dtype=torch.int64)
-    for span in spans(len(directions), directions.rows_at_once(CANDIDATES)):
-        count = span.stop - span.start
-        cosines = matmul(queries, F.pad(directions.read(span), (0, 0, 0, -count % RUN)).T)
-        cosines[:, count:] = -torch.inf
-        (inside,) = np.nonzero((span.start <= rows) & (rows < span.stop))
-        cosines[inside, rows[inside] - span.start] = -torch.inf
-        columns = _shortlist(cosines, k)
-        best = _smallest(torch.cat([best, _keys(cosines.gather(1, columns), columns + span.start)], dim=1), k)
+    for span in spans(len(among), directions.rows_at_once(CANDIDATES)):
+        candidates = among[span]
+        distances = squared_distances(queries, F.pad(directions.placed(candidates), (0, 0, 0, -len(candidates) % RUN)))
+        distances[:, len(candidates) :] = torch.inf
+        (inside,) = np.isin(rows, candidates).nonzero()
+        distances[inside, candidates.searchsorted(rows[inside])] = torch.inf
+        parts = distances.split(block_length(64 * min(RUN * k, CANDIDATES), distances.device))
+        found = torch.cat([_smallest(_shortlist(part, k), k) for part in parts])
+        best = _smallest(torch.cat([best, found + span.start], dim=1), k)
     return best
 
 
-def _shortlist(cosines: Tensor, k: int) -> Tensor:
-    """Columns that include each row's k largest: the k runs with the largest maxima. Maxima are cheap; topk is not."""
-    maxima = cosines.unflatten(1, (-1, RUN)).amax(dim=2)
-    runs = selection.columns_of(_smallest(_keys(maxima, torch.arange(maxima.shape[1], device=maxima.device)), k))
-    return (RUN * runs.unsqueeze(2) + torch.arange(RUN, device=runs.device)).flatten(1)
+def _shortlist(distances: Tensor, k: int) -> Tensor:
+    """Keys that include each row's k smallest: the k runs with the lowest minima. Minima are cheap; sorting is not."""
+    if RUN * k >= distances.shape[1]:
+        return _keys(distances, torch.arange(distances.shape[1], device=distances.device))
+    minima = distances.unflatten(1, (-1, RUN)).amin(dim=2)
+    runs = selection.columns_of(_smallest(_keys(minima, torch.arange(minima.shape[1], device=minima.device)), k))
+    columns = (RUN * runs.unsqueeze(2) + torch.arange(RUN, device=runs.device)).flatten(1)
+    return _keys(distances.gather(1, columns), columns)
 
 
-def _keys(cosines: Tensor, columns: Tensor) -> Tensor:
-    return selection.keys(selection.as_integers(1 - cosines), columns)
+def _keys(distances: Tensor, columns: Tensor) -> Tensor:
+    return selection.keys(selection.as_integers(distances), columns)
 
 
 def _smallest(keys: Tensor, k: int) -> Tensor:

@@ -2,26 +2,22 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from pnka.errors import PnkaWarning, require, require_choice
 from pnka.measures import selection
-from pnka.measures.centering import Centered
-from pnka.measures.directions import Directions, nearest
+from pnka.measures.directions import Directions, Positions, nearest, squared_distances
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
-from pnka.measures.products import add_matmul
 from pnka.measures.rows import warn_of_undefined
 
-METRICS = ("cosine", "l2")
+METRICS = {"cosine": Directions, "l2": Positions}
 
 
 @torch.no_grad()
@@ -53,10 +49,21 @@ def neighbor_overlap(Y: Any, Z: Any, k: int | Sequence[int] = 500, metric: str =
 @torch.no_grad()
 def overlap(y: Matrix, z: Matrix, sizes: list[int], metric: str = "cosine") -> Tensor:
     """(len(sizes), N) shares, for a caller that gives the warnings itself."""
+    require_choice("metric", metric, METRICS)
+    count, needed = len(y), sum(len(matrix) * matrix.width * matrix.dtype.itemsize for matrix in (y, z))
+    require_memory(needed, y.device, "Finding neighbors", "Use fewer points or features.")
+    sides = [METRICS[metric](matrix, centered=False) for matrix in (y, z)]
+    placed = [side.placed(np.arange(count)) for side in sides]
+    shared = torch.empty(len(sizes), count, dtype=torch.float64, device=y.device)
+    # Only counts are wanted, which for a large k are several times as quick to find as the lists of `nearest`.
     with full_precision(y.device):
-        first, second = _placed(y, metric), _placed(z, metric)
-        shares = shared_fractions(first, second, sizes)
-    return torch.where(first.directionless | second.directionless, torch.nan, shares)
+        for rows in spans(count, block_length(3 * count, y.device, at_least=64)):
+            first, second = (squared_distances(points[rows], points) for points in placed)
+            for distances in (first, second):
+                distances.diagonal(rows.start).fill_(torch.inf)
+            shared[:, rows].copy_(selection.shared_counts(first, second, sizes))
+    shares = shared / shared.new_tensor(sizes).unsqueeze(1)
+    return torch.where(sides[0].directionless() | sides[1].directionless(), torch.nan, shares)
 
 
 def many_neighbors_caution(k: int, count: int) -> str:
@@ -83,50 +90,8 @@ def nearest_neighbors(Y: Any, rows: np.ndarray, k: int, *, centered: bool = True
     """
     y = Matrix.of(Y, "Y")
     _sizes(k, len(y))
-    Centered.of(y).checked()
     with full_precision(y.device):
         return nearest(Directions(y, centered), np.asarray(rows), k)[0]
-
-
-class Positions:
-    """Features moved so that L2 distance ranks as the metric does, and loses as few digits as it can."""
-
-    def __init__(self, centered: Centered, metric: str) -> None:
-        matrix = centered.matrix
-        self.directionless = torch.zeros(len(matrix), dtype=torch.bool, device=matrix.device)
-        self.values = torch.empty(len(matrix), matrix.width, dtype=matrix.dtype, device=matrix.device)
-        self._squares = torch.empty(len(matrix), dtype=matrix.dtype, device=matrix.device)
-        center = None
-        for rows in matrix.row_spans():
-            block = _as_given(centered).read(torch.float64, rows)
-            if metric == "cosine":
-                self.directionless[rows].copy_((block == 0).all(dim=1))
-                block = F.normalize(block, dim=1, eps=torch.finfo(block.dtype).tiny)
-            # A median, unlike the mean, is not dragged away by a few huge activations.
-            center = block.median(dim=0).values if center is None else center
-            moved = self.values[rows].copy_(block - center)
-            # A row of zeros has a cosine of 0 with everything: a squared distance of 2, where the origin has 1.
-            self._squares[rows].copy_(moved.square().sum(dim=1) + self.directionless[rows])
-
-    def distances(self, rows: slice, scratch: Tensor) -> Tensor:
-        """Squared distances from `rows` to every point, and infinite to themselves."""
-        distances = scratch[: rows.stop - rows.start]
-        torch.add(self._squares[rows].unsqueeze(1), self._squares, out=distances)
-        add_matmul(distances, self.values[rows], self.values.T, factor=-2)
-        distances.diagonal(rows.start).fill_(torch.inf)
-        return distances
-
-
-def shared_fractions(first: Positions, second: Positions, sizes: list[int]) -> Tensor:
-    count, device = len(first.values), first.values.device
-    length = min(count, block_length(3 * count, device, at_least=64))
-    # Made once: faulting fresh pages in for each block is slow.
-    in_first, in_second = (points.values.new_empty(length, count) for points in (first, second))
-    shared = torch.empty(len(sizes), count, dtype=torch.float64, device=device)
-    for rows in spans(count, length):
-        blocks = first.distances(rows, in_first), second.distances(rows, in_second)
-        shared[:, rows].copy_(selection.shared_counts(*blocks, sizes))
-    return shared / shared.new_tensor(sizes).unsqueeze(1)
 
 
 def _sizes(k: Any, count: int) -> list[int]:
@@ -136,15 +101,3 @@ def _sizes(k: Any, count: int) -> list[int]:
         valid, f"k must be a whole number from 1 to {count - 1} (there are {count} points), or a list of them, not {k}"
     )
     return [int(size) for size in sizes]
-
-
-def _placed(matrix: Matrix, metric: str) -> Positions:
-    require_choice("metric", metric, METRICS)
-    needed = len(matrix) * matrix.width * matrix.dtype.itemsize
-    require_memory(needed, matrix.device, f"Finding neighbors in {matrix.name}", "Use fewer points or features.")
-    return Positions(Centered.of(matrix).checked(), metric)
-
-
-def _as_given(centered: Centered) -> Centered:
-    """Only rescaled, unless the matrix is standardized, which includes centering."""
-    return centered if centered.matrix.standardize else replace(centered, mean=torch.zeros_like(centered.mean))

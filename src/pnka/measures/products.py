@@ -50,14 +50,6 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(left.contiguous(), weights, None, "none", [], "")
 
 
-def add_matmul(total: Tensor, left: Tensor, right: Tensor, factor: float) -> None:
-    """total += factor * left @ right"""
-    if _suit_onednn(left, right):
-        total.add_(matmul(left, right), alpha=factor)
-    else:
-        total.addmm_(left, right, alpha=factor)
-
-
 def for_column_products(block: Tensor) -> Tensor:
     """The same values, stored so that products of the form block[:, some].T @ block[:, others] copy nothing."""
     return block.T.contiguous().T if _suit_onednn(block) else block

@@ -63,7 +63,10 @@ def columns_of(keys: Tensor) -> Tensor:
 
 
 def smallest(keys: Tensor, k: int) -> Tensor:
-    return keys.topk(k, dim=1, largest=False).values
+    """The k smallest in each row, in order."""
+    if keys.device.type != "cpu":
+        return keys.topk(k, dim=1, largest=False).values
+    return torch.from_numpy(np.sort(np.partition(keys.numpy(), k - 1, axis=1)[:, :k], axis=1))
 
 
 def either_side_of(values: Tensor, rank: int) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from numbers import Integral
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from pnka.measures.dominance import Dominance, dominance
 from pnka.measures.kernel_rows import KernelRows
 from pnka.measures.linear import linear_products, linear_rows
 from pnka.measures.matrix import Matrix
+from pnka.measures.memory import require_memory
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import RbfKernel
 from pnka.measures.rows import FORMS, Lengths, Placement
@@ -48,15 +50,22 @@ class Side:
             return dominance(reference, self.lengths["pnka"])
 
     @cached_property
+    def directions(self) -> Directions:
+        """Of the features as given, as in scikit-learn, unless they are standardized."""
+        return Directions(self.matrix, centered=False, frame=self.placement.points)
+
+    @cached_property
     @torch.no_grad()
     def neighbors(self) -> Tensor:
-        """(N, k) rows, nearest first. A row of zeros has no cosine, and gets -1."""
-        count = len(self.placement.reference.matrix)
-        require(1 <= self.k < count, f"neighbors must be from 1 to {count - 1} among {count} points, not {self.k}")
-        require(self.reference is None, "Neighbors cannot yet be sought among a reference")
-        directions = Directions(self.matrix, centered=False)
+        """(N, k) rows, nearest first, on the CPU. A row of zeros has no cosine, and gets -1."""
+        count, references = len(self.matrix), len(self.placement.reference.matrix)
+        require(
+            isinstance(self.k, Integral) and 1 <= self.k < references,
+            f"neighbors must be a whole number from 1 to {references - 1}, since they are sought among "
+            f"{references:,} points, not {self.k!r}",
+        )
+        work = f"Listing {self.k:,} neighbors for each of {count:,} points"
+        require_memory(64 * count * self.k, torch.device("cpu"), work, "Use fewer neighbors or points.")
         with full_precision(self.matrix.device):
-            rows = torch.from_numpy(nearest(directions, np.arange(len(self.matrix)), self.k)[0])
-        for span in self.matrix.row_spans():
-            rows[span][~directions.read(span).any(dim=1).cpu()] = -1
-        return rows
+            rows = torch.from_numpy(nearest(self.directions, np.arange(count), self.k, among=self.reference)[0])
+        return rows.masked_fill_(self.directions.directionless().cpu().unsqueeze(1), -1)
