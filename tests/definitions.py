@@ -93,3 +93,20 @@ def related_pair(count=200, first=64, second=48, dtype=np.float32, seed=0):
     Y = generator.normal(size=(count, first))
     Z = np.tanh(Y @ generator.normal(size=(first, second)) / first**0.5) + 0.3 * generator.normal(size=(count, second))
     return Y.astype(dtype), Z.astype(dtype)
+
+
+def plain_neighbor_measures(Y, Z, k, reference=None):
+    """Every neighbor measure by its name."""
+    distances, rows = [cdist(as_float64(X), as_float64(X), "cosine") for X in (Y, Z)], range(len(Y))
+    scores = []
+    for i in rows:
+        others = [j for j in (rows if reference is None else reference) if j != i]
+        a, b = (sorted(others, key=table[i].__getitem__)[:k] for table in distances)
+        both, either = set(a) & set(b), list(set(a) | set(b))
+        ranks = [(a.index(j) + 1, b.index(j) + 1) for j in both]
+        agreement = sum(2 / (1 + abs(r - s)) / (r + s) for r, s in ranks)
+        rank = agreement / sum(1 / r for r in range(1, len(both) + 1)) if both else 0
+        second_order = row_cosines(*(table[[i]][:, either] for table in distances))[0]
+        scores.append([len(both) / k, len(both) / len(either), rank, second_order])
+    names = ["neighbor_overlap", "jaccard", "rank_similarity", "second_order_cosine"]
+    return dict(zip(names, np.transpose(scores), strict=True))

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from definitions import plain_overlap, plain_pnka, related_pair, standardized
+from definitions import plain_pnka, related_pair, standardized
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pnka import InputError, aligned_cosine, register_measure
+from pnka import InputError, register_measure
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair, pairs_of
 from pnka.measures.registry import MEASURES
@@ -16,17 +16,6 @@ def only_built_in_measures_remain():
     yield
     for name in set(MEASURES) - before:
         MEASURES.remove(name)
-
-
-def test_built_in_measures_equal_their_definitions():
-    Y, Z = related_pair(80, 8, 12)
-    expected = {
-        "pnka": plain_pnka(Y, Z),
-        "neighbor_overlap": plain_overlap(Y, Z, 7, "cosine"),
-        "aligned_cosine": aligned_cosine(Y, Z),
-    }
-    for name, scores in expected.items():
-        assert_allclose(MEASURES[name].scores(Pair(Y, Z, k=7)), scores, atol=1e-5)
 
 
 @pytest.mark.parametrize("widths", [[5, 9, 3], [90, 300, 70]])

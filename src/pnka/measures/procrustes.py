@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +11,10 @@ from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
-from pnka.measures.rows import row_dots, warn_of_undefined
+from pnka.measures.rows import Placement, row_dots, warn_of_undefined
+
+# The weight of a point outside the reference. It decides only the directions that the reference leaves open.
+TIE_BREAKER = 1e-10
 
 
 @torch.no_grad()
@@ -30,18 +34,20 @@ def aligned_cosine(Y: Any, Z: Any) -> Any:
     return give_back(scores, y, z)
 
 
-def cosines(y: Matrix, z: Matrix) -> Tensor:
-    """(N,) float64, for a caller that gives the warnings itself."""
+def cosines(y: Matrix, z: Matrix, reference: np.ndarray | None = None) -> Tensor:
+    """(N,) float64, for a caller that gives the warnings itself. The rotation is fitted on `reference`."""
     needed = 64 * min(max(y.width, z.width), len(y)) ** 2
     require_memory(needed, y.device, "The aligned cosine", "Pool or project the features first.")
     with full_precision(y.device):
-        sides = [Centered.of(matrix).checked() for matrix in (y, z)]
+        placements = [Placement.among(matrix, reference) for matrix in (y, z)]
+        sides = [placement.points for placement in placements]
+        weights = torch.where(placements[0].columns >= 0, 1, TIE_BREAKER).unsqueeze(1)
         first, second = map(_no_wider_than_long, sides)
         widths = first.matrix.width, second.matrix.width
         blocks = list(spans(len(y), block_length(16 * sum(widths), y.device, at_least=512)))
         cross = torch.zeros(widths, dtype=torch.float64, device=y.device)
         for rows in blocks:
-            cross += first.read(torch.float64, rows).T @ second.read(torch.float64, rows)
+            cross += first.read(torch.float64, rows).mul_(weights[rows]).T @ second.read(torch.float64, rows)
         left, _, right = torch.linalg.svd(cross, full_matrices=False)
         rotation = left @ right
         dots = cross.new_empty(len(y))
@@ -69,4 +75,4 @@ def _no_wider_than_long(centered: Centered) -> Centered:
         kernel += block @ block.T
     values, vectors = torch.linalg.eigh(kernel)
     coordinates = Centered.of(Matrix.of(vectors * values.clamp(min=0).sqrt(), matrix.name))
-    return replace(coordinates, scales=False)
+    return replace(coordinates, mean=torch.zeros_like(coordinates.mean), scales=False)

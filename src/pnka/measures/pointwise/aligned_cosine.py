@@ -10,4 +10,4 @@ from pnka.measures.registry import register_measure
 @register_measure(undefined="a point at the centroid has no direction", position=7)
 def aligned_cosine(pair: Pair) -> Tensor:
     """The cosine of a point's two centered vectors, once one model is rotated onto the other."""
-    return procrustes.cosines(pair.a, pair.b)
+    return procrustes.cosines(pair.a, pair.b, pair.reference)
