@@ -181,7 +181,7 @@ def test_each_model_of_images_has_its_own_preprocessing(hf, tmp_path, capsys):
 
     (tmp_path / "photos" / "broken.jpg").write_text("<html>")
     assert run(tmp_path, "resnet", "vit", "--images", tmp_path / "photos", out=tmp_path / "out") == 1
-    assert "broken.jpg is not a readable image" in capsys.readouterr().err
+    assert "broken.jpg is damaged or not a readable image" in capsys.readouterr().err
 
 
 def test_a_swin_stage_with_as_many_examples_as_rows():

@@ -1,3 +1,6 @@
+import base64
+import io
+
 import numpy as np
 import pytest
 import torch
@@ -5,12 +8,14 @@ import torchvision
 from PIL import Image
 
 from pnka import InputError
+from pnka.compare.hub.examples import read_images
 from pnka.datasets import stored
 from pnka.datasets.dataset import DatasetSettings
 from pnka.datasets.folder import folder_dataset
 from pnka.engine.resolver import Resolver
 from pnka.engine.store import Store
 from pnka.pipeline.given.intake import computed
+from pnka.points import thumbnails
 
 PICTURE = np.random.default_rng(0).integers(256, size=(12, 16, 3), dtype=np.uint8)
 
@@ -105,3 +110,20 @@ def test_an_unclear_layout_is_refused(names, message, folder):
     write(folder, *names)
     with pytest.raises(InputError, match=message):
         read(folder)
+
+
+def test_every_command_sees_the_same_classes_and_pixels(folder):
+    write(folder, "cat/a.png", image=Image.new("LA", (16, 16), (0, 128)))
+    write(folder, "cat/sub/b.png", image=Image.fromarray(np.full((16, 16), 4000, np.uint16)))
+    write(folder, "dog/c.png", image=Image.fromarray(np.full((16, 16), 800, np.uint16)))
+    data, examples = read(folder), read_images(folder)
+    assert stored.load_ids(data).kept() == ["a.png", "b.png", "c.png"]
+    assert examples.points.ids == ["cat/a.png", "cat/sub/b.png", "dog/c.png"]
+    labels = [data.json("classes")[label] for label in stored.load_labels(data)]
+    assert labels == examples.points.columns.label.tolist() == ["cat", "cat", "dog"]
+
+    pages = examples.points.pictures, thumbnails.from_folder(folder, ["a", "b", "c"])
+    urls = [[pictures(row).partition(",")[2] for row in range(3)] for pictures in pages]
+    shown = [[Image.open(io.BytesIO(base64.b64decode(url))) for url in own] for own in urls]
+    for images in (stored.load_split(data, "test").images, examples.load([0, 1, 2]), *shown):
+        np.testing.assert_allclose([np.asarray(image).mean() for image in images], [127, 250, 50], atol=1)
