@@ -4,18 +4,24 @@ import copy
 import json
 import shutil
 import sys
+import threading
+from hashlib import sha256
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from definitions import plain_pnka
-from networks import MASK, TOKENS, assert_features, masked_mean, seeded
+from networks import LENGTHS, MASK, TOKENS, assert_features, masked_mean, seeded
 from numpy.testing import assert_allclose
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
-from pnka import Layer, PnkaWarning, compare_models
+from pnka import InputError, Layer, PnkaWarning, compare_models
 from pnka.cli import main
+from pnka.models.hub import sources
 
 pytestmark = pytest.mark.filterwarnings("ignore:Shuffled rows already score", "ignore:A dominant direction")
 WORDS = [f"w{number}" for number in range(1, 30)]
@@ -102,6 +108,212 @@ def test_a_table_of_texts_with_metadata_and_a_gate(texts, tmp_path):
     assert run(folder, "bert", "gpt2", *flags, out=tmp_path / "out") == 3
     scores = pd.read_csv(tmp_path / "out" / "scores.csv")
     assert scores.loc[3, ["id", "text", "topic", "year"]].tolist() == ["doc3", TEXTS[3], "b", 3]
+
+
+def scores_of(out):
+    return pd.read_csv(out / "scores.csv")["pnka"]
+
+
+def compared_in(out):
+    return json.loads((out / "summary.json").read_text())["compared"]
+
+
+def test_a_pattern_of_layers_gives_a_curve_in_the_texts_order(hf, texts, tmp_path):
+    import peft
+
+    folder, _ = texts
+    flags = ["--texts", folder / "texts.txt", "--layer", "h.*", "--pooling", "last", "--batch-size", 5]
+    assert run(folder, "gpt2", "lora", *flags, out=tmp_path) == 0
+    models = (
+        hf.AutoModel.from_pretrained(folder / "gpt2"),
+        peft.AutoPeftModelForCausalLM.from_pretrained(folder / "lora"),
+    )
+    states = [model(**PADDED, output_hidden_states=True).hidden_states[1][range(12), LENGTHS - 1] for model in models]
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert scores["layer"].unique().tolist() == ["h.0", "h.1"]
+    assert_allclose(scores["pnka"][:12], plain_pnka(*states), atol=1e-5)
+
+
+def test_tokens_come_in_the_texts_order(hf, texts, tmp_path):
+    folder, _ = texts
+    flags = ["--texts", folder / "texts.txt", "--pooling", "tokens", "--batch-size", 5]
+    assert run(folder, "gpt2", "bert", *flags, out=tmp_path) == 0
+    states = [hf.AutoModel.from_pretrained(folder / name)(**PADDED)[0][MASK.bool()] for name in ("gpt2", "bert")]
+    assert_allclose(scores_of(tmp_path), plain_pnka(*states), atol=1e-5)
+    assert pd.read_csv(tmp_path / "scores.csv")["token"].tolist() == " ".join(TEXTS).split()
+
+
+def test_two_kinds_of_output_from_one_architecture_are_announced(texts, tmp_path, capsys):
+    folder, _ = texts
+    flags = ["--texts", folder / "texts.txt", "--max-length", 6]
+    assert run(folder, "sentences", "bert", *flags, out=tmp_path) == 0
+    assert "of the same architecture, gives the mean" in capsys.readouterr().err
+    assert run(folder, "sentences", "bert", *flags, "--pooling", "mean", out=tmp_path) == 0
+    assert_allclose(scores_of(tmp_path), 1, atol=1e-6)
+
+
+def test_prompts_are_named_used_and_recorded(hf, texts, tmp_path, capsys):
+    from sentence_transformers import SentenceTransformer
+
+    folder, _ = texts
+    model = SentenceTransformer(str(folder / "sentences"), prompts={"query": "w1 w2 "})
+    model.save(str(tmp_path / "asks"), create_model_card=False)
+    flags = ["--texts", folder / "texts.txt"]
+    assert run(folder, tmp_path / "asks", "gpt2", *flags, out=tmp_path / "out") == 0
+    assert "has the prompts query 'w1 w2 ', and none is used" in capsys.readouterr().err
+    flags += ["--prompt", "w1 w2 ", "--prompt-b", "w3 "]
+    assert run(folder, tmp_path / "asks", "gpt2", *flags, out=tmp_path / "out") == 0
+    assert "has the prompts" not in capsys.readouterr().err
+    tokens, mask = (torch.nn.functional.pad(own, (1, 0), value=first) for own, first in ((TOKENS, 3), (MASK, 1)))
+    second = masked_mean(hf.AutoModel.from_pretrained(folder / "gpt2")(tokens, attention_mask=mask)[0], mask)
+    first = model.encode(["w1 w2 " + text for text in TEXTS])
+    assert_allclose(scores_of(tmp_path / "out"), plain_pnka(first, second), atol=1e-5)
+    recorded = {"prompt of A": "'w1 w2 '", "prompt of B": "'w3 '", "dtype": "float32", "revision": "a local folder"}
+    assert recorded.items() <= compared_in(tmp_path / "out").items()
+
+
+def test_roberta_is_cut_where_its_positions_end(hf, texts, tmp_path, capsys):
+    from sentence_transformers import SentenceTransformer
+
+    folder, embeddings = texts
+    model = seeded(hf.RobertaModel, hf.RobertaConfig(vocab_size=30, max_position_embeddings=5, pad_token_id=0, **SMALL))
+    model.save_pretrained(shutil.copytree(folder / "bert", tmp_path / "roberta"))
+    SentenceTransformer(str(tmp_path / "roberta")).save(str(tmp_path / "wrapped"), create_model_card=False)
+    expected = masked_mean(model(TOKENS[:, :4], MASK[:, :4])[0], MASK[:, :4])
+    flags = ["--texts", folder / "texts.txt"]
+    for name in "roberta", "wrapped":
+        assert run(folder, tmp_path / name, "bert", *flags, out=tmp_path / "out") == 0
+        assert_allclose(scores_of(tmp_path / "out"), plain_pnka(expected, embeddings["bert"]), atol=1e-5)
+    assert run(folder, tmp_path / "roberta", "bert", *flags, "--max-length", 5, out=tmp_path / "out") == 1
+    assert "reads at most 4 tokens" in capsys.readouterr().err
+
+
+def drop_weights(file, part):
+    save_file({name: own for name, own in load_file(file).items() if part not in name}, file, {"format": "pt"})
+
+
+@pytest.mark.parametrize("kind", ["sentences", "base", "adapter", "sentences with an adapter", "decoder"])
+def test_missing_weights_are_refused_on_every_path(hf, texts, kind, tmp_path, capsys):
+    import peft
+    from sentence_transformers import SentenceTransformer
+
+    folder, _ = texts
+    base = shutil.copytree(folder / ("sentences" if kind.startswith("sentences") else "gpt2"), tmp_path / "base")
+    model = base if kind in ("sentences", "decoder") else tmp_path / "adapted"
+    if kind == "decoder":  # all of OPT's layers are under that name
+        seeded(hf.OPTModel, hf.OPTConfig(vocab_size=30, ffn_dim=8, word_embed_proj_dim=8, **SMALL)).save_pretrained(
+            base
+        )
+    elif kind == "sentences with an adapter":
+        sentences = SentenceTransformer(str(base))
+        sentences.add_adapter(peft.LoraConfig())
+        sentences.save(str(model), create_model_card=False)
+    elif kind != "sentences":
+        lora(hf.AutoModelForCausalLM.from_pretrained(base)).save_pretrained(model)
+    assert run(folder, "t5", model, "--texts", folder / "texts.txt", out=tmp_path / "whole") == 0
+    drop_weights(model / "adapter_model.safetensors" if kind == "adapter" else base / "model.safetensors", ".0.")
+    assert run(folder, "t5", model, "--texts", folder / "texts.txt", out=tmp_path / "out") == 1
+    assert ("missing adapter keys" if kind == "adapter" else "which would be random") in capsys.readouterr().err
+
+
+def test_an_adapter_of_a_sentence_transformer_keeps_its_pooling_and_makes_no_request(
+    hf, texts, tmp_path, monkeypatch, hub
+):
+    import peft
+
+    folder, _ = texts
+    monkeypatch.chdir(tmp_path)
+    peft.get_peft_model(hf.AutoModel.from_pretrained(folder / "sentences"), peft.LoraConfig()).save_pretrained("lora")
+    assert (
+        main(["compare-models", str(folder / "sentences"), "lora", "--texts", f"{folder}/texts.txt", "--out", "out"])
+        == 0
+    )
+    assert_allclose(scores_of(tmp_path / "out"), 1, atol=1e-6)
+    assert hub.requests == []
+
+
+def test_vit_gives_the_same_kind_of_output_as_its_adapter_and_as_a_copy_with_a_pooler(hf, tmp_path):
+    import peft
+
+    (tmp_path / "photos").mkdir()
+    for at, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (8, 16, 16, 3), dtype=np.uint8)):
+        Image.fromarray(pixels).save(tmp_path / "photos" / f"{at}.png")
+    seeded(hf.ViTForImageClassification, hf.ViTConfig(image_size=16, patch_size=8, **SMALL)).save_pretrained(
+        tmp_path / "vit"
+    )
+    body = hf.AutoModel.from_pretrained(tmp_path / "vit")
+    body.save_pretrained(tmp_path / "pooled")
+    peft.get_peft_model(body, peft.LoraConfig(target_modules="all-linear")).save_pretrained(tmp_path / "lora")
+    for name in "vit", "pooled":
+        hf.ViTImageProcessor(size={"height": 16, "width": 16}).save_pretrained(tmp_path / name)
+    for other in "lora", "pooled":
+        assert run(tmp_path, "vit", other, "--images", tmp_path / "photos", out=tmp_path / "out") == 0
+        assert_allclose(scores_of(tmp_path / "out"), 1, atol=1e-6)
+        assert compared_in(tmp_path / "out")["embedding"] == "the last layer's class token"
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """A hub on the loopback with one model, owner/model. A file in `faults` gets that status, or None for no answer."""
+    from huggingface_hub import constants
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            state.requests.append(self.path)
+            name = self.path.partition("/resolve/")[2].partition("/")[2]
+            content = state.files.get(name)
+            if (status := state.faults.get(name, 404 if content is None else 200)) is None:
+                return None
+            self.send_response(status)
+            headers = {
+                "X-Repo-Commit": "a" * 40,
+                "ETag": sha256(content or b"").hexdigest(),
+                "Content-Length": len(content or ""),
+            }
+            for key, value in (headers | ({"X-Error-Code": "EntryNotFound"} if status == 404 else {})).items():
+                self.send_header(key, value)
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD() or b"")
+
+        def log_message(self, *arguments):
+            pass
+
+    state = SimpleNamespace(files={}, faults={}, requests=[])
+    with HTTPServer(("127.0.0.1", 0), Handler) as http:
+        endpoint = f"http://127.0.0.1:{http.server_port}"
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", endpoint + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr("time.sleep", lambda seconds: None)  # between the client's attempts
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        yield state
+        http.shutdown()
+
+
+@pytest.mark.parametrize("fault", [429, 503, 403, None])
+@pytest.mark.parametrize("file", ["modules.json", "sentence_bert_config.json", "1_Pooling/config.json"])
+def test_a_passing_failure_of_the_hub_is_an_error_and_no_other_model(hub, file, fault):
+    hub.files = {"config.json": b"{}", "modules.json": b'[{"path": "1_Pooling"}]'}
+    hub.faults[file] = fault
+    with pytest.raises(InputError, match=f"did not give out {file} of owner/model .* Try again"):
+        sources.find("owner/model", "texts")
+    hub.faults.clear()
+    found = sources.find("owner/model", "texts")
+    assert (found.library, found.revision) == ("sentence_transformers", "a" * 40)
+
+
+def test_a_model_that_has_been_used_needs_no_hub(hub):
+    hub.files = {"config.json": b"{}"}
+    found = sources.find("owner/model", "texts")
+    hub.faults = dict.fromkeys(["config.json", "modules.json", "adapter_config.json", "tokenizer_config.json"], 503)
+    assert sources.find("owner/model", "texts") == found
 
 
 def edit_config(model, **changes):

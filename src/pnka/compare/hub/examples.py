@@ -10,7 +10,7 @@ from pnka.errors import require, warn
 from pnka.formats.columns import Column, text_by_name
 from pnka.formats.files import is_text, read_table
 from pnka.formats.text import guessed_encoding, read_lines
-from pnka.models.hub.sources import Kind
+from pnka.models.hub.sources import Medium
 from pnka.points import images, thumbnails
 from pnka.points.points import Points, require_distinct_ids
 
@@ -22,7 +22,7 @@ _TITLES_AT_MOST = 5
 class Examples:
     """`items` are the points' texts, or the paths of their images."""
 
-    kind: Kind
+    kind: Medium
     items: list[Any]
     points: Points
 

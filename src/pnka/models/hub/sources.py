@@ -6,11 +6,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
-from pnka.errors import InputError, require
+from pnka.errors import InputError, require, warn
 
-Kind = Literal["texts", "images"]
+Medium = Literal["texts", "images"]
 # A name without an owner is looked for where the library itself would look.
 _USUAL_OWNER = {"texts": "sentence-transformers", "images": "timm"}
+# The libraries do without these if a request fails, and then tokenize or pool in another way.
+_SETTINGS = {
+    "texts": ("tokenizer_config.json",),
+    "images": ("preprocessor_config.json",),
+    "sentence_transformers": ("sentence_bert_config.json", "config_sentence_transformers.json"),
+}
 
 
 def library(name: str) -> Any:
@@ -21,62 +27,107 @@ def library(name: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Source:
-    """`location` is a folder or a name on the hub, and `library` the module that loads it."""
+class Repository:
+    """A model's files.
+
+    Attributes:
+        location: An absolute folder, which no library can take for a name on the hub, or such a name.
+        library: The module that loads it.
+        revision: The hub's commit; None for a folder.
+        base: The model that an adapter adapts.
+    """
 
     location: str
     library: str
-
-    @property
-    def is_local(self) -> bool:
-        return Path(self.location).is_dir()
+    revision: str | None
+    base: "Repository | None"
 
     def has(self, file: str) -> bool:
-        return _file(self.location, file) is not None
+        return _file(self.location, file, self.revision) is not None
+
+    @property
+    def facts(self) -> dict[str, str]:
+        own = {"model": self.location, "revision": self.revision or "a local folder"}
+        return own | {f"base {key}": value for key, value in (self.base.facts if self.base else {}).items()}
 
 
-def find(name: str, kind: Kind) -> Source:
+def find(name: str, medium: Medium) -> Repository:
+    is_bare = "/" not in name and not Path(name).expanduser().exists() and not name.startswith((".", "~"))
+    return (_repository(f"{_USUAL_OWNER[medium]}/{name}", medium) if is_bare else None) or _named(name, medium)
+
+
+def _named(name: str, medium: Medium, revision: str | None = None) -> Repository:
     folder = Path(name).expanduser()
     if folder.is_dir():
-        found = _library_of(str(folder), kind)
-        require(found, f"{name} holds no model: it has no config.json, modules.json or adapter_config.json")
-        return Source(str(folder), found)
-    is_name = not folder.exists() and not name.startswith((".", "/", "~")) and name.count("/") < 2
-    require(is_name, f"{name} is not a model's folder. Give the folder that holds its config.json.")
-    for location in [name] if "/" in name else [f"{_USUAL_OWNER[kind]}/{name}", name]:
-        if found := _library_of(location, kind):
-            return Source(location, found)
-    raise InputError(
-        f"{name} is neither a folder nor a model that Hugging Face gives out. Check the name (owner/model) and the "
-        "connection; a private or gated model needs `hf auth login`."
-    )
+        found = _repository(str(folder.absolute()), medium)
+        fault = "holds no model: it has no config.json, modules.json or adapter_config.json"
+    else:
+        is_name = not folder.exists() and not name.startswith((".", "/", "~")) and name.count("/") < 2
+        require(is_name, f"{name} is not a model's folder. Give the folder that holds its config.json.")
+        found = _repository(name, medium, revision)
+        fault = (
+            "is neither a folder nor a model that Hugging Face gives out. Check the name (owner/model); a private or "
+            "gated model needs `hf auth login`."
+        )
+    if found is None:
+        raise InputError(f"{name} {fault}")
+    return found
 
 
-def _library_of(location: str, kind: Kind) -> str:
-    if kind == "texts" and _file(location, "modules.json"):
-        return "sentence_transformers"
-    if _file(location, "adapter_config.json"):
-        return "peft"
-    if not (config := _file(location, "config.json")):
-        return ""
+def _repository(location: str, medium: Medium, revision: str | None = None) -> Repository | None:
+    modules = _file(location, "modules.json", revision) if medium == "texts" else None
+    adapter = _file(location, "adapter_config.json", revision)
+    if not (config := modules or adapter or _file(location, "config.json", revision)):
+        return None
+    loader = "sentence_transformers" if modules else "peft" if adapter else "transformers"
+    if loader == "transformers" and "architecture" in _json(config, dict):
+        require(medium == "images", f"{location} is a model of images. Use --images.")
+        loader = "timm"
+    is_local, base = Path(location).is_dir(), None
+    if adapter:
+        adapted = _json(adapter, dict)
+        require(adapted.get("base_model_name_or_path"), f"{adapter} names no base_model_name_or_path. Fill it in.")
+        base = _named(adapted["base_model_name_or_path"], medium, adapted.get("revision"))
+    if not is_local and loader != "timm":
+        parts = [part["path"] for part in _json(modules, list) if part.get("path")] if modules else []
+        for name in (*_SETTINGS[medium], *_SETTINGS.get(loader, ()), *(f"{part}/config.json" for part in parts)):
+            _file(location, name, revision)  # the libraries then find it in the cache
+    return Repository(location, loader, None if is_local else config.parent.name, base)
+
+
+def _json(path: Path, kind: type) -> Any:
     try:
-        is_timm = "architecture" in json.loads(config.read_bytes())
-    except (ValueError, TypeError):
-        raise InputError(f"{config} is not a model's configuration in JSON") from None
-    require(kind == "images" or not is_timm, f"{location} is a model of images. Use --images.")
-    return "timm" if is_timm else "transformers"
+        content = json.loads(path.read_bytes())
+    except ValueError:
+        content = None
+    require(isinstance(content, kind), f"{path} is not a model's configuration in JSON")
+    return content
 
 
-def _file(location: str, name: str) -> Path | None:
+def _file(location: str, name: str, revision: str | None) -> Path | None:
+    """None only if the file is known not to exist. A passing failure must not make a model one of another kind."""
     if Path(location).is_dir():
         return Path(location, name) if Path(location, name).is_file() else None
     hub = library("huggingface_hub")
     try:
-        return Path(hub.hf_hub_download(location, name))
-    except (hub.errors.EntryNotFoundError, hub.errors.HFValidationError):
+        return Path(hub.hf_hub_download(location, name, revision=revision))
+    except (hub.errors.RemoteEntryNotFoundError, hub.errors.RepositoryNotFoundError, hub.errors.HFValidationError):
         return None
-    except hub.errors.HfHubHTTPError as error:
-        # Were a passing failure taken for a missing file, the model would be loaded as another kind.
-        if error.response.status_code in (401, 403, 404):
+    except (hub.errors.LocalEntryNotFoundError, hub.errors.HfHubHTTPError) as error:
+        cause: Any = error.__cause__ if isinstance(error, hub.errors.LocalEntryNotFoundError) else error
+        is_known_absent = hub.try_to_load_from_cache(location, name, revision=revision) is hub._CACHED_NO_EXIST
+        status = getattr(getattr(cause, "response", None), "status_code", None)
+        is_withheld = status in (401, 403) and (name == "config.json" or not _file(location, "config.json", revision))
+        if is_known_absent or is_withheld or status == 404:
             return None
-        raise InputError(f"Hugging Face did not give out {name} of {location}: {error}") from None
+        if hub.is_offline_mode():
+            if name == "modules.json" and isinstance(hub.try_to_load_from_cache(location, "config.json"), str):
+                warn(
+                    f"The offline cache does not show whether {location} has a pooling of its own, in modules.json, "
+                    "and it is loaded without. Run once with a connection."
+                )
+            return None
+        reason = str(cause or error).strip().partition("\n")[0]
+        raise InputError(
+            f"Hugging Face did not give out {name} of {location} ({reason}). Try again, or give a local folder."
+        ) from None
