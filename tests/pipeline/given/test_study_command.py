@@ -151,6 +151,12 @@ def test_a_mistake_gets_one_message(extra, message, models, tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
+def test_the_encoding_of_the_metadata_can_be_named(models, tmp_path):
+    (tmp_path / "more.csv").write_bytes("\n".join(["file,x", *(f"{name},1" for name in NAMES)]).encode("cp500"))
+    assert study("dry_run=true", "--metadata", "more.csv", "--encoding", "cp1252") == 1
+    assert study("dry_run=true", "--metadata", "more.csv", "--encoding", "cp500") == 0
+
+
 def test_a_damaged_image_is_named(models, tmp_path, capsys):
     path = tmp_path / "photos" / "green" / NAMES[15]
     path.write_bytes(path.read_bytes()[:200])

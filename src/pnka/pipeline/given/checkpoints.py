@@ -43,12 +43,14 @@ def study_checkpoints(
     metadata: Path | None,
     out: Path,
     settings: Settings,
+    encoding: str | None = None,
 ) -> Finished | None:
     """Write the study into `out`. A dry run takes in the data and the models, lists the rest, and returns None.
 
     Args:
         architectures: One for each of the `files`.
         data: The name of a data set, or an image folder.
+        encoding: That of `metadata`, if it is not Unicode.
     """
     inputs = [*files, *filter(None, [metadata])]
     require_replaceable(out, [*PAGES, MANIFEST, points.TABLE, points.PAGE], inputs)
@@ -60,7 +62,7 @@ def study_checkpoints(
         dataset = _dataset(data, settings)
         log.info("Reading %s. Finished work is kept in %s", dataset.title, resolver.store.root)
         images, ids = computed(resolver, dataset.images, dataset.ids)
-        described = _points(load_ids(ids), metadata)
+        described = _points(load_ids(ids), metadata, encoding)
         log.info("Trying the %d models", len(chosen))
         sample = stored_images(images).take([0, 0])
         models = [_given(name, *own, sample) for name, own in chosen.items()]
@@ -73,11 +75,10 @@ def study_checkpoints(
     return finished
 
 
-def _points(ids: Ids, metadata: Path | None) -> Points:
+def _points(ids: Ids, metadata: Path | None, encoding: str | None) -> Points:
     numbered = Points.numbered(len(ids.whole), anonymous=False)
-    points = (
-        (numbered if numbered.ids == ids.whole else Points.named(ids.whole)).select(ids.rows).described_by(metadata)
-    )
+    points = numbered if numbered.ids == ids.whole else Points.named(ids.whole)
+    points = points.select(ids.rows).described_by(metadata, encoding=encoding)
     if metadata is None or "metadata" not in points.facts:
         return points
     return points.noting({"metadata": points.facts["metadata"].replace(str(metadata), metadata.name)})

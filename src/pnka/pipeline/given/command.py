@@ -42,6 +42,7 @@ def add_study(parser: argparse.ArgumentParser) -> None:
         words = "of each channel, to normalize by; without it, the model gets pixels in [0, 1]"
         parser.add_argument(f"--{name}", nargs="+", action="extend", metavar="VALUE", help=words)
     parser.add_argument("--metadata", type=Path, metavar="TABLE", help="columns to relate to the scores, by image")
+    parser.add_argument("--encoding", metavar="NAME", help="of a table that is not Unicode (default: a guess)")
     parser.add_argument("--layer", metavar="NAME", help="study this module's output (default: the last linear's input)")
     parser.add_argument("--arguments", default="{}", metavar="YAML", help="for CALLABLE, as in '{num_classes: 10}'")
     parser.add_argument("overrides", nargs="*", metavar="key=value")
@@ -84,7 +85,7 @@ def _study(options: argparse.Namespace) -> int:
     settings = study_settings(*options.overrides)
     with shown_warnings():
         finished = study_checkpoints(
-            architectures, options.checkpoints, options.data, options.metadata, options.out, settings
+            architectures, options.checkpoints, options.data, options.metadata, options.out, settings, options.encoding
         )
     if finished:
         print(_summary(finished))
