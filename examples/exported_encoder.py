@@ -27,8 +27,10 @@ def exported(batch: list[str]) -> object:
     return summed / (summed**2).sum(axis=1, keepdims=True) ** 0.5
 
 
-result = compare_models(model.encode, exported, DataLoader(texts, batch_size=32), names=("MiniLM", version))
-verdict = result.gate(changed_below=0.999, fail_above=0.01)
+# New queries will meet the old index, so the vectors themselves must agree, and a search must find the same texts.
+loader, names = DataLoader(texts, batch_size=32), ("MiniLM", version)
+result = compare_models(model.encode, exported, loader, names=names, score="cosine", neighbors=10)
+verdict, kept = result.gate(changed_below=0.99, fail_above=0.01), result.summary()["neighbor_overlap"]
 result.save(f"outputs/exported_encoder/{version}", gate=verdict)
-print(result, verdict, sep="\n\n")
-sys.exit(0 if verdict.passed else 3)
+print(result, verdict, f"{kept:.1%} of the 10 nearest neighbors are kept, and 90% are needed", sep="\n\n")
+sys.exit(0 if verdict and kept >= 0.9 else 3)

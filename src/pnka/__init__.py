@@ -7,7 +7,7 @@ from pnka.errors import InputError, PnkaWarning
 from pnka.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from pnka.compare.features import compare_features
+    from pnka.compare.features import compare_features, compare_many
     from pnka.compare.layers import compare_layers
     from pnka.compare.models import compare_models
     from pnka.formats.format import register_format
@@ -25,6 +25,7 @@ __all__ = [
     "cka",
     "compare_features",
     "compare_layers",
+    "compare_many",
     "compare_models",
     "neighbor_overlap",
     "neuron_ablation",
@@ -43,6 +44,7 @@ _ON_DEMAND = {
     "cka": "pnka.measures",
     "compare_features": "pnka.compare.features",
     "compare_layers": "pnka.compare.layers",
+    "compare_many": "pnka.compare.features",
     "compare_models": "pnka.compare.models",
     "neighbor_overlap": "pnka.measures",
     "neuron_ablation": "pnka.measures",

@@ -34,7 +34,7 @@ def scores():
 def test_arrays(compare):
     printed = compare("a.npy", "b.npy")
     expected = plain_pnka(Y, Z)
-    assert list(scores()) == ["id", "pnka"]
+    assert list(scores()) == ["id", "pnka", "unbiased"]
     assert_allclose(scores().pnka, expected, atol=1e-5)
     assert f"mean PNKA     {expected.mean():.4f}" in printed
     listed = printed.split("Most changed:\n")[1].splitlines()[1:11]

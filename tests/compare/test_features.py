@@ -64,7 +64,7 @@ def test_points_without_metadata_are_counted():
 
 def test_metadata_never_replaces_one_of_our_columns():
     frame = compare_features(Y, Z, metadata={"pnka": KINDS, "pnka (metadata)": ORDER}).to_frame()
-    assert frame.shape == (120, 4)
+    assert frame.shape == (120, 5)
     assert_allclose(frame.pnka, plain_pnka(Y, Z), atol=1e-5)
 
 
@@ -123,10 +123,10 @@ def test_a_dominant_direction_warns_and_standardize_removes_it(directions, findi
 def test_standardize_reaches_every_measure():
     A, B = sharing(1)
     options = {"neighbors": 5, "aligned_cosine": True}
-    result = compare_features(A, B, baselines=[B[::-1]], standardize=True, **options)
+    result = compare_features(A, B, baselines=[A + B], standardize=True, **options)
     a, b = standardized(A), standardized(B)
     assert_allclose(result.scores, plain_pnka(a, b), atol=1e-5)
-    assert_allclose(result.noise.seed_pnka, plain_pnka(a, b[::-1]), atol=1e-5)
+    assert_allclose(result.noise.seed_pnka, plain_pnka(a, standardized(A + B)), atol=1e-5)
     pd.testing.assert_frame_equal(result.measures, compare_features(a, b, **options).measures)
     assert "standardized" in repr(result)
 
@@ -148,7 +148,7 @@ def test_scores_of_1_under_a_dominant_direction_do_not_show_that_nothing_changed
 def test_second_opinions_are_columns():
     result = compare_features(Y + 3, Z, ids=IDS, metadata={"text": KINDS}, neighbors=7, aligned_cosine=True)
     frame = result.to_frame()
-    assert list(frame) == ["id", "pnka", "neighbor_overlap", "aligned_cosine", "text"]
+    assert list(frame) == ["id", "pnka", "unbiased", "neighbor_overlap", "aligned_cosine", "text"]
     assert_allclose(frame.neighbor_overlap, plain_overlap(Y + 3, Z, 7, "cosine"))
     assert_allclose(frame.aligned_cosine, aligned_cosine(Y, Z), atol=1e-5)
     near = result.neighbors("p5")

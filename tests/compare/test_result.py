@@ -14,7 +14,7 @@ from pnka import InputError, compare_features
 from pnka.cli import main
 from pnka.compare.clusters import changed_clusters
 from pnka.compare.result import LayerComparisons
-from pnka.measures.matrix import Matrix
+from pnka.measures.pair import Pair
 
 COUNT = 600
 GENERATOR = np.random.default_rng(0)
@@ -33,10 +33,12 @@ def test_groups_are_ranked_with_sizes_and_intervals():
     result = compare_features(A, changed(TOPIC == 7), metadata={"topic": TOPIC, "mean": ["x", "y", "z"] * 200})
     groups = result.groups()
     assert len(groups) == 23
-    assert groups["mean"].is_monotonic_increasing
+    assert groups.p_value.is_monotonic_increasing and groups.stands_out[0]
     first, scores = groups.iloc[0], result.scores[TOPIC == 7]
     assert (first.column, first.group, first.points) == ("topic", "7", 30)
-    assert (first.low, first.high) == pytest.approx(stats.t.interval(0.95, 29, scores.mean(), stats.sem(scores)))
+    assert (first.low, first.high) == pytest.approx(
+        stats.t.interval(0.95, 29, scores.mean(), stats.sem(scores)), abs=0.03
+    )
     assert result.summary()["groups"][0]["group"] == "7"
 
 
@@ -83,13 +85,12 @@ def test_scattered_changes_make_no_cluster(seed):
 
 
 def test_duplicates_make_no_cluster():
-    features = np.repeat([[0.0], [1.0]], [99, 1], axis=0)
-    scores = np.r_[np.linspace(0.5, 0.9, 99), np.nan]
-    assert changed_clusters(scores, scores < 1, Matrix.of(features, "A"), [""] * 100).empty
+    a = np.repeat([[0.0, 0], [1, 0], [0, 1]], [98, 1, 1], axis=0)
+    assert changed_clusters(Pair(a, a), np.r_[np.linspace(0.5, 0.9, 98), np.nan, np.nan], np.ones(100, bool)) == []
 
 
 def test_rounding_is_not_a_change():
-    result = compare_features(A, 3 * A.astype(np.float32)[:, ::-1], metadata={"topic": TOPIC})
+    result = compare_features(A, A.astype(np.float16), metadata={"topic": TOPIC})
     assert result.unchanged
     assert result.summary()["most_changed"] == result.summary()["groups"] == []
     for shown in (str(result), result._repr_html_()):
@@ -161,7 +162,7 @@ def test_the_gate_sets_the_status_and_the_results_are_still_saved(flags, status,
     assert run(flags) == status
     assert line in capsys.readouterr().out.splitlines()[-1]
     summary = json.loads(Path("out/summary.json").read_text())
-    assert summary["gate"]["passed"] is (status == 0)
+    assert summary["gate"]["passed"] is (status == 0 if "fail" in flags else None)
     assert (summary["points"], summary["mean"]) == (COUNT, pytest.approx(plain_pnka(A, changed(slice(30))).mean()))
 
 

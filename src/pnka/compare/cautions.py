@@ -20,15 +20,20 @@ SAME_WITHIN = 1e-4  # of a feature's range
 CHANCE, DOMINANCE = "chance", "dominance"
 
 
-def cautions_of(pair: Pair, scores: Mapping[str, np.ndarray], ids: Sequence[str]) -> dict[str, str]:
+def cautions_of(
+    pair: Pair, scores: Mapping[str, np.ndarray], ids: Sequence[str], ways_out: bool = True
+) -> dict[str, str]:
     """The text of each warning that applies, by its kind.
 
     Args:
         scores: (N,) for each measure that was computed, by name.
         ids: (N,) names of the points.
+        ways_out: Name the options that help, which only a comparison has.
     """
-    found = {name: _undefined(name, np.flatnonzero(np.isnan(own)), ids) for name, own in scores.items()}
-    found |= {CHANCE: _high_chance(pair.products.chance()), DOMINANCE: _dominance(pair)}
+    found, told = {}, np.zeros(len(pair), bool)
+    for name, own in scores.items():  # a point that lacks several scores is named once
+        found[name], told = _undefined(name, np.flatnonzero(np.isnan(own) & ~told), ids), told | np.isnan(own)
+    found |= {CHANCE: _high_chance(pair.chance), DOMINANCE: _dominance(pair, ways_out)}
     found["packed"] = _packed_bits(pair.a, pair.b) or _packed_bits(pair.b, pair.a)
     if any(MEASURES[name].uses_neighbors for name in scores):
         found["neighbors"] = many_neighbors_caution(pair.k, len(pair))
@@ -59,11 +64,11 @@ def _high_chance(chance: float) -> str:
         return ""
     return (
         f"Shuffled rows already score {chance:.3f}, so high scores say little here. "
-        "This happens when there are few points for the number of features; use more points."
+        "This happens when there are few points for the number of features. The unbiased score is 0 by chance."
     )
 
 
-def _dominance(pair: Pair) -> str:
+def _dominance(pair: Pair, ways_out: bool) -> str:
     findings = [finding for finding in map(_what_dominates, (pair.a, pair.b), pair.dominance) if finding]
     if not findings or _same_values(pair.a, pair.b):
         return ""
@@ -73,9 +78,8 @@ def _dominance(pair: Pair) -> str:
         else "To give every feature the same weight, pass standardize=True or --standardize."
     )
     listed = "; ".join(findings)
-    return (
-        f"A dominant direction hides other changes, so that even unrelated inputs can score near 1: {listed}. {way_out}"
-    )
+    finding = f"A dominant direction hides other changes, so that even unrelated inputs can score near 1: {listed}."
+    return f"{finding} {way_out}" if ways_out else finding
 
 
 def _what_dominates(matrix: Matrix, shares: Dominance) -> str:

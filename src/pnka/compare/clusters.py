@@ -1,12 +1,11 @@
 """Which kinds of input changed, when nothing describes the points: changed points that lie together."""
 
 import numpy as np
-import pandas as pd
 
-from pnka.compare.groups import mean_by_group
 from pnka.measures import nearest_neighbors
 from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
+from pnka.measures.pair import Pair
 from pnka.points.groups import MIN_MEMBERS
 
 MAX_CHANGED = 1000
@@ -14,27 +13,32 @@ STEADY_PER_CHANGED = 6
 NEIGHBORS = 10
 # One point in seven is a changed one, so this many of its neighbors are changed by chance once in 1,000 times.
 CHANGED_NEIGHBORS = 6
-TYPICAL = 3
 
 
-def changed_clusters(scores: np.ndarray, eligible: np.ndarray, space: Matrix, ids: list[str]) -> pd.DataFrame:
-    """One row for each cluster among the lowest tenth of the points, of those that are `eligible`.
+def changed_clusters(pair: Pair, scores: np.ndarray, eligible: np.ndarray) -> list[list[int]]:
+    """The rows of each cluster among the tenth of the points that moved most, of those that are `eligible`.
 
-    The changed points are mixed with steady ones. Those whose neighbors in `space` are still mostly changed
-    are kept, and the ones that are each other's neighbors are joined. Scattered changes thus give no cluster.
+    The changed points are mixed with steady ones. Those whose neighbors in A are still mostly changed are kept, and
+    the ones that are each other's neighbors are joined. Scattered changes thus give no cluster. In B, points that
+    were merely damaged lie together too, away from all the others.
     """
-    ranked = np.argsort(scores, kind="stable")[: np.isfinite(scores).sum()]
+    movement = _movement(pair, scores)
+    ranked = np.argsort(-movement, kind="stable")[: np.isfinite(movement).sum()]
     changed = ranked[eligible[ranked]][: min(len(ranked) // 10, MAX_CHANGED)]
     steady = np.setdiff1d(ranked[len(ranked) * 2 // 5 :], changed)
     steady = np.random.default_rng(0).permutation(steady)[: STEADY_PER_CHANGED * MAX_CHANGED]
-    members = _clusters(changed, steady, space) if len(changed) > CHANGED_NEIGHBORS else []
-    numbers = np.repeat(np.arange(len(members)), [len(rows) for rows in members])
-    table = mean_by_group(scores[[row for rows in members for row in rows]], numbers)
-    table["typical"] = pd.Series([[ids[row] for row in rows[:TYPICAL]] for rows in members], dtype=object)
-    table["rows"] = pd.Series(members, dtype=object)
-    table = table.sort_values("mean", kind="stable", ignore_index=True)
-    table.insert(0, "cluster", table.index + 1)
-    return table
+    return _clusters(changed, steady, pair.a) if len(changed) > CHANGED_NEIGHBORS else []
+
+
+def _movement(pair: Pair, scores: np.ndarray) -> np.ndarray:
+    """How far each point's kernel row turned, against how far the same noise on every point would turn it.
+
+    Such noise turns short rows most, and the points that have them lie together: their low PNKA is no finding.
+    It adds to a row in proportion to the point's squared length plus the mean of those.
+    """
+    squares, own = (values.cpu().numpy() for values in (pair.products.first.squares, pair.products.first.own))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (1 - scores) / np.maximum(1 + scores, 1e-9) * squares / (own + own.mean())
 
 
 def _clusters(changed: np.ndarray, steady: np.ndarray, space: Matrix) -> list[list[int]]:

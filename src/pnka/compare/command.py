@@ -12,7 +12,6 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pnka.compare.gate import require_thresholds
 from pnka.errors import InputError, PnkaWarning, printable
 from pnka.formats.reading import NO_ID, Reading
 from pnka.saving import require_replaceable
@@ -89,9 +88,11 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--encoding", metavar="NAME", help="of text files that are not Unicode (default: a guess)")
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    parser.add_argument("--omit", **several, default=[], metavar="COLUMN", help="keep these or pictures off the page")
     scoring = parser.add_argument_group("scoring")
     scoring.add_argument("--score", metavar="NAME", help="the measure that ranks, groups and gates (default: pnka)")
     scoring.add_argument("--measures", **several, metavar="NAME", help="further measures, as listed below")
+    scoring.add_argument("--reference", metavar="COLUMN=VALUE", help="place all points among these, a control group")
     scoring.add_argument("--plugins", nargs="+", action=_Import, metavar="MODULE", help="modules that add measures")
     scoring.add_argument("--neighbors", type=int, metavar="K", help="K for the neighbor measures; adds the overlap")
     scoring.add_argument("--aligned-cosine", action="store_true", help="the same as --measures aligned_cosine")
@@ -159,17 +160,19 @@ def run_comparison(
         result = compute(_from_flags(Scoring, options))
         gated = options.changed_below is not None or options.fail_above is not None
         verdict = result.gate(changed_below=options.changed_below, fail_above=options.fail_above) if gated else None
-        result.save(options.out, gate=verdict)
+        result.save(options.out, gate=verdict, omit=options.omit)
     print(f"{result}\n\nWrote {', '.join(FILES)} to {printable(options.out)}")
     if verdict is None:
         return 0
     print(verdict)
-    return 0 if verdict.passed else GATE_FAILED
+    return 0 if verdict else GATE_FAILED
 
 
 def _check_gate(options: argparse.Namespace) -> None:
     if options.fail_above is not None and options.changed_below is None and not options.baseline:
         options.usage_error("--fail-above needs --changed-below SCORE or --baseline, to tell which points changed")
+    from pnka.compare.gate import require_thresholds
+
     try:
         require_thresholds(options.changed_below, options.fail_above)
     except InputError as error:

@@ -7,12 +7,14 @@ import pandas as pd
 import torch
 
 from pnka.compare.cautions import cautions_of
-from pnka.compare.noise import beyond_noise
+from pnka.compare.many import over_all_pairs, over_pairs
+from pnka.compare.noise import beyond_noise, require_seeds
 from pnka.compare.result import Comparison
 from pnka.compare.scoring import Scoring
 from pnka.errors import require, warn
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
+from pnka.measures.registry import MEASURES
 from pnka.points.points import Points
 
 
@@ -22,16 +24,22 @@ def compare(
     scoring: Scoring,
     baselines: Sequence[Matrix] = (),
     facts: Mapping[str, str] | None = None,
+    pairs: Sequence[tuple[int, int]] | None = None,
 ) -> Comparison:
     """Score the points, and warn of what can be said against the scores.
 
     Args:
-        matrices: A's and B's (N, ...) features, with a row for each of the `points` in their order.
-        baselines: The same from other seeds of A.
+        matrices: Each model's (N, ...) features, with a row for each of the `points` in their order.
+        baselines: For two models, the same from other seeds of A.
         facts: What the features are, such as their layer and pooling.
+        pairs: Of more than two models, the pairs to take each point's mean over. By default, all.
     """
-    a, b = (matrix.standardized(scoring.standardize) for matrix in matrices)
-    result = compare_pair(Pair(a, b, **scoring.pair_options(points)), points, scoring, baselines, facts or {})
+    matrices = [matrix.standardized(scoring.standardize) for matrix in matrices]
+    if len(matrices) == 2:
+        result = compare_pair(Pair(*matrices, **scoring.pair_options(points)), points, scoring, baselines, facts or {})
+    else:
+        require(not baselines, "Baselines are for two models. With more, give the other seeds as models too.")
+        result = _compare_many(matrices, points, scoring, pairs, facts or {})
     for caution in result.doubts.values():
         warn(caution)
     return result
@@ -43,18 +51,41 @@ def compare_pair(
 ) -> Comparison:
     """As `compare`, for a caller that has many pairs, and gives their warnings together."""
     scores = {measure.name: measure.scores(pair) for measure in scoring.chosen}
-    require(
-        np.isfinite(scores[scoring.score]).any(),
-        f"No point has a {scoring.score} score between {pair.a.name} and {pair.b.name}: "
-        f"{next(measure.undefined for measure in scoring.chosen if measure.name == scoring.score)}",
-    )
+    _require_some(scores, scoring.score)
+    doubts, noise = cautions_of(pair, scores, points.ids), None
+    if baselines:
+        require_seeds(pair, baselines)
+        noise = beyond_noise(pair, baselines, scoring.score, scoring.false_alarm_rate)
     return Comparison(
-        pair=pair,
-        points=points,
-        scoring=scoring,
-        measures=pd.DataFrame(scores),
-        noise=beyond_noise(pair, baselines, scoring.score, scoring.false_alarm_rate) if baselines else None,
-        baseline_count=len(baselines),
-        compared={**facts, **points.facts},
-        doubts=cautions_of(pair, scores, points.ids),
+        pair, points, scoring, pd.DataFrame(scores), noise, len(baselines), {**facts, **points.facts}, doubts
     )
+
+
+@torch.no_grad()
+def _compare_many(
+    matrices: Sequence[Matrix],
+    points: Points,
+    scoring: Scoring,
+    pairs: Sequence[tuple[int, int]] | None,
+    facts: Mapping[str, str],
+) -> Comparison:
+    names, options = [matrix.name for matrix in matrices], scoring.pair_options(points)
+    require(len(set(names)) == len(names), f"The model {max(names, key=names.count)} is given more than once")
+    if pairs is None:
+        scores, models = over_all_pairs(matrices, scoring.chosen, **options)
+    else:
+        scores, models = over_pairs(matrices, pairs, scoring.chosen, **options)
+    _require_some(scores, scoring.score)
+    shown = pairs[0] if pairs else models.least_similar
+    # What can be said against a score lies in one model's features, so it is enough to see each model once.
+    others = [place for place in range(len(matrices)) if place not in shown]
+    seen = [shown, *zip(others[::2], [*others[1::2], shown[0]], strict=False)]
+    checked = [Pair(matrices[first], matrices[second], **options) for first, second in seen]
+    doubts = {kind: text for pair in checked[::-1] for kind, text in cautions_of(pair, scores, points.ids).items()}
+    return Comparison(
+        checked[0], points, scoring, pd.DataFrame(scores), None, 0, {**facts, **points.facts}, doubts, models
+    )
+
+
+def _require_some(scores: Mapping[str, np.ndarray], name: str) -> None:
+    require(np.isfinite(scores[name]).any(), f"No point has a score under {name}: {MEASURES[name].undefined}")

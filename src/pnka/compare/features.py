@@ -1,6 +1,6 @@
 """Compare features that are already in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -52,6 +52,34 @@ def compare_features(
     titles = [*model_names(names, "AB"), *(f"baselines[{index}]" for index in range(len(baselines)))]
     (a, b, *seeds), points = _lined_up([A, B, *baselines], titles, ids, metadata)
     return compare([a, b], points, scoring, seeds)
+
+
+def compare_many(
+    features: Sequence[Any] | Mapping[str, Any],
+    *,
+    ids: Sequence[object] | None = None,
+    metadata: Metadata | None = None,
+    names: Sequence[str] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Score how steadily several models represent each point, and whether one model stands apart.
+
+    Args:
+        features: Each model's (N, ...) features of the same points. A dict names them.
+        names: What to call the models.
+
+    The other arguments are those of `compare_features`.
+
+    Returns:
+        A `Comparison` whose scores are each point's means over all pairs. Its `matrix` has the mean unbiased score of
+        each pair, and `odd_one_out` names a model that stands apart by more than chance.
+    """
+    scoring = Scoring(**options)
+    require(isinstance(features, list | tuple | Mapping), "features must be a list or a dict, with an entry a model")
+    require(len(features) >= 2, f"There must be two or more models, not {len(features)}")
+    named = features if isinstance(features, Mapping) else {f"model {at}": own for at, own in enumerate(features)}
+    matrices, points = _lined_up(list(named.values()), model_names(names, list(map(str, named))), ids, metadata)
+    return compare(matrices, points, scoring)
 
 
 def _lined_up(

@@ -1,30 +1,35 @@
 """Whether too many points changed: a check for continuous integration."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from pnka.compare.scored import Scored
 from pnka.errors import require
 
-if TYPE_CHECKING:
-    from pnka.compare.scored import Scored
+# These can be near 1 for unrelated features, if the points are few or some directions dominate.
+_INFLATABLE = ("pnka", "unbiased", "aligned_cosine")
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """True if the gate passed, so `assert result.gate(...)` works."""
+    """True unless the gate failed, so `assert result.gate(...)` works."""
 
-    passed: bool
+    passed: bool | None  # None if the points were only counted
     changed: int
-    points: int  # those that have a score
+    points: int
     share: float
+    reasons: dict[str, int]  # how many changed in each way; a point counts under the first that applies
     changed_below: float | None  # None if the baselines said which points changed
-    fail_above: float | None  # None if the points were only counted
+    fail_above: float | None
 
     def __bool__(self) -> bool:
-        return self.passed
+        return self.passed is not False
 
     def __str__(self) -> str:
-        how = "changed beyond noise" if self.changed_below is None else f"score below {self.changed_below}"
+        reasons = {how: count for how, count in self.reasons.items() if count} or {next(iter(self.reasons)): 0}
+        listed = ", ".join(f"{count:,} {how}" for how, count in reasons.items())
+        how = next(iter(reasons)) if len(reasons) == 1 else f"changed ({listed})"
         count = f"{self.changed:,} of {self.points:,} points ({100 * self.share:.3g}%) {how}"
         if self.fail_above is None:
             return count
@@ -42,19 +47,35 @@ def require_thresholds(changed_below: float | None, fail_above: float | None) ->
     )
 
 
-def judge(result: "Scored", changed_below: float | None, fail_above: float | None) -> Verdict:
+def judge(result: Scored, changed_below: float | None, fail_above: float | None) -> Verdict:
     require_thresholds(changed_below, fail_above)
-    if changed_below is not None:
-        changed = int((result.scores < changed_below).sum())
-    else:
-        require(result.noise is not None, "A gate needs changed_below or baselines, to tell which points changed")
-        assert result.noise is not None
-        require(
-            result.can_flag,
-            f"With so few points and baselines, none can be flagged at a rate of {result.scoring.false_alarm_rate}, "
-            "so this gate could never fail. Add points or baselines, or raise the false-alarm rate.",
-        )
-        changed = int(result.noise.beyond_noise.sum())
-    points = len(result.ids) - result.undefined
-    passed = fail_above is None or changed / points <= fail_above
-    return Verdict(passed, changed, points, changed / points, changed_below, fail_above)
+    tests = _beyond_noise(result) if changed_below is None else _below(result, changed_below)
+    reasons, failed = {}, np.zeros(len(result.ids), bool)
+    for how, failing in (tests | {"have lost their score": result.lost}).items():
+        reasons[how], failed = int((failing & ~failed).sum()), failed | failing
+    reasons["are missing"] = result.points.missing
+    changed, points = sum(reasons.values()), len(result.ids) + result.points.missing
+    passed = None if fail_above is None else changed / points <= fail_above
+    return Verdict(passed, changed, points, changed / points, reasons, changed_below, fail_above)
+
+
+def _below(result: Scored, threshold: float) -> dict[str, np.ndarray]:
+    """A high score must be earned: neither by chance, nor by a few directions that hide the rest."""
+    score = result.scoring.score
+    tests = {f"score below {threshold}": result.scores < threshold}
+    if score in _INFLATABLE and result.chance > threshold / 2:
+        tests[f"have an unbiased score below {threshold}"] = result.measures.unbiased.to_numpy() < threshold
+    if score in _INFLATABLE and result.beyond_dominant is not None:
+        tests[f"score below {threshold} beyond the dominant directions"] = result.beyond_dominant < threshold
+    return tests
+
+
+def _beyond_noise(result: Scored) -> dict[str, np.ndarray]:
+    require(result.noise is not None, "A gate needs changed_below or baselines, to tell which points changed")
+    assert result.noise is not None
+    require(
+        result.can_flag,
+        f"With so few points and baselines, none can be flagged at a rate of {result.scoring.false_alarm_rate}, "
+        "so this gate could never fail. Add points or baselines, or raise the false-alarm rate.",
+    )
+    return {"changed beyond noise": result.noise.beyond_noise.to_numpy()}

@@ -64,21 +64,26 @@ class LayerGrid(Mapping[tuple[str, str], Comparison]):
     @property
     def cka(self) -> pd.DataFrame:
         """Each cell's CKA, with A's layers as rows and B's as columns."""
-        return self._table("cka")
+        return self._table(lambda cell: cell.cka)
 
     @property
     def mean(self) -> pd.DataFrame:
         """Each cell's mean score, with A's layers as rows and B's as columns."""
-        return self._table("mean")
+        return self._table(lambda cell: cell.mean)
+
+    @property
+    def unbiased(self) -> pd.DataFrame:
+        """Each cell's mean unbiased score, with A's layers as rows and B's as columns."""
+        return self._table(lambda cell: cell.measures.unbiased.mean())
 
     @property
     def chance(self) -> pd.DataFrame:
         """Each cell's chance level, with A's layers as rows and B's as columns."""
-        return self._table("chance")
+        return self._table(lambda cell: cell.chance)
 
-    def _table(self, attribute: str) -> pd.DataFrame:
+    def _table(self, value: Callable[[Comparison], float]) -> pd.DataFrame:
         rows, columns = self.layers
-        values = [[getattr(self.cells[a, b], attribute) for b in columns] for a in rows]
+        values = [[value(self.cells[a, b]) for b in columns] for a in rows]
         return pd.DataFrame(values, pd.Index(rows, name="layer_a"), pd.Index(columns, name="layer_b"))
 
     def to_frame(self) -> pd.DataFrame:
@@ -100,21 +105,27 @@ class LayerGrid(Mapping[tuple[str, str], Comparison]):
                 "kernel": self._first.scoring.kernel_title,
                 "standardize": bool(self._first.scoring.standardize),
                 "cautions": self.cautions,
-                **{name: self._table(name).to_dict("index") for name in ("mean", "cka", "chance")},
+                **{name: getattr(self, name).to_dict("index") for name in ("mean", "unbiased", "cka", "chance")},
             }
         )
 
     def plot(self, measure: str = "mean") -> "Figure":
-        """A matplotlib figure of the heat map of `measure`: "mean", "cka" or "chance"."""
-        labels = {"mean": f"mean {self._first.score_title}", "cka": "CKA", "chance": "chance level"}
+        """A matplotlib figure of the heat map of `measure`: "mean", "unbiased", "cka" or "chance"."""
+        labels = {
+            "mean": f"mean {self._first.score_title}",
+            "unbiased": "mean unbiased score",
+            "cka": "CKA",
+            "chance": "chance level",
+        }
         require_choice("measure", measure, labels)
-        return notebook.plot_grid(self._table(measure), labels[measure], self.names)
+        return notebook.plot_grid(getattr(self, measure), labels[measure], self.names)
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | Path, *, omit: Sequence[str] = ()) -> None:
         """Write all of these or none: scores.csv, mean.csv, cka.csv, points.csv, summary.json and report.html.
 
         Args:
             folder: Earlier results in it are replaced. Inputs and other people's files never are.
+            omit: As for `Comparison.save`.
         """
         tables = {
             "scores.csv": self.to_frame(),
@@ -122,7 +133,7 @@ class LayerGrid(Mapping[tuple[str, str], Comparison]):
             "cka.csv": self.cka.reset_index(),
             "points.csv": pd.DataFrame({"id": self.ids}).join(self._first.annotations, rsuffix=" (metadata)"),
         }
-        save_folder(folder, self.cells, tables, self.summary(), self.cautions)
+        save_folder(folder, self.cells, tables, self.summary(), omit, self.cautions)
 
     def __repr__(self) -> str:
         facts = "".join(f"; {name}: {value}" for name, value in self.compared.items())

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pnka.compare.vectors import compare_vectors
+from pnka.errors import require
 from pnka.measures.matrix import MIN_ROWS, Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 
 RESCORINGS = 2
+UNRELATED = 0.2  # a mean unbiased score
 _FLOOR = 1e-5  # scores are only this accurate, so smaller distances from 1 are all alike
 
 
@@ -42,6 +45,25 @@ def beyond_noise(pair: Pair, seeds: Sequence[Matrix], score: str, false_alarm_ra
     return pd.DataFrame(
         {f"seed_{score}": usual, "drop": usual - scores[0], "p_value": p_value, "beyond_noise": flagged}
     )
+
+
+def require_seeds(pair: Pair, seeds: Sequence[Matrix]) -> None:
+    """A baseline that is A or B itself, or has nothing to do with A, makes any change look like noise."""
+    if not compare_vectors(pair.a, pair.b).differences:
+        return
+    for seed in seeds:
+        placed = Pair(pair.a, seed.standardized(pair.a.standardize))
+        for side in (pair.a, pair.b):
+            require(
+                compare_vectors(side, placed.b).differences,
+                f"The baseline {seed.name} has the same values as {side.name}. Give only other seeds of A.",
+            )
+        mean = np.nan_to_num(MEASURES["unbiased"].scores(placed), nan=1).mean()
+        require(
+            mean >= UNRELATED,
+            f"The baseline {seed.name} is all but unrelated to {pair.a.name}, with an unbiased score of {mean:z.2f}. "
+            "It must be another seed of A, with its rows in the same order or joined by id.",
+        )
 
 
 def _judge(scores: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:

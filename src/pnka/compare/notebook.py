@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pnka.compare import terminal
+from pnka.compare import headline, terminal
 from pnka.compare.scored import Scored
 from pnka.errors import printable
 
@@ -25,11 +25,12 @@ _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 def comparison_html(result: Scored) -> str:
     parts = [_facts(terminal.what_was_compared(result) + terminal.figures(result), result.cautions)]
-    if result.unchanged:
-        parts.append(f"<p>{terminal.UNCHANGED}</p>")
-    else:
+    if result.models is not None:
+        parts.append(_table("Mean unbiased score of each pair", result.matrix, index=True))
+    parts += [f"<p>{escape(finding)}</p>" for finding in headline.findings(result)]
+    if not result.same_geometry:
         if result.members.shape[1]:
-            parts.append(_table("Groups that changed most", result.leading_groups(terminal.GROUPS_SHOWN)))
+            parts.append(_table(headline.groups_finding(result, result.groups()), terminal.leading_groups(result)))
         elif len(clusters := result.clusters()):
             shown = clusters.drop(columns=["low", "high", "rows"]).head(terminal.CLUSTERS_SHOWN)
             if "text" in result.annotations:
@@ -67,7 +68,7 @@ def _table(title: str, frame: pd.DataFrame, index: bool = False) -> str:
 def plot_comparison(result: Scored) -> "Figure":
     import matplotlib.pyplot as plt
 
-    groups = result.leading_groups(12) if not result.unchanged else []
+    groups = [] if result.same_geometry else result.groups().head(12)
     with plt.rc_context(_TEXT_STAYS_TEXT):
         figure = plt.figure(figsize=(10 if len(groups) else 6, 3.8), layout="constrained")
         figure.suptitle(fill(" against ".join(map(printable, result.names)), 75), fontsize="medium")
@@ -103,13 +104,13 @@ def _intervals(axis: "Axes", groups: pd.DataFrame, mean: float) -> None:
     labels = [printable(f"{row.column}: {row.group}")[:40] + f" ({row.points:,})" for row in groups.itertuples()]
     places = range(len(groups))
     axis.hlines(places, groups["low"], groups["high"], color=BLUE)
-    axis.plot(groups["mean"], places, "o", color=BLUE)
+    axis.scatter(groups["mean"], places, edgecolors=BLUE, c=np.where(groups.stands_out, BLUE, "white"), zorder=2)
     axis.axvline(mean, color=ORANGE)
     axis.set_yticks(places, labels)
     axis.invert_yaxis()
     axis.ticklabel_format(axis="x", useOffset=False)
-    axis.set_xlabel("the mean and its 95% interval")
-    axis.set_title("Groups that changed most (points)", fontsize="small")
+    axis.set_xlabel("the mean and its 95% interval; filled if it stands out")
+    axis.set_title("Groups, by the evidence that they are lower (points)", fontsize="small")
 
 
 def plot_layers(results: Mapping[str, Scored]) -> "Figure":

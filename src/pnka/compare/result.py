@@ -1,5 +1,6 @@
 """What a comparison returns: scored points that can show, gate and save themselves."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,18 +38,24 @@ class Comparison(Scored):
         return summarize(self)
 
     def plot(self) -> "Figure":
-        """A matplotlib figure of the scores' distribution, and of the groups that changed most."""
+        """A matplotlib figure of the scores' distribution, and of the groups; for many models, their heat map."""
+        if self.models is not None:
+            return notebook.plot_grid(self.matrix, "mean unbiased score", ("", ""))
         return notebook.plot_comparison(self)
 
-    def save(self, folder: str | Path, *, gate: Verdict | None = None) -> None:
+    def save(self, folder: str | Path, *, gate: Verdict | None = None, omit: Sequence[str] = ()) -> None:
         """Write scores.csv, summary.json and the self-contained report.html, all of them or none.
 
         Args:
             folder: Earlier comparisons in it are replaced. Inputs and other people's files never are.
             gate: A verdict to record in summary.json.
+            omit: Columns to leave out of the page, which is made to be shared; "pictures" leaves those out.
         """
         summary = self.summary() | ({} if gate is None else {"gate": asdict(gate)})
-        save_folder(folder, {("", ""): self}, {"scores.csv": self.to_frame()}, summary)
+        tables = {"scores.csv": self.to_frame()}
+        if self.models is not None:
+            tables["matrix.csv"] = self.matrix.reset_index(names="model", allow_duplicates=True)
+        save_folder(folder, {("", ""): self}, tables, summary, omit)
 
     def __str__(self) -> str:
         return terminal.summary(self)
@@ -80,11 +87,11 @@ class LayerComparisons(dict[str, Comparison]):
         """A matplotlib figure of each layer's mean score, the range of most of its points, and its chance level."""
         return notebook.plot_layers(self)
 
-    def save(self, folder: str | Path, *, gate: Verdict | None = None) -> None:
+    def save(self, folder: str | Path, *, gate: Verdict | None = None, omit: Sequence[str] = ()) -> None:
         """Write all the layers into one scores.csv, summary.json and report.html. See `Comparison.save`."""
         summary = self.summary() | ({} if gate is None else {"gate": asdict(gate)})
         cells = {(name, name): result for name, result in self.items()}
-        save_folder(folder, cells, {"scores.csv": self.to_frame()}, summary)
+        save_folder(folder, cells, {"scores.csv": self.to_frame()}, summary, omit)
 
     def __str__(self) -> str:
         return terminal.layers_summary(self)

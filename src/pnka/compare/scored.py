@@ -6,19 +6,24 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pnka.compare.cautions import DOMINANCE
 from pnka.compare.clusters import changed_clusters
-from pnka.compare.groups import leading_groups, ranked_groups
+from pnka.compare.groups import interval, ranked_groups
+from pnka.compare.many import Models
 from pnka.compare.scoring import NEIGHBORS, Scoring
+from pnka.compare.vectors import Vectors, compare_vectors
 from pnka.errors import require
 from pnka.measures import nearest_neighbors
+from pnka.measures.intervals import estimate
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 from pnka.points.groups import group_table
 from pnka.points.points import Points
+from pnka.points.selection import column_of
 
 ROUNDING = 1e-5  # scores are only this accurate
+TYPICAL = 3  # members of a cluster
+BEYOND, IN_REFERENCE = "beyond_dominant", "in_reference"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +31,8 @@ class Scored:
     """Two representations of N points, scored point by point. Everything is in the order of the points.
 
     Attributes:
-        measures: (N, measures) scores, NaN where a point has none.
+        pair: A and B. Of more than two models, the two whose maps and neighbors are shown.
+        measures: (N, measures) scores, NaN where a point has none. Of more than two models, means over their pairs.
         noise: With baselines, each point's `seed_pnka`, `drop`, `p_value` and `beyond_noise`.
         compared: What was compared, such as the layer, the pooling or the id column.
         doubts: What can be said against the scores, by kind.
@@ -40,6 +46,7 @@ class Scored:
     baseline_count: int
     compared: dict[str, str]
     doubts: dict[str, str]
+    models: Models | None = None  # if there are more than two
 
     @property
     def ids(self) -> list[str]:
@@ -55,8 +62,21 @@ class Scored:
         return self.pair.a, self.pair.b
 
     @property
-    def names(self) -> tuple[str, str]:
-        return self.pair.a.name, self.pair.b.name
+    def names(self) -> tuple[str, ...]:
+        return (self.pair.a.name, self.pair.b.name) if self.models is None else tuple(self.models.matrix.index)
+
+    @property
+    def matrix(self) -> pd.DataFrame:
+        """The mean unbiased score of each pair of models."""
+        if self.models is not None:
+            return self.models.matrix.copy()
+        mean = self.measures.unbiased.mean()
+        return pd.DataFrame([[1, mean], [mean, 1]], self.names, self.names)
+
+    @property
+    def odd_one_out(self) -> str | None:
+        """The model that stands apart from the others by more than chance, if one does."""
+        return None if self.models is None else self.models.odd_one_out
 
     @property
     def scores(self) -> np.ndarray:
@@ -79,22 +99,61 @@ class Scored:
     @property
     def cka(self) -> float:
         """The similarity of the two representations as a whole."""
-        return float(self.pair.products.alignment())
+        return self.pair.cka
 
     @property
     def chance(self) -> float:
         """Mean PNKA over all shuffles of B's rows."""
-        return self.pair.products.chance()
+        return self.pair.chance
 
     @property
     def top_direction_share(self) -> tuple[float, ...]:
         """For A and B, how much of the linear kernel one direction holds at least."""
         return tuple(shares.direction for shares in self.pair.dominance)
 
+    @cached_property
+    def unbiased_interval(self) -> tuple[float, float]:
+        """The 95% interval of the mean unbiased score, over draws of as many points."""
+        found = estimate(self._only_pair, "unbiased", self.measures.unbiased.to_numpy(), units=self.points.rows)
+        (low,), (high,) = interval(found.overall.means)
+        return float(np.maximum(low, -1)), float(np.minimum(high, 1))
+
+    @property
+    def _only_pair(self) -> Pair | None:
+        return self.pair if self.models is None else None
+
+    @property
+    def beyond_dominant(self) -> np.ndarray | None:
+        """(N,) the unbiased scores of what lies beyond the dominant directions, if some directions dominate."""
+        return self.measures[BEYOND].to_numpy() if BEYOND in self.measures else None
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        """How B's vectors differ from A's as they are given."""
+        return compare_vectors(*self.spaces)
+
+    @cached_property
+    def same_geometry(self) -> bool:
+        """Whether the scores are all 1 but for rounding, beyond any dominant directions too."""
+        scores = self.measures.filter(["pnka", self.scoring.score, BEYOND])
+        return not (scores < 1 - ROUNDING).any(axis=None) and not self.lost.any()
+
     @property
     def unchanged(self) -> bool:
-        """Whether every score is 1 but for rounding, with no dominant direction that could hide a change."""
-        return bool(np.nanmin(self.scores) >= 1 - ROUNDING) and DOMINANCE not in self.doubts
+        """Whether no point is missing, and the features have the same values but for rounding."""
+        is_whole = self.models is None and not self.points.missing
+        return is_whole and self.same_geometry and not self.vectors.differences
+
+    @cached_property
+    def lost(self) -> np.ndarray:
+        """(N,) whether a point has no score, unless it has no direction in either model."""
+        lost = np.isnan(self.scores)
+        if (rows := np.flatnonzero(lost)).size:
+            sides = self.pair.products.first, self.pair.products.second
+            at_centroid = (sides[0].undefined & sides[1].undefined).cpu().numpy()[rows]
+            a, b = (space.select(rows).read().any(dim=1).cpu().numpy() for space in self.spaces)
+            lost[rows] = ~at_centroid & (a | b)
+        return lost
 
     @property
     def cautions(self) -> list[str]:
@@ -117,8 +176,8 @@ class Scored:
         return self.annotations[columns].to_numpy() if set(columns) <= set(self.annotations) else None
 
     def to_frame(self) -> pd.DataFrame:
-        """One row a point: `id`, the measures, the columns of `noise`, and the `annotations`."""
-        frame = pd.concat([pd.DataFrame({"id": self.ids}), self.measures, self.noise], axis=1)
+        """One row a point: `id`, the measures, the columns of `noise`, `in_reference`, and the `annotations`."""
+        frame = pd.concat([pd.DataFrame({"id": self.ids}), self.measures, self.noise, self._in_reference], axis=1)
         names = list(frame)
         for name in self.annotations:
             while name in names:
@@ -127,31 +186,46 @@ class Scored:
         return pd.concat([frame, self.annotations], axis=1).set_axis(names, axis=1)
 
     def most_changed(self, count: int = 10) -> pd.DataFrame:
-        """The `count` rows of `to_frame` with the lowest scores, or none if nothing changed beyond rounding."""
+        """The `count` rows of `to_frame` with the lowest scores, or none if the geometry is the same."""
         frame = self.to_frame().dropna(subset=self.scoring.score)
-        return frame[:0] if self.unchanged else frame.nsmallest(count, self.scoring.score)
+        return frame[:0] if self.same_geometry else frame.nsmallest(count, self.scoring.score)
+
+    @property
+    def _in_reference(self) -> pd.DataFrame | None:
+        rows = self.pair.reference
+        return None if rows is None else pd.DataFrame({IN_REFERENCE: np.isin(np.arange(len(self.ids)), rows)})
 
     @cached_property
     def members(self) -> pd.DataFrame:
-        """(N, columns to group by): each point's group, as text. Amounts are binned."""
-        return group_table(self.annotations, self.scoring.group_by)
+        """(N, columns to group by): each point's group, as text. What sets a reference apart is always among them."""
+        members = group_table(self.annotations, self.scoring.group_by)
+        if self._in_reference is None:
+            return members
+        column = column_of(self.points, self.scoring.reference)
+        own = group_table(self.annotations, [column]) if column else self._in_reference.astype(str)
+        return own.join(members.drop(columns=own.columns, errors="ignore"))
 
     def groups(self) -> pd.DataFrame:
-        """The groups of every column in `members`, most changed first.
+        """The groups of every column in `members`, with the strongest evidence of a lower score first.
 
         Returns:
-            `column`, `group`, `points`, the `mean` score and its 95% interval from `low` to `high`. With baselines,
-            `beyond_noise` is the share of the group that is flagged.
+            `column`, `group`, `points`, the `mean` score and its 95% interval from `low` to `high`; `p_value`,
+            adjusted for false discoveries, and `stands_out`. With a reference, the `difference` from it, between
+            `difference_low` and `difference_high`. With baselines, the share of the group that is `beyond_noise`.
         """
         return self._groups.copy()
 
-    def leading_groups(self, count: int) -> pd.DataFrame:
-        """The first `count` of `groups`, passing over those of fewer than 5 points if there are larger ones."""
-        return leading_groups(self._groups, count).copy()
-
     @cached_property
     def _groups(self) -> pd.DataFrame:
-        return ranked_groups(self.scores, self.members, None if self.noise is None else self.noise.beyond_noise)
+        groups = self.groups_by(self.members)
+        if self.noise is not None:
+            shares = {name: self.noise.beyond_noise.groupby(own).mean() for name, own in self.members.items()}
+            groups["beyond_noise"] = [shares[own.column][own.group] for own in groups.itertuples()]
+        return groups
+
+    def groups_by(self, members: pd.DataFrame) -> pd.DataFrame:
+        """As `groups`, for any (N, columns) table of each point's group or None."""
+        return ranked_groups(self._only_pair, self.measures, self.scoring.score, members, self.points.rows)
 
     def clusters(self) -> pd.DataFrame:
         """Clusters in A among the tenth of the points that changed most. There are none if those are scattered.
@@ -165,8 +239,16 @@ class Scored:
     @cached_property
     def _clusters(self) -> pd.DataFrame:
         eligible = self.scores < 1 - ROUNDING if self.noise is None else self.noise.beyond_noise.to_numpy()
-        # In B, points that were merely damaged lie together too, away from all the others.
-        return changed_clusters(self.scores, eligible, self.pair.a, self.ids)
+        clusters = changed_clusters(self.pair, self.measures.pnka.to_numpy(), eligible)
+        members = np.full(len(self.ids), None)
+        for number, rows in enumerate(clusters):
+            members[rows] = number
+        table = self.groups_by(pd.DataFrame({"cluster": members}) if clusters else pd.DataFrame())
+        table = table.sort_values("mean", ignore_index=True)
+        rows = pd.Series([clusters[number] for number in table["group"]], dtype=object)
+        typical = rows.map(lambda own: [self.ids[row] for row in own[:TYPICAL]])
+        table = table[["points", "mean", "low", "high"]].assign(typical=typical, rows=rows)
+        return table.set_axis(table.index + 1).reset_index(names="cluster")
 
     def neighbors(self, id: object, k: int | None = None) -> pd.DataFrame:
         """One point's nearest neighbors in each model, by the cosine of the features, as a search would find them.

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from pnka.errors import require, require_choice
 from pnka.measures.alignment import require_kernel
 from pnka.measures.matrix import MIN_ROWS
@@ -12,19 +14,22 @@ from pnka.measures.rbf import require_affordable
 from pnka.measures.registry import MEASURES, Measure
 from pnka.points.groups import require_columns
 from pnka.points.points import Points
+from pnka.points.selection import selected
 
-ALWAYS = ("pnka",)
+ALWAYS = ("pnka", "unbiased")
 NEIGHBORS = 10
+MIN_REFERENCE = 4  # the unbiased score of a reference point needs three others
 FALSE_ALARM_RATE = 0.01
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Scoring:
     """Each field is a keyword of every `compare_` function, and a flag of both commands.
 
     Attributes:
         score: The measure that ranks, groups, colors and gates the points.
         measures: Further measures, each of which becomes a column.
+        reference: The points that all are placed among: a mask, their ids, or "COLUMN=VALUE". By default, all.
         neighbors: How many neighbors the neighbor measures look at, if not 10. It adds `neighbor_overlap`.
         aligned_cosine: Add that measure.
         kernel: "linear" or "rbf".
@@ -36,6 +41,7 @@ class Scoring:
 
     score: str = "pnka"
     measures: Sequence[str] = ()
+    reference: Any = None
     neighbors: int | None = None
     aligned_cosine: bool = False
     kernel: str = "linear"
@@ -79,19 +85,24 @@ class Scoring:
     def pair_options(self, points: Points) -> dict[str, Any]:
         """The keywords of `Pair`."""
         self.require_fits(points)
-        return {"kernel": self.kernel, "bandwidth": self.bandwidth, "k": self.k or NEIGHBORS}
+        reference = self._reference_rows(points)
+        return {"kernel": self.kernel, "bandwidth": self.bandwidth, "k": self.k or NEIGHBORS, "reference": reference}
+
+    def _reference_rows(self, points: Points) -> np.ndarray | None:
+        return None if self.reference is None else np.flatnonzero(selected(points, self.reference, "the reference"))
 
     def require_fits(self, points: Points) -> None:
         """It needs no features, so it can come before they are computed."""
-        count = len(points)
-        require(count >= MIN_ROWS, f"There are {count} points, and at least {MIN_ROWS} are needed")
+        rows = self._reference_rows(points)
+        count, least = (len(points), MIN_ROWS) if rows is None else (len(rows), MIN_REFERENCE)
+        there_are = f"There are {count:,} {'points' if rows is None else 'reference points'}"
+        require(count >= least, f"{there_are}, and at least {least} are needed")
         require(
             self.k is None or self.k < count,
-            f"There are {count:,} points, so each has at most {count - 1:,} neighbors, not {self.k}. "
-            "Lower neighbors= or --neighbors.",
+            f"{there_are}, so each has at most {count - 1:,} neighbors, not {self.k}. Lower neighbors= or --neighbors.",
         )
         if self.kernel == "rbf":
-            require_affordable(count, count)
+            require_affordable(len(points), count)
         require_columns(list(points.columns), self.group_by or (), "to group by")
 
 

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from pnka.compare.headline import findings
 from pnka.compare.scored import Scored
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5)
 GROUPS_LISTED = 20
+OF_ONE_PAIR = ("cka", "chance", "features", "top_direction_share")
 
 
 def summarize(result: Scored) -> dict[str, Any]:
@@ -17,12 +19,17 @@ def summarize(result: Scored) -> dict[str, Any]:
         "points": len(result.ids),
         "score": scoring.score,
         "mean": result.mean,
+        **result.measures.mean(),
+        "unbiased_interval": result.unbiased_interval,
         "cka": result.cka,
         "chance": result.chance,
         "min": scores.min(),
         "quantiles": dict(zip(map(str, QUANTILES), np.quantile(scores, QUANTILES), strict=True)),
         "undefined": result.undefined,
+        "missing": result.points.missing,
         "unchanged": result.unchanged,
+        "same_geometry": result.same_geometry,
+        "findings": findings(result),
         "names": result.names,
         "features": [space.width for space in result.spaces],
         "compared": result.compared,
@@ -30,8 +37,12 @@ def summarize(result: Scored) -> dict[str, Any]:
         "standardize": bool(scoring.standardize),
         "top_direction_share": result.top_direction_share,
         "cautions": result.cautions,
-        **result.measures.mean(),
     }
+    if result.models is not None:
+        summary = {name: value for name, value in summary.items() if name not in OF_ONE_PAIR}
+        summary |= {"matrix": result.matrix.to_numpy().tolist(), "odd_one_out": result.odd_one_out}
+    if result.pair.reference is not None:
+        summary["reference"] = len(result.pair.reference)
     if scoring.k is not None:
         summary["neighbors"] = scoring.k
     if result.noise is not None:
@@ -39,7 +50,7 @@ def summarize(result: Scored) -> dict[str, Any]:
         summary["beyond_noise"] = result.noise.beyond_noise.sum()
         summary["false_alarm_rate"] = scoring.false_alarm_rate
     summary["most_changed"] = result.most_changed()[["id", scoring.score]].to_dict("records")
-    summary["groups"] = [] if result.unchanged else result.leading_groups(GROUPS_LISTED).to_dict("records")
+    summary["groups"] = [] if result.same_geometry else result.groups().head(GROUPS_LISTED).to_dict("records")
     return plain(summary)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from pnka.compare import headline
 from pnka.compare.scored import Scored
 from pnka.errors import printable
 
@@ -11,18 +12,25 @@ GROUPS_SHOWN = 8
 CLUSTERS_SHOWN = 5
 COLUMNS_SHOWN = 6
 CELL_WIDTH, TEXT_WIDTH = 32, 80
-UNCHANGED = "Nothing changed beyond rounding: every score is within 0.00001 of 1."
 
 
 def summary(result: Scored) -> str:
     sections = [_aligned(what_was_compared(result)), _aligned(figures(result))]
-    if result.unchanged:
-        return "\n\n".join([*sections, UNCHANGED])
+    if result.models is not None:
+        sections.append(f"Mean unbiased score of each pair:\n{_table(_numbered(result.matrix))}")
+    sections += map(printable, headline.findings(result))
+    if result.same_geometry:
+        return "\n\n".join(sections)
     if result.members.shape[1]:
-        sections.append(_groups(result))
+        sections.append(f"{headline.groups_finding(result, result.groups())}\n{_table(leading_groups(result))}")
     elif len(clusters := result.clusters()):
         sections.append(_clusters(result, clusters))
     return "\n\n".join([*sections, f"Most changed:\n{_table(most_changed(result))}"])
+
+
+def _numbered(matrix: pd.DataFrame) -> pd.DataFrame:
+    cells = matrix.map("{:z.2f}".format).set_axis(range(1, len(matrix) + 1), axis=1)
+    return cells.reset_index(names="model").set_axis(cells.columns).reset_index(names="")
 
 
 def layers_summary(results: Mapping[str, Scored]) -> str:
@@ -39,29 +47,12 @@ def by_layer(results: Mapping[str, Scored]) -> pd.DataFrame:
 
 
 def what_was_compared(result: Scored) -> list[tuple[str, str]]:
-    sides = [
-        (side, f"{space.name} ({space.width:,} features)") for side, space in zip("AB", result.spaces, strict=True)
-    ]
-    scaling = ", standardized features" if result.scoring.standardize else ""
-    return [
-        *sides,
-        *result.compared.items(),
-        ("scored", f"{len(result.ids):,} points, {result.scoring.kernel_title} kernel{scaling}"),
-    ]
+    sides = [(side, f"{own.name} ({own.width:,} features)") for side, own in zip("AB", result.spaces, strict=True)]
+    return [*(sides if result.models is None else []), *headline.facts(result).items()]
 
 
 def figures(result: Scored) -> list[tuple[str, str]]:
-    rows = [("mean PNKA", f"{result.measures.pnka.mean():.4f}")]
-    rows += [("CKA", f"{result.cka:.4f}"), ("chance level", f"{result.chance:.4f}")]
-    for measure in result.scoring.chosen[1:]:
-        among = f", of each point's {result.scoring.k:,} nearest" if measure.uses_neighbors else ""
-        rows.append((measure.name, f"{result.measures[measure.name].mean():.4f}{among}"))
-    if result.noise is not None:
-        flagged, rate = result.noise.beyond_noise, f"{100 * result.scoring.false_alarm_rate:g}%"
-        verdict = f"{flagged.sum():,} points ({flagged.mean():.1%}; up to {rate} expected by chance)"
-        rows.append(("other seeds", f"{result.noise.iloc[:, 0].mean():.4f}"))
-        rows.append(("beyond noise", verdict if result.can_flag else f"too few points to flag any at a rate of {rate}"))
-    return rows
+    return [(name, f"{value} ({note})" if note else value) for name, value, note in headline.figures(result)]
 
 
 def most_changed(result: Scored) -> pd.DataFrame:
@@ -71,12 +62,15 @@ def most_changed(result: Scored) -> pd.DataFrame:
     return lowest[[*first, *lowest.columns.drop(first + last)[: COLUMNS_SHOWN - len(first + last)], *last]]
 
 
-def _groups(result: Scored) -> str:
-    groups = result.leading_groups(GROUPS_SHOWN)
-    intervals = [_interval(low, high) for low, high in zip(groups.low, groups.high, strict=True)]
-    groups = groups.drop(columns=["low", "high"])
-    groups.insert(4, "95% interval", intervals)
-    return f"Groups that changed most:\n{_table(groups)}"
+def leading_groups(result: Scored) -> pd.DataFrame:
+    groups = result.groups().head(GROUPS_SHOWN)
+    shown = groups[["column", "group", "points", "mean"]].copy()
+    shown["95% interval"] = _intervals(groups.low, groups.high)
+    if "difference" in groups:
+        shown["from reference"] = groups.difference
+        shown["its 95% interval"] = _intervals(groups.difference_low, groups.difference_high)
+    shown["stands out"] = groups.stands_out.map({True: "yes", False: "no"})
+    return shown.join(groups.filter(["beyond_noise"]))
 
 
 def _clusters(result: Scored, clusters: pd.DataFrame) -> str:
@@ -89,8 +83,9 @@ def _clusters(result: Scored, clusters: pd.DataFrame) -> str:
     return "\n".join(lines)
 
 
-def _interval(low: float, high: float) -> str:
-    return f"{low:.4f} to {high:.4f}" if low <= high else ""  # a single point has none
+def _intervals(lows: pd.Series, highs: pd.Series) -> list[str]:
+    """A single point has none."""
+    return [f"{low:z.4f} to {high:z.4f}" if low <= high else "" for low, high in zip(lows, highs, strict=True)]
 
 
 def _aligned(rows: list[tuple[str, str]]) -> str:
@@ -108,5 +103,5 @@ def _table(frame: pd.DataFrame) -> str:
 
 
 def _cell(value: object, width: int) -> str:
-    text = f"{value:.4f}" if isinstance(value, float) else printable(value)
+    text = f"{value:z.4f}" if isinstance(value, float) else printable(value)
     return text if len(text) <= width else f"{text[: width - 3]}..."

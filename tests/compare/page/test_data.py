@@ -26,7 +26,7 @@ def data_of(html):
 )
 def test_cells_are_sorted_as_a_reader_would(values, levels):
     columns = data_of(comparison_page(compared(A, B, {"extra": values}, group_by=[])))["columns"]
-    assert columns[2]["levels"] == levels
+    assert columns[3]["levels"] == levels
 
 
 @pytest.mark.parametrize(
@@ -45,14 +45,20 @@ def test_many_texts_are_cut_except_where_points_have_neighbors(monkeypatch):
     result = compared(A, B, {"text": [letter * 9 for letter in "abcdef"]})
     html, lowest = comparison_page(result), result.scores.argmin()
     expected = [letter * 9 if row == lowest else letter * 3 + "…" for row, letter in enumerate("abcdef")]
-    assert data_of(html)["columns"][2]["levels"] == expected
+    assert data_of(html)["columns"][3]["levels"] == expected
     assert "text is cut at 3 characters" in html
 
 
 def test_layers_share_what_they_have_in_common():
     cells = {("a", name): compared(A, B + shift * A, {"note": list("uvwxyz")}) for shift, name in enumerate("xyz")}
     data = data_of(page_html(cells))
-    assert [column["name"] for column in data["columns"]] == ["id", "pnka", "note", "pnka", "pnka"]
+    assert [column["name"] for column in data["columns"]] == [
+        "id",
+        "pnka",
+        "unbiased",
+        "note",
+        *["pnka", "unbiased"] * 2,
+    ]
     assert [view["spaces"] for view in data["views"]] == [[0, 1], [0, 2], [0, 3]]
 
 

@@ -1,5 +1,7 @@
 """Pages of texts, tokens, layers, and of more points than a page holds."""
 
+from urllib.parse import quote
+
 import numpy as np
 import pytest
 import torch
@@ -28,7 +30,7 @@ def test_texts_are_shown_and_stay_text(page, tmp_path_factory):
     columns = {"sentence": texts, MARKUP: [MARKUP, None] * 20}
     result = compared(a, b, columns, ids, names=(MARKUP, "B"), compared={MARKUP: MARKUP}, standardize=True)
     page.set_viewport_size({"width": 390, "height": 700})
-    reader = Reader(page, saved(comparison_page(result), tmp_path_factory) + "#point=0")
+    reader = Reader(page, saved(comparison_page(result), tmp_path_factory) + f"#id={quote(MARKUP)}")
     assert reader.chosen == texts[0]
     assert reader.texts(".side >> nth=0 >> .title") == [
         texts[row] for row in plain_neighbors(standardized(a), 8, "cosine")[0]
@@ -54,7 +56,7 @@ def test_unscored_points_come_last_and_unchanged_ones_are_not_ranked(page, tmp_p
     assert reader.exported().pnka.iloc[-1] == ""
 
     reader = Reader(page, saved(comparison_page(compared(a[1:], 3 * a[1:])), tmp_path_factory))
-    assert "Nothing changed" in reader.text("header")
+    assert "The geometry is the same" in reader.text("header")
     assert reader.listed == [str(row) for row in range(12)]
 
 
@@ -91,7 +93,8 @@ def test_layers_are_one_page_with_a_curve(page, tmp_path):
     page.click("#overview .curve", position={"x": 150, "y": 60})
     page.wait_for_selector("#summary >> text=tuned, h.0")
     assert reader.text("#point mark") == f"t{row}"
-    assert reader.listed[0] == str(layers["h.0"].scores.argmin())
+    order = layers["h.0"].scores.argsort().astype(str).reshape(-1, 15).tolist()
+    assert reader.listed == next(names for names in order if str(row) in names)  # the list follows the point
 
     reader = Reader(page, (tmp_path / "report.html").as_uri() + "#layer=2")
     assert "tuned, $$h$$" in reader.text("#summary")

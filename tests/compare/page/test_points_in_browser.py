@@ -42,18 +42,27 @@ def ids_of(rows):
 
 def test_it_says_what_was_compared_and_what_the_numbers_mean(page, address, result):
     reader = Reader(page, address)
+    page.click("#meanings summary")
     header = reader.text("header")
-    for words in ("A dense", "B pruned", "layer avgpool", "pooling mean", "a low score", "at random", "between seeds"):
+    for words in (
+        "A dense",
+        "B pruned",
+        "layer avgpool",
+        "pooling mean",
+        "a low score",
+        "at random",
+        "seed_pnka",
+        "p_value",
+        "drop",
+    ):
         assert words in header
-    figures = reader.texts(".figures dd")
-    assert [float(figure) for figure in figures[1:4]] == pytest.approx(
-        [result.mean, result.cka, result.chance], abs=6e-4
-    )
+    figures, means = reader.texts(".figures dd:not(.hint)"), [*result.measures.mean(), result.cka, result.chance]
+    assert [float(figure) for figure in figures[:4]] == pytest.approx(means, abs=6e-4)
     assert figures[-1] == f"{result.noise.beyond_noise.mean():.1%}"
     assert page.locator(".notice, #omissions").count() == 0
     assert not reader.overflows
 
-    assert reader.texts("#by option") == ["label", "camera", "width", "beyond_noise"]
+    assert reader.texts("#by option") == [*result.groups().column.unique(), "beyond_noise"]
     assert reader.texts("#groups tbody td:first-child")[0] == "cat"
     assert len(reader.texts("#groups .axis text")) >= 2
     medians = page.locator("#groups tbody circle").evaluate_all("all => all.map(dot => dot.cx.baseVal.value)")
@@ -68,7 +77,7 @@ def test_it_says_what_was_compared_and_what_the_numbers_mean(page, address, resu
 
 def test_any_point_has_a_picture_and_neighbors_to_follow(page, address, result):
     row = int(result.scores.argmax())
-    reader = Reader(page, f"{address}#point={row}")
+    reader = Reader(page, f"{address}#id={row}")
     for side, values in zip(page.locator(".side").all(), (A - A.mean(0), B - B.mean(0)), strict=True):
         neighbors = plain_neighbors(values, 8, "cosine")[row]
         assert side.locator(".title").all_inner_texts() == ids_of(neighbors)
@@ -137,7 +146,8 @@ def test_filters_combine_and_the_address_holds_them(page, address, result):
 
 
 def test_a_search_shows_its_best_match_and_nothing_stale(page, address):
-    reader = Reader(page, f"{address}#point=nonsense&layer=9&region=0_1&from=x&sort=nothing&page=700")
+    reader = Reader(page, f"{address}#id=nonsense&layer=9&region=0_1&from=x&sort=nothing&page=700")
+    assert "This page has no point “nonsense”" in reader.text("#detail")
     page.fill("#search", "  7 ")
     assert reader.listed[0] == reader.chosen == "7"
     page.fill("#search", "OWL   new")

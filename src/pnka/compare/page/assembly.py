@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from tqdm import tqdm
 
-from pnka.compare.groups import ranked_groups
+from pnka.compare import headline
 from pnka.compare.page import coverage, maps
 from pnka.compare.scored import Scored
 from pnka.errors import require
@@ -24,12 +24,15 @@ from pnka.report.explorer.document import render
 NEIGHBORS, MAX_NEIGHBORS = 8, 10
 
 
-def page_html(cells: Mapping[tuple[str, str], Scored], cautions: Sequence[str] = ()) -> str:
+def page_html(
+    cells: Mapping[tuple[str, str], Scored], cautions: Sequence[str] = (), back: tuple[str, str] | None = None
+) -> str:
     """One page for any number of comparisons of the same points, with the same scoring.
 
     Args:
         cells: By the names of A's and B's layer. All pairs of two lists make a heat map, and anything else a curve.
         cautions: About the cells together.
+        back: The address and the text of a link at the top.
     """
     require(cells, "There are no layers to show")
     first = next(iter(cells.values()))
@@ -44,9 +47,8 @@ def page_html(cells: Mapping[tuple[str, str], Scored], cautions: Sequence[str] =
     centered = scoring.k is None or scoring.standardize
     spaces = _spaces(matrices, detailed, scoring.k or NEIGHBORS, centered)
     linked = coverage.linked_rows(detailed, [space.neighbors for space in spaces.values()])
-    members = first.members
     views = [
-        _view(cell, (a, b), (spaces[0, a], spaces[1, b]), _breakdowns(cell, members, alone=len(cells) == 1))
+        _view(cell, (a, b), (spaces[0, a], spaces[1, b]), _breakdowns(cell, alone=len(cells) == 1))
         for (a, b), cell in cells.items()
     ]
     in_views = {caution for view in views for caution in view.cautions}
@@ -57,14 +59,13 @@ def page_html(cells: Mapping[tuple[str, str], Scored], cautions: Sequence[str] =
             listed=coverage.listed_rows(ranked, linked, len(views)),
             detailed=detailed,
             pictures=_pictures(first.points.pictures, coverage.pictured_rows(len(ranked), linked)),
-            kernel=scoring.kernel_title,
+            score=MEASURES[scoring.score],
+            meanings={name: text for cell in cells.values() for name, text in headline.meanings(cell).items()},
             standardized=scoring.standardize,
             centered_neighbors=centered,
-            measures=scoring.chosen,
-            score=MEASURES[scoring.score],
-            neighbors=scoring.k,
-            false_alarm_rate=None if first.noise is None else scoring.false_alarm_rate,
-            can_flag=first.can_flag,
+            has_reference=first.pair.reference is not None,
+            matrix=None if first.models is None else first.matrix,
+            back=back,
         )
     )
 
@@ -90,36 +91,39 @@ def _spaces(
 
 def _view(comparison: Scored, layers: tuple[str, str], spaces: tuple[Map, Map], breakdowns: list[Breakdown]) -> View:
     return View(
-        names=comparison.names,
+        names=(comparison.pair.a.name, comparison.pair.b.name),
         layers=layers,
         spaces=spaces,
         points=comparison.to_frame(),
         scores=comparison.scores,
         cka=comparison.cka,
         chance=comparison.chance if comparison.scoring.score == "pnka" else None,
-        unchanged=comparison.unchanged,
-        compared=comparison.compared,
+        alike=comparison.same_geometry,
+        figures=headline.figures(comparison),
+        findings=headline.findings(comparison),
+        compared=headline.facts(comparison),
         cautions=comparison.cautions,
         breakdowns=breakdowns,
     )
 
 
-def _breakdowns(comparison: Scored, members: pd.DataFrame, alone: bool) -> list[Breakdown]:
-    """By each column of `members`, or else by clusters of changed points; and with baselines, by `beyond_noise`.
+def _breakdowns(comparison: Scored, alone: bool) -> list[Breakdown]:
+    """By each column of groups, or else by clusters of changed points; and with baselines, by `beyond_noise`.
 
     Clusters are only for a comparison that is `alone` on its page: they could not be followed through the layers.
     """
-    breakdowns = _by_columns(members, comparison.groups())
+    groups, members = comparison.groups(), comparison.members
+    by_column = {name: groups[groups["column"] == name] for name in groups["column"].unique()}
+    breakdowns = [
+        Breakdown(name, members[name], own, headline.groups_finding(comparison, own)) for name, own in by_column.items()
+    ]
     if alone and not breakdowns and len(clusters := comparison.clusters()):
         breakdowns.append(_by_cluster(clusters, len(members)))
     if comparison.noise is not None and comparison.can_flag:
         flags = comparison.noise[["beyond_noise"]].astype(str)
-        breakdowns += _by_columns(flags, ranked_groups(comparison.scores, flags, None))
+        levels = comparison.groups_by(flags)[["group", "points", "mean", "low", "high"]]
+        breakdowns.append(Breakdown("beyond_noise", flags.beyond_noise, levels))
     return breakdowns
-
-
-def _by_columns(members: pd.DataFrame, groups: pd.DataFrame) -> list[Breakdown]:
-    return [Breakdown(str(name), members[name], groups[groups["column"] == name]) for name in members]
 
 
 def _by_cluster(clusters: pd.DataFrame, total: int) -> Breakdown:

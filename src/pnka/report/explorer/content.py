@@ -26,7 +26,8 @@ class Breakdown:
 
     name: str
     members: pd.Series  # (N,) the name of each point's group, or None
-    groups: pd.DataFrame  # group, points, mean, low, high; perhaps beyond_noise, and typical (a row)
+    groups: pd.DataFrame  # group, points, mean, low, high; perhaps stands_out, beyond_noise, and typical (a row)
+    finding: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,9 @@ class View:
     scores: np.ndarray  # (N,) the measure that ranks
     cka: float
     chance: float | None  # only PNKA has one
-    unchanged: bool
+    alike: bool  # every score is 1, so there is nothing to rank
+    figures: Sequence[tuple[str, str, str]]  # a name, a value and a note
+    findings: Sequence[str]
     compared: Mapping[str, str]
     cautions: Sequence[str]
     breakdowns: Sequence[Breakdown]
@@ -62,14 +65,13 @@ class Content:
     listed: np.ndarray  # the rows on the page, ascending
     detailed: np.ndarray  # the rows with neighbors, ascending
     pictures: Mapping[int, str | None]  # data URLs, for the rows whose picture was looked for
-    kernel: str
+    score: Measure
+    meanings: Mapping[str, str]  # of the figures and columns
     standardized: bool
     centered_neighbors: bool
-    measures: Sequence[Measure]
-    score: Measure
-    neighbors: int | None  # the k of the neighbor measures
-    false_alarm_rate: float | None  # None without baselines
-    can_flag: bool
+    has_reference: bool
+    matrix: pd.DataFrame | None  # with more than two models, the mean score of each pair
+    back: tuple[str, str] | None  # the address and the text of a link
 
     @property
     def total(self) -> int:

@@ -3,18 +3,46 @@
 import base64
 from importlib.resources import files
 
+import numpy as np
+import pandas as pd
+
 from pnka.report.explorer.columns import MAX_TEXT, Columns
 from pnka.report.explorer.content import Content
 from pnka.report.explorer.payload import payload
 from pnka.report.html import TEMPLATES
+
+RAMP_END = 224 / 256  # as in colors.js
 
 
 def render(content: Content) -> str:
     columns = Columns(content.listed, content.detailed)
     data = payload(content, columns)
     return TEMPLATES.get_template("explorer/page.html").render(
-        content=content, data=data, omissions=_omissions(content, columns.cut), bokeh=_bokeh(), modules=_modules()
+        content=content,
+        data=data,
+        omissions=_omissions(content, columns.cut),
+        cut=columns.cut,
+        shaded=_shaded,
+        bokeh=_bokeh(),
+        modules=_modules(),
     )
+
+
+def _shaded(matrix: pd.DataFrame) -> list[tuple[str, list[tuple[str, str, str]]]]:
+    """Each row's name, and the text, background and ink of its cells. The diagonal says nothing, and stays blank."""
+    from matplotlib import colormaps, colors
+
+    values = np.where(np.eye(len(matrix)), np.nan, matrix)
+    low, high = (np.nanmin(values), np.nanmax(values)) if np.isfinite(values).any() else (0, 1)
+
+    def cell(value: float) -> tuple[str, str, str]:
+        if np.isnan(value):
+            return "", "#fff", "#000"
+        fraction = 1 - (high - value) / max(high - low, 0.01)
+        background = colors.to_hex(colormaps["viridis"](RAMP_END * fraction))
+        return f"{value:z.3f}", background, "#fff" if fraction < 0.6 else "#000"
+
+    return [(str(name), list(map(cell, row))) for name, row in zip(matrix.index, values, strict=True)]
 
 
 def _omissions(content: Content, cut_columns: dict[str, int]) -> list[str]:

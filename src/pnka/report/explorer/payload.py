@@ -11,7 +11,7 @@ from pnka.report.explorer import layers
 from pnka.report.explorer.columns import Columns, as_text, packed, packed_indices
 from pnka.report.explorer.content import Breakdown, Content, Map, View
 
-MAX_GROUPS, MIN_POINTS = 200, 5
+MAX_GROUPS = 200
 PERCENTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
 MAP_SIDE = 65_535
 COSINE_UNIT = 10_000
@@ -39,6 +39,7 @@ def payload(content: Content, columns: Columns) -> dict[str, Any]:
     layout = layers.layout([view.layers for view in content.views])
     return {
         "views": views,
+        "meanings": dict(content.meanings),
         "score": {"name": content.score.name, "title": content.score.title},
         "columns": columns.encoded,
         "spaces": [encoded(space) for space in spaces],
@@ -62,7 +63,7 @@ def _view(view: View, content: Content, columns: Columns) -> dict[str, Any]:
         "mean": scores.mean(),
         "cka": view.cka,
         "chance": view.chance,
-        "unchanged": bool(view.unchanged),
+        "alike": view.alike,
         "cautioned": bool(view.cautions),
         "axis": asdict(view.axis),
         "counts": view.axis.counts(scores.dropna().to_numpy()),
@@ -72,12 +73,10 @@ def _view(view: View, content: Content, columns: Columns) -> dict[str, Any]:
 
 
 def _breakdown(breakdown: Breakdown, scores: pd.Series, listed: np.ndarray, columns: Columns) -> dict[str, Any]:
-    groups = breakdown.groups
-    if len(groups) > MAX_GROUPS:  # the tiny ones, whose means stray furthest, would crowd out the rest
-        groups = groups.sort_values("points", key=lambda points: points < MIN_POINTS, kind="stable").head(MAX_GROUPS)
+    groups = breakdown.groups.head(MAX_GROUPS)
     names = groups["group"].tolist()
     boxes = scores.groupby(breakdown.members).quantile(PERCENTILES).unstack()
-    table = groups.filter(["points", "mean", "low", "high", "beyond_noise"]).round(8)
+    table = groups.filter(regex="^(points|mean|low|high|difference.*|stands_out|beyond_noise)$").round(8)
     table = table.assign(box=boxes.loc[names].round(8).to_numpy().tolist())
     if "typical" in groups:
         table["typical"] = np.where(groups["typical"].isin(listed), listed.searchsorted(groups["typical"]), None)
@@ -85,6 +84,7 @@ def _breakdown(breakdown: Breakdown, scores: pd.Series, listed: np.ndarray, colu
     return {
         "column": columns.add(breakdown.name, breakdown.members, as_groups=True),
         "groups": [{"name": name, **record} for name, record in zip(names, records, strict=True)],
+        "finding": breakdown.finding,
         "total": len(breakdown.groups),
     }
 

@@ -1,6 +1,6 @@
 // How a point is shown: by its picture, and by its text or else its id.
 import { ids, pictures, score } from "data.js";
-import { html } from "dom.js";
+import { bothEnds, html } from "dom.js";
 
 export const picture = (row) => pictures[row] && html("img", { src: pictures[row], alt: "" });
 
@@ -18,20 +18,20 @@ export function title(view, row, lead = Infinity) {
 /** A point in brief. With an `onclick` among the attributes, it is a button. */
 export function card(view, row, attributes = {}, ...extras) {
   const label = view.named("label") ?? (view.named("token") ? null : view.named(view.breakdowns[0]?.name));
-  const facts = [
-    textOf(view, row) !== ids.shown(row) && fact(ids, row),
-    label && fact(label, row),
-    `${score.title} ${view.axis.format(view.scores.values[row])}`,
-  ];
+  const hasText = textOf(view, row) !== ids.shown(row);
+  const facts = [hasText && fact(ids, row), label && fact(label, row)].filter(Boolean);
+  const ownScore = `${score.title} ${view.axis.format(view.scores.values[row])}`;
   return html(attributes.onclick ? "button" : "div", { class: "card", ...attributes },
     picture(row),
     html("span", { class: "words" },
-      html("span", { class: "title" }, ...title(view, row, 20)),
-      html("span", { class: "caption" }, facts.filter(Boolean).join(" · ")),
+      html("span", { class: hasText ? "title" : "title name" }, ...title(view, row, 20)),
+      html("span", { class: "caption" }, ...facts.map(bothEnds).map(part), part(ownScore)),
     ),
     ...extras,
   );
 }
+
+const part = (content) => html("span", {}, content, " ");
 
 /** A bare number or truth value would mean nothing, so it follows its column's name. */
 function fact(column, row) {

@@ -43,6 +43,14 @@ export function setTicks(axis, labels) {
 
 export const on = (plot, event, action) => plot.on_event(event, { execute: action });
 
+/** A finger that drags over a chart means to scroll the page, so the tool waits for a mouse or to be picked. */
+export function dragWithMouse(plot, tool, container) {
+  plot.toolbar.active_drag = null;
+  container.addEventListener("pointerenter", ({ pointerType }) => {
+    if (pointerType !== "touch" && !plot.toolbar.gestures.pan.active) tool.active = true;
+  });
+}
+
 const containers = new Map();
 
 export const mount = (plot, container) => containers.set(plot, container);

@@ -17,10 +17,10 @@ export function ramp(fraction) {
 }
 
 /** A function from a score to its color. The ramp leaves out the extremes, which would wash out the rest. */
-export function scoreColors({ axis, colorLimits, unchanged }) {
+export function scoreColors({ axis, colorLimits, alike }) {
   const [low, high] = colorLimits.map((score) => axis.position(score));
   const span = Math.max(high - low, (axis.high - axis.low) / 10);
-  return (score) => ramp(unchanged ? score : 1 - (high - axis.position(score)) / span);
+  return (score) => ramp(alike ? score : 1 - (high - axis.position(score)) / span);
 }
 
 /** A color for each of the column's levels, the same in every layer. With too many, the largest groups get them. */

@@ -7,7 +7,7 @@ const data = JSON.parse(byId("data").textContent);
 const columns = data.columns.map(column);
 const detailed = unpacked(data.detailed);
 
-export const { layers, opening, pictures, score } = data;
+export const { layers, meanings, opening, pictures, score } = data;
 export const ids = columns[0];
 export const count = ids.codes.length;
 export const allDetailed = detailed.length === count;
@@ -28,15 +28,16 @@ class Space {
     return (this.#positions ??= { x: scaled(this.#encoded.x), y: scaled(this.#encoded.y) });
   }
 
-  /** Nearest first; none if the page left them out. */
+  /** Nearest first. There are none if the page left them out, or if the point has no direction. */
   neighborsOf(row) {
     this.#neighbors ??= { rows: unpacked(this.#encoded.neighbors), cosines: unpacked(this.#encoded.cosines) };
     const { rows, cosines } = this.#neighbors;
     const [k, place] = [rows.length / detailed.length, detailed.indexOf(row)];
-    return Array.from({ length: place < 0 ? 0 : k }, (_, rank) => ({
+    const found = Array.from({ length: place < 0 ? 0 : k }, (_, rank) => ({
       row: rows[k * place + rank],
       cosine: cosines[k * place + rank] / data.units.cosine,
     }));
+    return found.some(({ cosine }) => cosine !== 0) ? found : [];
   }
 }
 

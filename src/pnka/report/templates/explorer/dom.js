@@ -1,5 +1,7 @@
 // Users' text reaches the page only as text nodes and attribute values, never as markup.
 
+const KEPT_END = 10;
+
 export const byId = (id) => document.getElementById(id);
 
 export const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
@@ -14,6 +16,14 @@ function filled(element, attributes, children) {
   }
   element.append(...children.filter((child) => child));
   return element;
+}
+
+/** A name that gives up its middle when room is short, since names often differ only at their end. */
+export function bothEnds(name) {
+  const letters = [...name];
+  if (letters.length <= KEPT_END) return name;
+  const parts = [letters.slice(0, -KEPT_END), letters.slice(-KEPT_END)].map((part) => html("span", {}, part.join("")));
+  return html("span", { class: "ends", title: name }, ...parts);
 }
 
 export const counted = (number) => number.toLocaleString("en");

@@ -1,7 +1,7 @@
-// The groups of one column, most changed first, each with a box plot. Ticking groups selects their points.
+// The groups of one column, by the evidence that they changed more, each with a box plot. Ticking groups selects their points.
 import { textOf } from "cards.js";
 import { count } from "data.js";
-import { byId, counted, html, memoized, svg } from "dom.js";
+import { bothEnds, byId, counted, html, memoized, svg } from "dom.js";
 import { read, relist, update } from "state.js";
 
 const table = byId("groups");
@@ -34,11 +34,11 @@ const selectedSizes = memoized(({ levels, codes }, selected) => {
 });
 
 const drawTable = memoized((view, breakdown) => {
-  const { groups, total } = breakdown;
+  const { groups, total, finding } = breakdown;
   byId("by").replaceChildren(...view.breakdowns.map(({ name }) => new Option(name, name)));
   byId("by").value = breakdown.name;
-  const cut = groups.length < total ? `${groups.length} of ${counted(total)} groups: the lowest, tiny ones last. ` : "";
-  byId("ranking").textContent = `${cut}Boxes: 5th, 25th, 50th, 75th, 95th percentile.`;
+  const cut = groups.length < total ? `${groups.length} of ${counted(total)} groups. ` : "";
+  byId("ranking").textContent = `${finding} ${cut}Boxes: 5th, 25th, 50th, 75th, 95th percentile.`;
 
   const ticks = view.axis.ticks(view.axis.digits > 4 || table.clientWidth < 480 ? 3 : 4);
   const labels = ticks.map((score) => svg("text", { x: percent(view, score), y: 15 }, String(score)));
@@ -48,6 +48,7 @@ const drawTable = memoized((view, breakdown) => {
       html("th", {}, "group"),
       number("points"),
       html("th", { class: "number" }, "mean", html("span", { class: "interval hint" }, " ± 95%")),
+      "difference" in groups[0] && number("from reference"),
       groups.some((group) => "beyond_noise" in group) && number("beyond noise"),
       html("th", {}, svg("svg", { class: "axis" }, ...labels)),
     ),
@@ -60,15 +61,21 @@ function groupLine(view, breakdown, group, ticks) {
   const name = group.name + example;
   const fixed = (score) => score.toFixed(view.axis.digits - 1);
   const interval = group.low === null ? "" : ` ± ${fixed((group.high - group.low) / 2)}`;
-  return html("tr", { onclick: () => toggleGroup(breakdown.name, group.name) },
+  return html("tr", { class: group.stands_out ? "stands-out" : null, onclick: () => toggleGroup(breakdown.name, group.name) },
     html("td", { title: name, class: example ? "described" : null },
-      html("div", {}, html("input", { type: "checkbox", "aria-label": name }), name),
+      html("div", {}, html("input", { type: "checkbox", "aria-label": name }), example ? name : bothEnds(name)),
     ),
     html("td", { class: "number" }),
     html("td", { class: "number" }, fixed(group.mean), html("span", { class: "interval hint" }, interval)),
+    "difference" in group && html("td", { class: "number" }, ...difference(group, fixed)),
     "beyond_noise" in group && html("td", { class: "number" }, `${(100 * group.beyond_noise).toFixed(1)}%`),
     html("td", { title: group.box.map(fixed).join(", ") }, boxPlot(view, group.box, ticks)),
   );
+}
+
+function difference({ difference: value, difference_low: low, difference_high: high }, fixed) {
+  if (value === null) return [];
+  return [fixed(value), low !== null && html("span", { class: "interval hint" }, ` ± ${fixed((high - low) / 2)}`)];
 }
 
 function boxPlot(view, percentiles, ticks) {

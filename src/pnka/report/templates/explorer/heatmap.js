@@ -1,7 +1,7 @@
 // A value for every layer of A against every layer of B. A table of buttons, so that the keyboard reaches each cell.
 import { css, ramp } from "colors.js";
 import { layers, views } from "data.js";
-import { html } from "dom.js";
+import { bothEnds, html } from "dom.js";
 
 const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
@@ -24,10 +24,10 @@ export function heatMap(container, choose) {
 
   const head = html("tr", {},
     html("th", {}, "A ↓  B →"),
-    ...columns.map((name) => html("th", { scope: "col" }, html("span", {}, name))),
+    ...columns.map((name) => html("th", { scope: "col" }, html("div", {}, bothEnds(name)))),
   );
   const lines = rows.map((name, row) =>
-    html("tr", {}, html("th", { scope: "row" }, name), ...cells[row].map((view, column) => cell(view, row, column))));
+    html("tr", {}, html("th", { scope: "row" }, bothEnds(name)), ...cells[row].map((view, column) => cell(view, row, column))));
   const table = html("table", { class: "heat" }, html("thead", {}, head), html("tbody", {}, ...lines));
   const scroller = html("div", { class: "scroll" }, table);
   container.append(scroller);

@@ -1,5 +1,5 @@
 // All scores in gray and the selected ones in color. Dragging across it, or choosing a bar, sets a range.
-import { field, figure, mount, on, range, setTicks, source } from "charts.js";
+import { dragWithMouse, field, figure, mount, on, range, setTicks, source } from "charts.js";
 import { BLUE, RED, UNSELECTED, css, scoreColors } from "colors.js";
 import { score as measure } from "data.js";
 import { byId, counted, memoized } from "dom.js";
@@ -27,9 +27,11 @@ export function drawHistogram({ state, view, selected }) {
   const { start, end } = plot.x_range;
   band.setv({ left: left ?? start, right: right ?? end, visible: left !== null || right !== null });
   for (const name of ["from", "to"]) {
-    if (parseFloat(byId(name).value) !== state[name]) byId(name).value = state[name] ?? "";
+    if (typed(name) !== state[name]) byId(name).value = state[name] ?? "";
   }
 }
+
+const typed = (name) => (byId(name).value === "" ? null : byId(name).valueAsNumber);
 
 const drawAxes = memoized((view) => {
   const { axis, counts } = view;
@@ -87,7 +89,8 @@ function selectBetween(left, right) {
 on(plot, "selectiongeometry", ({ geometry }) => selectBetween(geometry.x0, geometry.x1));
 on(plot, "tap", ({ x }) => selectBetween(edge(shown, binAt(shown, x)), edge(shown, binAt(shown, x) + 1)));
 for (const name of ["from", "to"]) {
-  const input = byId(name);
-  input.addEventListener("change", () => relist({ [name]: input.value === "" ? null : input.valueAsNumber }));
+  // Not on "change": that comes with the press of the next click, and would redraw what is being clicked.
+  byId(name).addEventListener("input", () => relist({ [name]: typed(name) }, `typing ${name}`));
 }
+dragWithMouse(plot, brush, byId("histogram"));
 mount(plot, byId("histogram"));

@@ -1,7 +1,7 @@
 // With several layers: all of them at a glance, and the chosen point's score in each.
 import { BLUE, INK, RED, SOFT } from "colors.js";
 import { curve } from "curve.js";
-import { count, layers, score, views } from "data.js";
+import { count, ids, layers, score, views } from "data.js";
 import { byId, memoized } from "dom.js";
 import { heatMap } from "heatmap.js";
 import { update } from "state.js";
@@ -20,7 +20,7 @@ export function drawLayers(current) {
 }
 
 /** The chosen point stays chosen, though it may no longer be the first. */
-const choose = (layer) => update({ layer, point: scene.chosen, page: null });
+const choose = (layer) => update({ layer, id: scene.chosen === null ? null : ids.exact(scene.chosen), page: null });
 
 const across = (measure) => views.map((view) => view[measure]);
 

@@ -1,6 +1,6 @@
 // What the maps' colors stand for.
 import { css, groupColors, scoreColors } from "colors.js";
-import { byId, html, memoized } from "dom.js";
+import { bothEnds, byId, html, memoized } from "dom.js";
 import { read, update } from "state.js";
 
 const STOPS = [0, 0.2, 0.4, 0.6, 0.8, 1];
@@ -26,7 +26,7 @@ function scoreLegend(view) {
 
 function groupLegend(members) {
   const { colors, colored, uncolored, other } = groupColors(members);
-  const entries = colored.map((code) => html("span", {}, swatch(colors[code]), members.levels[code]));
+  const entries = colored.map((code) => html("span", {}, swatch(colors[code]), bothEnds(members.levels[code])));
   return uncolored ? [...entries, html("span", {}, swatch(other), "others")] : entries;
 }
 

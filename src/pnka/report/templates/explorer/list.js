@@ -1,10 +1,10 @@
 // The selected points, a page at a time.
 import { cell, picture, title } from "cards.js";
-import { allDetailed, count, ids, isDetailed } from "data.js";
+import { allDetailed, count, ids, isDetailed, meanings } from "data.js";
 import { revealDetail } from "detail.js";
-import { byId, counted, html, memoized } from "dom.js";
+import { bothEnds, byId, counted, html, memoized } from "dom.js";
 import { PAGE_SIZE } from "scene.js";
-import { relist, update } from "state.js";
+import { choose, relist, update } from "state.js";
 
 const table = byId("points");
 const body = table.tBodies[0];
@@ -44,7 +44,7 @@ function columnsOf(view) {
 const drawHead = memoized((view) => {
   const heading = (column) =>
     html("th", { class: column.isNumeric ? "number" : null },
-      html("button", { onclick: () => sort(column) }, column.name),
+      html("button", { onclick: () => sort(column), title: meanings[column.name] ?? null }, column.name),
     );
   table.tHead.replaceChildren(html("tr", {}, ...columnsOf(view).map(heading)));
 });
@@ -56,7 +56,7 @@ const drawBody = memoized((view, rows, start) => {
 function line(view, row) {
   const cells = columnsOf(view).map((column) => {
     const text = cell(view, column, row);
-    const nodes = text && column === view.text ? title(view, row, 10) : [text];
+    const nodes = text && column === view.text ? title(view, row, 10) : [column.levels ? bothEnds(text) : text];
     const isPhrase = view.text ? column === view.text : column === ids && text.includes(" ");
     const kind = isPhrase ? "text" : column.isNumeric ? "number" : null;
     return html("td", { class: kind, title: text }, column === ids && picture(row), ...nodes);
@@ -70,7 +70,7 @@ export function enterList() {
 }
 
 function open(point) {
-  update({ point });
+  choose(point);
   revealDetail();
 }
 
@@ -84,11 +84,11 @@ body.addEventListener("keydown", (event) => {
   if (event.altKey || event.ctrlKey || event.metaKey) return;
   if (event.key in STEPS) {
     const next = Math.min(scene.rows.length - 1, Math.max(0, place + STEPS[event.key]));
-    update({ point: scene.rows[next], page: Math.floor(next / PAGE_SIZE) || null }, "arrows");
+    choose(scene.rows[next], "arrows");
   } else if (event.key === " " || event.key === "Enter") open(scene.rows[place]);
   else return;
   event.preventDefault();
 });
-byId("previous").addEventListener("click", () => update({ page: scene.page - 1 || null, point: null }));
-byId("next").addEventListener("click", () => update({ page: scene.page + 1, point: null }));
+byId("previous").addEventListener("click", () => update({ page: scene.page - 1 || null, id: null }));
+byId("next").addEventListener("click", () => update({ page: scene.page + 1, id: null }));
 byId("back").addEventListener("click", enterList);

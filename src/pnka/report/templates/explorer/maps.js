@@ -1,11 +1,11 @@
 // A map of each model. They share their zoom, their selection and the point under the cursor.
 import { card } from "cards.js";
-import { field, figure, mount, on, range, source } from "charts.js";
+import { dragWithMouse, field, figure, mount, on, range, source } from "charts.js";
 import { BLUE, INK, RED, pointColors } from "colors.js";
 import { count, spaces } from "data.js";
-import { byId, html, memoized } from "dom.js";
+import { bothEnds, byId, html, memoized } from "dom.js";
 import { rasterized } from "raster.js";
-import { relist, update } from "state.js";
+import { choose, relist } from "state.js";
 
 const { ndarray } = Bokeh.require("core/util/ndarray");
 const MAX_CORNERS = 40; // of a region, which has to fit in the address
@@ -23,7 +23,7 @@ class PointMap {
   hovered = source("x", "y");
 
   constructor(container, side) {
-    Object.assign(this, { container, side, plot: this.#plot() });
+    Object.assign(this, { container, side, plot: this.#plot(container) });
     on(this.plot, "selectiongeometry", ({ geometry }) => this.#select(geometry));
     on(this.plot, "tap", (event) => this.#choose(event));
     on(this.plot, "mousemove", (event) => hover(this.#rowAt(event), this, event));
@@ -35,7 +35,7 @@ class PointMap {
     mount(this.plot, container.querySelector(".map"));
   }
 
-  #plot() {
+  #plot(container) {
     const lasso = new Bokeh.LassoSelectTool({ renderers: [], continuous: false });
     const wheel = new Bokeh.WheelZoomTool({ modifiers: { ctrl: true }, visible: false });
     const zooms = [new Bokeh.ZoomInTool({ factor: 0.4 }), new Bokeh.ZoomOutTool({ factor: 0.4 })];
@@ -49,7 +49,8 @@ class PointMap {
       toolbar_location: "below",
       tools: [lasso, "pan", wheel, ...zooms, "reset"],
     });
-    plot.toolbar.setv({ logo: null, active_drag: lasso, active_scroll: wheel });
+    plot.toolbar.setv({ logo: null, active_scroll: wheel });
+    dragWithMouse(plot, lasso, container);
     plot.image_rgba({ ...xy, image: field("image"), dw: field("dw"), dh: field("dh"), source: this.image });
     plot.patch({ ...xy, source: this.outline, fill_color: null, line_color: BLUE, line_dash: "dashed" });
     plot.multi_line({ xs: field("xs"), ys: field("ys"), source: this.links, line_color: RED, line_alpha: 0.8 });
@@ -70,7 +71,7 @@ class PointMap {
   draw() {
     const { state, view, chosen } = scene;
     const caption = this.container.querySelector("figcaption");
-    caption.replaceChildren(html("b", {}, "AB"[this.side]), " ", view.names[this.side]);
+    caption.replaceChildren(html("b", {}, "AB"[this.side]), " ", bothEnds(view.names[this.side]));
     const { x, y } = spaces[state.region?.space] === this.space ? state.region : { x: [], y: [] };
     this.outline.data = { x, y };
     const links = this.space.neighborsOf(chosen).map(({ row }) => this.placesOf(chosen, row));
@@ -114,7 +115,7 @@ class PointMap {
 
   #choose(cursor) {
     const point = this.#rowAt(cursor);
-    if (point !== null) update({ point });
+    if (point !== null) choose(point);
   }
 
   #select(outline) {

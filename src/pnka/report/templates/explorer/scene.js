@@ -1,5 +1,5 @@
 // Everything that follows from the state: which view is shown, which points are selected, and which is chosen.
-import { count, opening, spaces, views } from "data.js";
+import { count, ids, opening, spaces, views } from "data.js";
 import { memoized } from "dom.js";
 import { BEST, relevance } from "search.js";
 
@@ -7,17 +7,25 @@ export const PAGE_SIZE = 15;
 
 export function sceneOf(state) {
   const view = views[state.layer ?? opening];
-  const sortedBy = view.named(state.sort) ?? (view.unchanged ? null : view.scores);
+  const sortedBy = view.named(state.sort) ?? (view.alike ? null : view.scores);
   const descending = state.order === "descending";
   const grades = searched(view, state.search);
   const selected = selection(view, grades, state.from, state.to, JSON.stringify([state.region, state.group]));
   const rows = listed(sorted(sortedBy, descending), selected, grades);
-  const page = Math.min(state.page ?? 0, Math.max(0, Math.ceil(rows.length / PAGE_SIZE) - 1));
-  const chosen = state.point ?? rows[page * PAGE_SIZE] ?? null;
+  const named = rowOf(state.id);
+  const place = rows.indexOf(named); // the list follows the chosen point
+  const lastPage = Math.max(0, Math.ceil(rows.length / PAGE_SIZE) - 1);
+  const page = place < 0 ? Math.min(state.page ?? 0, lastPage) : Math.floor(place / PAGE_SIZE);
+  const chosen = state.id === null ? (rows[page * PAGE_SIZE] ?? null) : named;
   const breakdownNamed = (name) => view.breakdowns.find((breakdown) => breakdown.name === name);
   const [breakdown, coloredBy] = [breakdownNamed(state.by) ?? view.breakdowns[0], breakdownNamed(state.color)];
   return { state, view, sortedBy, descending, selected, rows, page, chosen, breakdown, coloredBy };
 }
+
+const rowOf = memoized((id) => {
+  const row = ids.codes.indexOf(ids.levels.indexOf(id));
+  return row < 0 ? null : row;
+});
 
 const searched = memoized(relevance);
 

@@ -1,7 +1,9 @@
 // The address is the only state, so reload, Back and a shared link need no code of their own.
-import { count, spaces, views } from "data.js";
+import { count, ids, spaces, views } from "data.js";
 
 const text = { read: ([value]) => value ?? "", write: (value) => (value ? [value] : []) };
+
+const anyText = { read: ([value]) => value ?? null, write: (value) => (value === null ? [] : [value]) };
 
 const number = {
   read: ([value]) => (Number.isFinite(parseFloat(value)) ? parseFloat(value) : null),
@@ -39,7 +41,7 @@ const FIELDS = {
   sort: text,
   order: text,
   page: indexBelow(count),
-  point: indexBelow(count),
+  id: anyText, // of the chosen point; its row would be another point's once the page is saved again
 };
 
 export const NO_FILTERS = { search: "", from: null, to: null, region: null, group: [] };
@@ -74,4 +76,6 @@ export function update(changes, gesture = null) {
 }
 
 /** Change which points are listed, or their order. The first of them becomes the chosen point. */
-export const relist = (changes, gesture) => update({ ...changes, page: null, point: null }, gesture);
+export const relist = (changes, gesture) => update({ ...changes, page: null, id: null }, gesture);
+
+export const choose = (row, gesture) => update({ id: ids.exact(row) }, gesture);
