@@ -21,7 +21,7 @@ class Matrix:
     """One row for each point. Further dimensions are flattened as blocks are read."""
 
     name: str
-    source: Tensor | np.ndarray
+    source: Any  # a tensor, an array, or something that gives blocks as they do
     device: torch.device
     order: np.ndarray | None = None  # the source's rows to use, when they are not simply all of them
     standardize: bool = False  # whether measures give each column unit variance; `read` is not affected
@@ -54,6 +54,14 @@ class Matrix:
         kind = self.source.dtype
         is_float = kind.is_floating_point if isinstance(kind, torch.dtype) else kind.kind == "f"
         return torch.float32 if kind.itemsize <= (4 if is_float else 2) else torch.float64
+
+    @property
+    def epsilon(self) -> float:
+        """The relative spacing of the values as they are stored. Whole numbers count as exact."""
+        kind = self.source.dtype
+        if isinstance(kind, torch.dtype):
+            return torch.finfo(kind).eps if kind.is_floating_point else 0.0
+        return float(np.finfo(kind).eps) if kind.kind == "f" else 0.0
 
     def select(self, rows: np.ndarray) -> "Matrix":
         return replace(self, order=rows if self.order is None else self.order[rows])

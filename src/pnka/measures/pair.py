@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,13 @@ from pnka.measures.dominance import Dominance
 from pnka.measures.matrix import MIN_ROWS, Matrix, on_one_device, require_paired
 from pnka.measures.rows import Products, RowProducts
 from pnka.measures.side import Side
+from pnka.measures.spectrum import TRACKED, Spectrum
 from pnka.measures.table import product_table
+
+
+class Dominant(NamedTuple):
+    count: int  # of the top directions
+    shares: tuple[float, float]  # of A's kernel and of B's, that each one's own top directions hold
 
 
 class Pair:
@@ -43,6 +49,20 @@ class Pair:
         self.kernel, self.bandwidth, self.k = kernel, bandwidth, k
         self.reference = _checked_reference(reference, len(self.a))
         self.sides = tuple(Side(matrix, kernel, bandwidth, k, self.reference) for matrix in (self.a, self.b))
+
+    @classmethod
+    def of(cls, first: Side, second: Side) -> "Pair":
+        """Pairs that are made from the same side share its work."""
+        pair = cls(
+            first.matrix,
+            second.matrix,
+            kernel=first.kernel,
+            bandwidth=first.bandwidth,
+            k=first.k,
+            reference=first.reference,
+        )
+        pair.sides = first, second
+        return pair
 
     def __len__(self) -> int:
         return len(self.a)
@@ -73,6 +93,41 @@ class Pair:
     @property
     def dominance(self) -> tuple[Dominance, Dominance]:
         return self.sides[0].dominance, self.sides[1].dominance
+
+    @property
+    def top_shares(self) -> tuple[float, float]:
+        """How much of each model's linear kernel its top direction holds."""
+        first, second = self._spectra()
+        return first.shares[0], second.shares[0]
+
+    @property
+    def dominant(self) -> Dominant | None:
+        """The few directions that hide all others in either kernel, if there are such."""
+        return self._split[0]
+
+    @property
+    def beyond(self) -> "Pair | None":
+        """The pair without the `dominant` directions. Its features are worked out as they are read."""
+        return self._split[1]
+
+    @cached_property
+    def _split(self) -> "tuple[Dominant, Pair] | tuple[None, None]":
+        """Smaller dominant directions may lie behind larger ones, so they are peeled off until none is left."""
+        rest, removed, left = self, 0, np.ones(2)
+        while removed < TRACKED and (count := max(spectrum.dominant() for spectrum in rest._spectra())):
+            first, second = (side.beyond(count) for side in rest.sides)
+            if first is None:  # A has nothing more that B could have lost
+                break
+            left *= [max(0, 1 - sum(spectrum.shares[:count])) for spectrum in rest._spectra()]
+            rest, removed = Pair.of(first, second or rest.sides[1]), removed + count
+            if second is None:  # B has lost it all
+                break
+        return (Dominant(removed, tuple((1 - left).tolist())), rest) if removed else (None, None)
+
+    def _spectra(self) -> list[Spectrum]:
+        if self.kernel == "linear" and not all(side.lengths for side in self.sides):
+            _ = self.forms  # which finds the lengths that both spectra start from
+        return [side.spectrum for side in self.sides]
 
     @property
     def neighbors(self) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,6 @@
 """One model's features, and the work on them that does not depend on the other model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Integral
 
@@ -18,6 +18,7 @@ from pnka.measures.memory import require_memory
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import RbfKernel
 from pnka.measures.rows import FORMS, Lengths, Placement
+from pnka.measures.spectrum import Spectrum, without_top
 
 
 @dataclass(eq=False)
@@ -28,6 +29,7 @@ class Side:
     k: int
     reference: np.ndarray | None
     lengths: Lengths = field(default_factory=dict)  # once a pair has found them
+    _remainders: dict[int, "Side | None"] = field(default_factory=dict, init=False)
 
     @cached_property
     def placement(self) -> Placement:
@@ -48,6 +50,26 @@ class Side:
                 alone = Placement.among(reference.matrix)
                 return dominance(reference, linear_products(alone, alone, ["pnka"])["pnka"].first)
             return dominance(reference, self.lengths["pnka"])
+
+    @cached_property
+    @torch.no_grad()
+    def spectrum(self) -> Spectrum:
+        """Of the reference's linear kernel, whichever kernel is scored."""
+        _, reference, columns = self.placement
+        with full_precision(self.matrix.device):
+            if self.lengths and self.kernel == "linear":
+                return Spectrum.of(reference, self.lengths["pnka"].squares[columns >= 0])
+            alone = Placement(reference, reference, columns[columns >= 0])
+            return Spectrum.of(reference, linear_products(alone, alone, ["pnka"])["pnka"].first.squares)
+
+    @torch.no_grad()
+    def beyond(self, count: int) -> "Side | None":
+        """What is left without the top `count` directions, or None if that is only rounding."""
+        if count not in self._remainders:
+            with full_precision(self.matrix.device):
+                rest = without_top(self.placement, self.spectrum, count)
+            self._remainders[count] = None if rest is None else replace(self, matrix=rest, lengths={})
+        return self._remainders[count]
 
     @cached_property
     def directions(self) -> Directions:
