@@ -31,6 +31,9 @@ ablation:
   probe_images: null # training images to fit probes on; null for all
   probe_iterations: 200 # at most, for each logistic regression; a verdict's note says if that was too few
   probe_classes: null # choose neurons for at most so many classes, evenly spaced; null for all
+  # Which probe decides: logistic (on standardized features), sgd, own_layer, or a number, for logistic regression on raw
+  # features with so many times half the squared weights added to the mean loss.
+  probe: logistic
 
 # The attack that extension 6 trains against.
 adversary:

@@ -1,14 +1,23 @@
 """The other readings of the paper's attack and probes."""
 
+import numpy as np
 import pytest
 import torch
+from samples import LABELS, model_outputs
 from torch import nn
 from torch.nn import functional as F
 
+from pnka import InputError
 from pnka.pipeline.config import load_settings
 from pnka.pipeline.trained import trained_subjects
+from pnka.studies.neurons import study as neurons
+from pnka.studies.neurons.ablation import probe_neurons, rank_neurons
+from pnka.studies.neurons.claims import MOST_CARRY
+from pnka.studies.neurons.estimates import combine_models
+from pnka.studies.neurons.probes import OWN_HEAD, PENALIZED, SGD, Labeled, logistic_predictions
 from pnka.studies.perturbation.perturbed import jointly, perturbed_features
 from pnka.studies.perturbation.study import obstacle
+from pnka.studies.settings import Ablation, Kernel
 
 
 def subject(*overrides):
@@ -42,3 +51,47 @@ def test_the_joint_loss_is_the_sum_of_the_two():
     joint = F.cross_entropy(jointly(first, second)(inputs), 3 * labels + labels, reduction="none")
     apart = [F.cross_entropy(model(inputs), labels, reduction="none") for model in (first, second)]
     torch.testing.assert_close(joint, sum(apart))
+
+
+@pytest.mark.parametrize("penalty", [0.001, 10])
+def test_a_penalty_is_added_to_the_mean_loss_on_raw_features(penalty):
+    features = model_outputs(0, noise=1).features * torch.tensor([10, 1, 0.1, 1, 1, 1, 1, 1]) + 1
+    layer, labels = nn.Linear(3, 4).double(), torch.tensor(LABELS)
+    optimizer = torch.optim.LBFGS(layer.parameters(), max_iter=500, line_search_fn="strong_wolfe")
+
+    def loss():
+        optimizer.zero_grad()
+        value = F.cross_entropy(layer(features[:, :3]), labels) + penalty * layer.weight.square().sum() / 2
+        value.backward()
+        return value
+
+    optimizer.step(loss)
+    ours, converged = logistic_predictions(Labeled(features, LABELS), features, np.arange(3), 500, penalty)
+    assert converged
+    assert (ours == layer(features[:, :3]).argmax(dim=1).numpy()).mean() > 0.99
+
+
+def test_the_chosen_probe_decides():
+    split, classes = Labeled(model_outputs(0, noise=1).features, LABELS), list("abcd")
+    ranked, chosen = rank_neurons(split, classes, Ablation(0.05, 0.25, 1, None, 10), Kernel(), 0)
+    tables = {"neurons": ranked} | probe_neurons(split, split, classes, chosen, None, 50, 5e-4, 0, penalty=10)
+    found = {}
+    for protocol in (PENALIZED, SGD):
+        combined = combine_models(dict.fromkeys(range(4), tables), protocol)
+        found[protocol], probes = MOST_CARRY.judge(combined["estimates"]).value, combined["probes"]
+        most = probes.query("method == 'pnka' and selection == 'most' and target == `class`").accuracy.mean()
+        random = probes.query("method == 'random' and `class` != 'overall'").accuracy.mean()
+        assert found[protocol] == pytest.approx(most - random)
+    assert found[PENALIZED] != found[SGD]
+    without_head = MOST_CARRY.judge(combine_models(dict.fromkeys(range(4), tables), OWN_HEAD)["estimates"])
+    assert (without_head.verdict, without_head.note) == ("not testable", MOST_CARRY.undefined)
+
+
+def test_the_named_probes_share_their_costly_stage():
+    def inputs(probe):
+        return next(neurons.plan(subject(f"ablation.probe={probe}"))).stage.inputs
+
+    assert inputs("logistic") == inputs("sgd") == inputs("own_layer") != inputs(1)
+    for wrong in ("ridge", 0):
+        with pytest.raises(InputError, match=r"ablation\.probe must be one of logistic, sgd, own_layer, or a penalty"):
+            inputs(wrong)

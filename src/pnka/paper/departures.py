@@ -41,7 +41,13 @@ PERTURBATION: Config = {
 }
 ANALYSIS: Config = {
     "kernel": {"name": "linear", "bandwidth": 1},
-    "ablation": {"image_fraction": 0.01, "neuron_fraction": 0.098, "random_draws": 5, "probe_iterations": 200},
+    "ablation": {
+        "image_fraction": 0.01,
+        "neuron_fraction": 0.098,
+        "random_draws": 5,
+        "probe_iterations": 200,
+        "probe": "logistic",
+    },
 }
 SEEDS: Config = {
     "seed": 0,
@@ -53,8 +59,8 @@ SEEDS: Config = {
 CHOICES_WHERE_SILENT = [
     "Architectures, augmentation and momentum follow the robustness package, since the paper does not give them.",
     "The attack is taken to be L2, untargeted and without a random start.",
-    "Probes are logistic regressions on standardized training-set features. Their neurons are chosen on the test set, "
-    "as in the paper, which flatters the chosen sets.",
+    "By default, probes are logistic regressions on standardized training-set features. Their neurons are chosen on "
+    "the test set, as in the paper, which flatters the chosen sets.",
     "Verdicts on agreement and errors use each pair's own predictions, so that runs are independent. "
     "The figures use those of all models, as the paper's do.",
 ]

@@ -14,6 +14,7 @@ from pnka.perturbations import Adversary, Distortion
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 ATTACKED = ("first", "second", "both", "each", "other")
+PROBES = ("logistic", "sgd", "own_layer")
 
 
 @dataclass
@@ -38,6 +39,15 @@ class Ablation:
     probe_images: PositiveInt | None
     probe_iterations: PositiveInt
     probe_classes: PositiveInt | None = None
+    probe: float | str = "logistic"
+
+    def __post_init__(self) -> None:
+        known = self.probe in PROBES if self.penalty is None else self.penalty > 0
+        require(known, f"probe must be one of {', '.join(PROBES)}, or a penalty above 0, not {self.probe!r}")
+
+    @property
+    def penalty(self) -> float | None:
+        return None if isinstance(self.probe, str) else self.probe
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from pnka.measures import neuron_ablation
 from pnka.studies.neurons import probes
-from pnka.studies.neurons.probes import LOGISTIC, OWN_HEAD, SGD, Head, Labeled
+from pnka.studies.neurons.probes import LOGISTIC, OWN_HEAD, PENALIZED, SGD, Head, Labeled
 from pnka.studies.runs import share_of, to_numpy
 from pnka.studies.settings import Ablation, Kernel
 from pnka.studies.statistics import Tables
@@ -84,29 +84,33 @@ def probe_neurons(
     iterations: int,
     weight_decay: float,
     seed: int,
+    penalty: float | None = None,
 ) -> Tables:
-    """Tables: `probes` and `hits`.
+    """Tables: `probes` and `hits`. With a `penalty`, the regression on raw features replaces the standardized one.
 
-    `probes` has each logistic regression's accuracy on each class. `hits` has a row for each image of a target class,
-    and a column for each protocol, method and kind of selection: whether the probe for its own class got it right.
+    `probes` has each probe's accuracy on each class. `hits` has a row for each image of a target class, and a column
+    for each protocol, method and kind of selection: whether the probe for its own class got it right.
     """
-    fitted = [probes.logistic_predictions(train, test.features, chosen.neurons, iterations) for chosen in selections]
     neurons = np.stack([chosen.neurons for chosen in selections])
+    fitted = [probes.logistic_predictions(train, test.features, row, iterations, penalty) for row in neurons]
+    regression = LOGISTIC if penalty is None else PENALIZED
     predictions = {
-        LOGISTIC: np.stack([predicted for predicted, _ in fitted]),
+        regression: np.stack([predicted for predicted, _ in fitted]),
         SGD: probes.sgd_predictions(train, test.features, neurons, len(classes), weight_decay, seed),
     }
     if head is not None:
         predictions[OWN_HEAD] = np.stack([probes.own_head_predictions(head, test.features, row) for row in neurons])
 
     rows = []
-    for chosen, (predicted, converged) in zip(selections, fitted, strict=True):
-        right = pd.Series(predicted == test.labels)
-        by_class = right.groupby(test.labels).mean().reindex(range(len(classes)))
-        target = "" if chosen.target == NO_TARGET else classes[chosen.target]
-        probe = {"method": chosen.method, "selection": chosen.kind, "target": target, "converged": converged}
-        accuracies = zip(["overall", *classes], [right.mean(), *by_class], strict=True)
-        rows += [probe | {"class": name, "accuracy": accuracy} for name, accuracy in accuracies]
+    for protocol, predicted in predictions.items():
+        for chosen, own, (_, converged) in zip(selections, predicted, fitted, strict=True):
+            right = pd.Series(own == test.labels)
+            by_class = right.groupby(test.labels).mean().reindex(range(len(classes)))
+            target = "" if chosen.target == NO_TARGET else classes[chosen.target]
+            probe = {"protocol": protocol, "method": chosen.method, "selection": chosen.kind, "target": target}
+            fit = {"converged": converged or protocol != regression}
+            accuracies = zip(["overall", *classes], [right.mean(), *by_class], strict=True)
+            rows += [probe | fit | {"class": name, "accuracy": accuracy} for name, accuracy in accuracies]
     return {"probes": pd.DataFrame(rows), "hits": _hits(predictions, selections, test.labels)}
 
 

@@ -1,12 +1,10 @@
-"""The claims on neurons. The logistic probes decide; the notes say where another protocol would decide otherwise."""
-
-from dataclasses import replace
+"""The claims on neurons. `ablation.probe` decides; the notes say where another protocol would decide otherwise."""
 
 import pandas as pd
 
 from pnka.report.verdicts import NOT_TESTABLE, REPRODUCED
 from pnka.studies.claims import CORRELATION, Claim, Rule
-from pnka.studies.neurons.probes import LOGISTIC, OWN_HEAD, SGD
+from pnka.studies.neurons.probes import CHOSEN, PROTOCOLS
 
 BEATS_RANDOM = Rule(above=0.02)
 
@@ -28,19 +26,27 @@ def _probe_claim(text: str, difference: str, statistic: str, rule: Rule, needs_g
     def remark(estimates: pd.DataFrame) -> str:
         notes = [
             f"with {protocol}: {verdict(estimates, protocol)} ({estimates['value'][f'{protocol}/{difference}']:.3f})"
-            for protocol in (SGD, OWN_HEAD)
+            for protocol in PROTOCOLS
             if f"{protocol}/{difference}" in estimates.index
-            if verdict(estimates, protocol) != verdict(estimates, LOGISTIC)
+            if verdict(estimates, protocol) != verdict(estimates, CHOSEN)
         ]
         if unconverged := estimates["value"]["unconverged"]:
             notes.append(f"{unconverged:.0%} of the probes stopped at ablation.probe_iterations before converging")
         return "; ".join(notes)
 
     def premise(estimates: pd.DataFrame) -> str | None:
-        return None if _beats_random(estimates, LOGISTIC) else "neither way of picking beats random neurons"
+        return None if _beats_random(estimates, CHOSEN) else "neither way of picking beats random neurons"
 
-    claim = Claim(text, f"{LOGISTIC}/{difference}", f"target-class accuracy, {statistic}", rule, CORRELATION)
-    return replace(claim, remark=remark, premise=premise if needs_gain else None)
+    return Claim(
+        text,
+        f"{CHOSEN}/{difference}",
+        f"target-class accuracy, {statistic}",
+        rule,
+        CORRELATION,
+        undefined="the features do not feed a last linear layer with these classes",
+        premise=premise if needs_gain else None,
+        remark=remark,
+    )
 
 
 CLASS_SPECIFIC = Claim(

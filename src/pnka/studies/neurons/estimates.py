@@ -3,17 +3,28 @@
 import numpy as np
 import pandas as pd
 
+from pnka.studies.neurons.probes import CHOSEN, LOGISTIC
 from pnka.studies.statistics import Tables, draws, over_resamples, over_runs
 
 ACCURACIES = ("pnka/most", "activation/most", "random/random", "pnka/least", "activation/least")
+DIFFERENCES = {
+    "most_minus_random": ("pnka/most", "random/random"),
+    "random_minus_least": ("random/random", "pnka/least"),
+    "activation_minus_random": ("activation/most", "random/random"),
+    "pnka_minus_activation": ("pnka/most", "activation/most"),
+}
 
 
-def combine_models(models: dict[int, Tables]) -> Tables:
-    """Join the tables of each seed, and add `estimates`: over the models, or for a single pair by resampling."""
+def combine_models(models: dict[int, Tables], protocol: str = LOGISTIC) -> Tables:
+    """Join the tables of each seed, and add `estimates`: over the models, or for a single pair by resampling.
+
+    `probes` keeps only those of `protocol`.
+    """
     joined = {
         name: pd.concat([tables[name].assign(seed=seed) for seed, tables in models.items()], ignore_index=True)
         for name in ("neurons", "probes")
     }
+    joined["probes"] = joined["probes"][joined["probes"].protocol == protocol].drop(columns="protocol")
     specific = [_specific(tables["neurons"]) for tables in models.values()]
     hits = [tables["hits"] for tables in models.values()]
     columns = [name for name in hits[0].columns.drop(["point", "label"]) if all(name in own for own in hits)]
@@ -26,7 +37,11 @@ def combine_models(models: dict[int, Tables]) -> Tables:
     else:
         estimates = _resampled(np.concatenate(specific), values.mean(axis=0), labels, columns)
     unconverged = over_runs([{"unconverged": 1 - joined["probes"].converged.mean()}])
-    return joined | {"estimates": pd.concat([*estimates, unconverged], ignore_index=True)}
+    table = pd.concat([*estimates, unconverged], ignore_index=True)
+    # A protocol that these models do not allow gets NaN.
+    chosen = table.set_index("statistic").reindex([f"{protocol}/{name}" for name in DIFFERENCES]).reset_index()
+    chosen["statistic"] = [f"{CHOSEN}/{name}" for name in DIFFERENCES]
+    return joined | {"estimates": pd.concat([table, chosen], ignore_index=True)}
 
 
 def _resampled(specific: np.ndarray, right: np.ndarray, labels: np.ndarray, columns: list[str]) -> list[pd.DataFrame]:
@@ -55,11 +70,6 @@ def _accuracies(right: np.ndarray, labels: np.ndarray, columns: list[str]) -> di
     """Target-class accuracies, with every class weighing the same, and the differences between them."""
     accuracy = dict(zip(columns, np.average(right, axis=0, weights=1 / np.bincount(labels)[labels]), strict=True))
     for protocol in dict.fromkeys(column.partition("/")[0] for column in columns):
-        most, activation, random, least, _ = (accuracy[f"{protocol}/{name}"] for name in ACCURACIES)
-        accuracy |= {
-            f"{protocol}/most_minus_random": most - random,
-            f"{protocol}/random_minus_least": random - least,
-            f"{protocol}/activation_minus_random": activation - random,
-            f"{protocol}/pnka_minus_activation": most - activation,
-        }
+        for name, (first, second) in DIFFERENCES.items():
+            accuracy[f"{protocol}/{name}"] = accuracy[f"{protocol}/{first}"] - accuracy[f"{protocol}/{second}"]
     return accuracy

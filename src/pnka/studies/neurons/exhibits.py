@@ -12,7 +12,7 @@ from pnka.report.style import BLUE
 from pnka.report.tables import with_interval, with_spread
 from pnka.studies.neurons.claims import CLASS_SPECIFIC, PROBE_CLAIMS
 from pnka.studies.neurons.estimates import ACCURACIES
-from pnka.studies.neurons.probes import LOGISTIC, OWN_HEAD, SGD, SGD_EPOCHS
+from pnka.studies.neurons.probes import PROTOCOLS, SGD_EPOCHS
 
 MAX_BARS = 10
 SELECTIONS = {"random": "random", "most": "most aligned", "least": "least aligned"}
@@ -67,7 +67,7 @@ def _by_protocol(result: Result) -> pd.DataFrame:
     rows = []
     for name, title in zip(ACCURACIES, titles, strict=True):
         row: dict[str, object] = {"neurons": title}
-        for protocol in (LOGISTIC, SGD, OWN_HEAD):
+        for protocol in PROTOCOLS:
             if f"{protocol}/{name}" in estimates.index:
                 row |= with_interval(protocol, estimates.loc[f"{protocol}/{name}"], limits=(0, 1))
         rows.append(row)
@@ -77,8 +77,9 @@ def _by_protocol(result: Result) -> pd.DataFrame:
 def protocols_table(result: str) -> Table:
     caption = (
         "Accuracy on the class that the neurons are most or least aligned with, with 95% intervals. The verdicts use "
-        f"the logistic regression, on standardized features. SGD trains a linear layer for {SGD_EPOCHS} epochs with "
-        "training.weight_decay. The model's own last layer, where the features feed one, is cut down to the neurons."
+        "the logistic regression, on standardized features, unless ablation.probe says otherwise. SGD trains a linear "
+        f"layer for {SGD_EPOCHS} epochs with training.weight_decay. The model's own last layer, where the features "
+        "feed one, is cut down to the neurons."
     )
     return Table.of(result, "probe_protocols", "Three kinds of probe", caption, _by_protocol, shows=PROBES_SHOW)
 

@@ -1,4 +1,4 @@
-"""Three ways to read classes off a few neurons, since the paper does not say which it used."""
+"""Ways to read classes off a few neurons, since the paper does not say which it used."""
 
 import warnings
 from typing import NamedTuple
@@ -14,6 +14,9 @@ from torch.nn import functional as F
 from pnka.studies.runs import to_numpy
 
 LOGISTIC, SGD, OWN_HEAD = "logistic regression", "SGD on raw features", "own last layer"
+PENALIZED = "penalized regression on raw features"
+PROTOCOLS = (LOGISTIC, PENALIZED, SGD, OWN_HEAD)
+CHOSEN = "chosen"  # the estimates repeat those of the protocol that decides the verdicts under this name
 SGD_EPOCHS, SGD_BATCH, SGD_RATE, SGD_MOMENTUM = 10, 128, 0.1, 0.9
 
 
@@ -27,13 +30,28 @@ class Head(NamedTuple):
     bias: Tensor  # (classes,)
 
 
-def logistic_predictions(train: Labeled, test: Tensor, neurons: np.ndarray, iterations: int) -> tuple[np.ndarray, bool]:
-    """(N,) classes from a logistic regression on the standardized `neurons`, and whether it converged."""
+def protocol_of(probe: str | float) -> str:
+    """What a value of `ablation.probe` stands for."""
+    return {"logistic": LOGISTIC, "sgd": SGD, "own_layer": OWN_HEAD}[probe] if isinstance(probe, str) else PENALIZED
+
+
+def logistic_predictions(
+    train: Labeled, test: Tensor, neurons: np.ndarray, iterations: int, penalty: float | None = None
+) -> tuple[np.ndarray, bool]:
+    """(N,) classes from a logistic regression on the standardized `neurons`, and whether it converged.
+
+    With a `penalty`, they stay raw, and so many times half the squared weights is added to the mean loss.
+    """
     inputs, held_out = (to_numpy(features)[:, neurons].astype(float) for features in (train.features, test))
-    scaler = StandardScaler().fit(inputs)
+    probe = LogisticRegression(max_iter=iterations)
+    if penalty is None:
+        scaler = StandardScaler().fit(inputs)
+        inputs, held_out = scaler.transform(inputs), scaler.transform(held_out)
+    else:
+        probe.set_params(C=1 / (penalty * len(inputs)))  # C multiplies the summed loss
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        probe = LogisticRegression(max_iter=iterations).fit(scaler.transform(inputs), train.labels)
-    return probe.predict(scaler.transform(held_out)), bool(probe.n_iter_.max() < iterations)
+        probe.fit(inputs, train.labels)
+    return probe.predict(held_out), bool(probe.n_iter_.max() < iterations)
 
 
 @torch.enable_grad()

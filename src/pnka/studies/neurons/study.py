@@ -1,6 +1,7 @@
 """The stages."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -18,13 +19,13 @@ from pnka.studies.neurons.ablation import probe_neurons, rank_neurons
 from pnka.studies.neurons.claims import CLASS_SPECIFIC, PROBE_CLAIMS
 from pnka.studies.neurons.estimates import combine_models
 from pnka.studies.neurons.exhibits import exhibits
-from pnka.studies.neurons.probes import Head, Labeled
+from pnka.studies.neurons.probes import Head, Labeled, protocol_of
 from pnka.studies.settings import Ablation, Kernel
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Need, Subject
 
 
-@step(version=2)
+@step(version=3)
 def ablate(
     job: Job,
     data: Artifact,
@@ -48,7 +49,8 @@ def ablate(
     else:
         train, test = _halves(test)
     head = _own_head(network, data, device)
-    probes = probe_neurons(train, test, classes, selections, head, settings.probe_iterations, weight_decay, seed)
+    iterations, penalty = settings.probe_iterations, settings.penalty
+    probes = probe_neurons(train, test, classes, selections, head, iterations, weight_decay, seed, penalty)
     job.save_tables({"neurons": ranked} | probes)
 
 
@@ -75,14 +77,16 @@ def _own_head(network: Network, data: Artifact, device: torch.device) -> Head | 
     return Head(weight, bias) if same else None
 
 
-@step(version=2)
-def neurons(job: Job, ablations: dict[int, Artifact]) -> None:
-    job.save_tables(combine_models({seed: artifact.tables() for seed, artifact in ablations.items()}))
+@step(version=3)
+def neurons(job: Job, ablations: dict[int, Artifact], protocol: str) -> None:
+    job.save_tables(combine_models({seed: artifact.tables() for seed, artifact in ablations.items()}, protocol))
 
 
 @register_study("neurons", position=40)
 def plan(subject: Subject) -> Iterator[Study]:
     settings = subject.settings
+    # One stage fits the three probes that have names, so that a sweep over them shares it.
+    fitting = replace(settings.ablation, probe=settings.ablation.penalty or "logistic")
     ablations = {
         seed: ablate.of(
             f"{subject.label}/{member.name}",
@@ -90,7 +94,7 @@ def plan(subject: Subject) -> Iterator[Study]:
             model=member.source,
             features=subject.features_of(member),
             weights=settings.weights,
-            settings=settings.ablation,
+            settings=fitting,
             seed=seed,
             weight_decay=settings.weight_decay,
             kernel=settings.kernel,
@@ -100,7 +104,7 @@ def plan(subject: Subject) -> Iterator[Study]:
     yield Study(
         "neurons",
         "Neuron ablation and probes",
-        neurons.of(subject.label, ablations=ablations),
+        neurons.of(subject.label, ablations=ablations, protocol=protocol_of(settings.ablation.probe)),
         exhibits(subject.result("neurons")),
         [CLASS_SPECIFIC, *PROBE_CLAIMS],
         needs=[Need.CLASSES],
