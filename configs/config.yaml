@@ -16,6 +16,7 @@ plugins: [] # modules that register data sets, perturbations or studies
 data_dir: data
 output_dir: outputs
 verify_data: true # refuse data whose checksums are not the published ones
+footer: true # print the profile and the data under each figure; false for a paper
 
 seed: 0 # the first seed; each run takes the next two
 runs: 3

@@ -10,7 +10,6 @@ from pnka.paper.figures import paper_figures
 from pnka.paper.tables import PAPER_TABLES
 from pnka.report.exhibits import Table
 from pnka.report.figures import write_figure
-from pnka.report.plots import Histogram
 from pnka.report.spreadsheets import write_csv
 from pnka.report.tables import write_table
 from pnka.studies.neighbors import Overlap
@@ -54,7 +53,9 @@ def test_table_3(tmp_path):
     runs = results["similarity/cifar10/resnet18"]["runs"]
     lines = (tmp_path / "table_3.md").read_text().splitlines()
     assert lines[4].startswith(f"| CIFAR-10 | ResNet-18 | {runs.cka.mean():.3f} ± {runs.cka.std():.3f} |")
-    assert lines[5] == "| CIFAR-10 | VGG-16 |  |  |  | 0.895 ± 0.013 | 0.893 ± 0.039 | not run |"
+    assert len(lines) == 5
+    assert "± is one standard deviation over runs. Not run: CIFAR-10, VGG-16; CIFAR-10, Inception-V3;" in lines[0]
+    assert pd.read_csv(tmp_path / "table_3.csv").status.fillna("").tolist() == ["", *["not run"] * 5]
 
 
 def test_formulas_stay_text_in_a_spreadsheet(tmp_path):
@@ -71,13 +72,6 @@ def test_awkward_text_compiles(tmp_path):
     )
     subprocess.run(["pdflatex", "-halt-on-error", "-interaction=batchmode", "main.tex"], cwd=tmp_path, check=True)
     assert (tmp_path / "main.pdf").stat().st_size > 0
-
-
-def test_an_outlier_joins_a_histograms_first_bin_instead_of_stretching_it():
-    points = pd.DataFrame({"run": 0, "all_agree": True, "pnka": [-1, *np.linspace(0.8, 1, 999)]})
-    numbers = Histogram(by="all_agree", groups={True: "agree"}).numbers({"points": points})
-    assert 0.8 < numbers.left[0] < 0.81
-    assert numbers["mean"].sum() == pytest.approx(100)
 
 
 def test_a_paper_column_without_a_value_is_not_shown(tmp_path):

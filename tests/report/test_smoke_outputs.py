@@ -17,11 +17,13 @@ def test_the_report_opens_offline_with_every_output(page):
     assert "no verdicts on the paper" in page.locator(".notice").first.inner_text()
     assert set(page.locator("#claims .verdict").all_inner_texts()) <= {"not judged", "not testable"}
     assert page.locator("#claims .case").count() == len(pd.read_csv(FOLDER / "claims.csv"))
-    for prefix, count in (("figure_", 23), ("extension_", 6)):
-        widths = page.locator(f"section[id^={prefix}] img").evaluate_all("all => all.map(image => image.naturalWidth)")
+    for prefix, count in (("figure_", 22), ("extension_", 6)):
+        widths = page.locator(f"section[id^={prefix}] .figure img").evaluate_all("all => all.map(i => i.naturalWidth)")
         assert widths == [1400] * count
+    assert page.locator("#figure_13 .gallery img").count() == 30
+    assert "digits" in page.locator("#table_3 .origin").inner_text()
     assert page.locator("section[id^=table_] table").count() == 5
-    assert page.locator("section .notice, .failure").count() == 0
+    assert page.locator(".missing, .failure").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")
     page.get_by_role("link", name="Provenance").click()
     page.get_by_text("show", exact=True).click()

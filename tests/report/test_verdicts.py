@@ -1,7 +1,9 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 
-from pnka.report.verdicts import by_claim, grids, tally
+from pnka.report.verdicts import by_claim, grids, reason, tally
 
 ROWS = [
     ("Blur", "ResNet", 0.8, "reproduced", "", True),
@@ -18,11 +20,11 @@ CLAIMS = pd.DataFrame(ROWS, columns=["claim", "place", "value", "verdict", "note
 
 def test_each_verdict_stands_under_its_own_subject():
     images, words = (
-        grid.set_index("Claim").drop(columns="Rule").replace(r"\s", " ", regex=True) for grid in grids(CLAIMS)
+        grid.set_index("Claim").drop(columns="Needs").replace(r"\s", " ", regex=True) for grid in grids(CLAIMS)
     )
     assert images.to_dict("list") == {
         "ResNet": ["✓ 0.800", "", "✓ 2.000"],
-        "VGG": ["✗ 0.400", "not testable", "not run"],
+        "VGG": ["✗ 0.400", "not testable", ""],
     }
     assert words.to_dict("list") == {"GloVe": ["0.900"]}
 
@@ -32,9 +34,14 @@ def test_what_holds_by_construction_is_not_counted():
 
 
 def test_a_claim_holds_only_if_no_subject_speaks_against_it():
-    assert [(claim.outcome, claim.gist) for claim in by_claim(CLAIMS)] == [
-        ("Mixed or inconclusive", "reproduced in 1 of 2, not reproduced in 1 of 2"),
-        ("No verdict", "not testable: a group is empty"),
-        ("Holds", "2.000 (AUROC: above 0.6)"),
-        ("No verdict", "holds by construction, and is not counted"),
+    assert [(claim.outcome, [case.place for case in claim.notable], claim.others) for claim in by_claim(CLAIMS)] == [
+        ("Fails on some models", ["VGG"], {"reproduced": 1}),
+        ("No verdict", ["VGG"], {}),
+        ("Holds", ["ResNet"], {}),
+        ("No verdict", ["GloVe"], {}),
     ]
+
+
+def test_more_seeds_are_advised_only_where_the_interval_is_over_seeds():
+    case = SimpleNamespace(verdict="inconclusive", low=-0.03, rule="within 0.02", resampled="images")
+    assert reason(case) == "Only part of the interval is within 0.02 of 0."

@@ -6,7 +6,6 @@ from typing import Any
 
 from pnka.paper.grid import CELLS, DATASETS, MAIN, MODELS, PERTURBATIONS, PERTURBED, Cell
 from pnka.report.exhibits import Figure, Panel
-from pnka.report.plots import BARS, GROUP_BARS, HEIGHTS
 from pnka.studies import neighbors, training
 from pnka.studies.debiasing import panels as words
 from pnka.studies.debiasing.audit import GLOVE, GN, GP, GP_GN
@@ -71,33 +70,31 @@ def _score_figures() -> list[Figure]:
         _numbered(
             2,
             f"Scores between seeds: {MAIN.title}",
-            f"(a) All test points. (b) Split by whether every model predicts the same class. {GROUP_BARS}",
+            "(a) All test points. (b) Split by whether every model predicts the same class.",
             [scores_panel("All points", main), agreement_panel("By agreement", main)],
             columns=2,
             row_height=2.3,
         ),
-        _numbered(
-            12, "Scores between seeds", f"As Figure 2a, for the other models. {BARS}", by_cell(scores_panel, others), 3
-        ),
+        _numbered(12, "Scores between seeds", "As Figure 2a, for the other models.", by_cell(scores_panel, others), 3),
         _numbered(
             13,
             "The least similar images: CIFAR-10",
-            "The test images with the lowest mean score over runs, each above its class and that score.",
+            "The test images with the lowest mean score over runs.",
             [lowest_panel(title, Cell("cifar10", model).result("similarity")) for model, title in MODELS.items()],
             columns=1,
-            row_height=1.2,
+            row_height=1.3,
         ),
         _numbered(
             14,
             "Scores by agreement",
-            f"As Figure 2b, for the other models. {GROUP_BARS}",
+            "As Figure 2b, for the other models.",
             by_cell(agreement_panel, others),
             columns=3,
         ),
         _numbered(
             15,
             "Scores by correctness",
-            f"Split by whether every model is right. {GROUP_BARS}",
+            "Split by whether every model is right.",
             by_cell(errors_panel, CELLS),
             columns=3,
         ),
@@ -109,7 +106,8 @@ def _perturbation_figures() -> list[Figure]:
         _numbered(
             3,
             f"Perturbed points: {MAIN.title}",
-            f"Scores in a test set of which 10% is perturbed. The attack aims at one model of each pair. {GROUP_BARS}",
+            "Scores in a test set of which 10% is perturbed. Unless the departures say otherwise, the attack aims at "
+            "one model of each pair.",
             [
                 perturbation.perturbed_panel(title, MAIN.result(name), MAIN_SHARE)
                 for name, title in PERTURBATIONS.items()
@@ -137,21 +135,21 @@ def _neuron_figure() -> Figure:
         "when that neuron is removed.",
         neuron_panels(MAIN.result("neurons"), 24),
         columns=4,
-        row_height=0.95,
+        row_height=1.05,
         shared_axes=True,
     )
 
 
 def _word_figures(baseline: str, debiased: Sequence[str]) -> list[Figure]:
-    columns, bars = min(3, len(debiased)), f"Each group sums to 100%. {HEIGHTS}"
     cosine_order = (GN, GP, GP_GN) if tuple(debiased) == EMBEDDINGS else debiased
     return [
         _numbered(
             4,
             "Which words debiasing changes",
-            f"Scores of the SemBias words between the baseline and each debiased embedding. Note the scales. {bars}",
+            "Scores of the SemBias words between the baseline and each debiased embedding.",
             [words.scores_panel(baseline, name) for name in debiased],
-            columns,
+            columns=3,
+            shared_axes=True,
         ),
         _numbered(
             5,
@@ -159,14 +157,16 @@ def _word_figures(baseline: str, debiased: Sequence[str]) -> list[Figure]:
             "One mark for each SemBias word and run. Omega is the relative change in the size of the word's projection "
             "on he - she; the axis is linear up to 1 and logarithmic beyond.",
             [words.gender_panel(baseline, name) for name in debiased],
-            columns,
+            columns=3,
             row_height=2.3,
+            shared_axes=True,
         ),
         _numbered(
             23,
             "The plain cosine of a word's two vectors",
-            f"As Figure 4, with the cosine in place of PNKA. {bars}",
+            "As Figure 4, with the cosine in place of PNKA.",
             [words.cosine_panel(baseline, name) for name in cosine_order],
-            columns,
+            columns=3,
+            shared_axes=True,
         ),
     ]

@@ -8,15 +8,13 @@ import pandas as pd
 from pnka.paper import values
 from pnka.paper.grid import CELLS, DATASETS, MAIN, MODELS, PERTURBATIONS, PERTURBED, Cell, results_of
 from pnka.report.exhibits import Table
-from pnka.report.results import NOT_RUN, Result, Results
-from pnka.report.tables import SPREAD, framed, with_spread
+from pnka.report.results import Result, Results
+from pnka.report.tables import ABSENT, SPREAD, framed, with_spread
 from pnka.studies import training
 from pnka.studies.debiasing import tables as words
 from pnka.studies.neurons import exhibits as neurons
 from pnka.studies.perturbation import exhibits as perturbation
 from pnka.studies.similarity import exhibits as similarity
-
-_NOT_RUN: dict[str, object] = {"status": NOT_RUN}
 
 
 def _named(cell: Cell) -> dict[str, object]:
@@ -41,7 +39,7 @@ def _accuracies(results: Results) -> pd.DataFrame:
     rows = []
     for cell in CELLS:
         if cell.result("training") not in results:
-            rows.append(_named(cell) | _NOT_RUN)
+            rows.append(_named(cell) | ABSENT)
             continue
         ours = training.accuracies(results[cell.result("training")])
         ours["accuracy (paper)"] = ours.seed.map(dict(enumerate(values.ACCURACY[cell])))
@@ -54,7 +52,7 @@ def _similarities(results: Results) -> pd.DataFrame:
     rows = []
     for cell in CELLS:
         result = results.get(cell.result("similarity"))
-        ours = similarity.summary_row(result) if result else _NOT_RUN
+        ours = similarity.summary_row(result) if result else ABSENT
         rows.append({**_named(cell), **ours, **dict(zip(printed, values.SIMILARITY[cell], strict=True))})
     return framed(rows)
 
@@ -98,19 +96,19 @@ def _perturbed_accuracy(results: Results) -> pd.DataFrame:
     for name in PERTURBATIONS:
         for cell in PERTURBED:
             result = results.get(cell.result(name))
-            ours = perturbation.accuracy_row(result) if result else _NOT_RUN
+            ours = perturbation.accuracy_row(result) if result else ABSENT
             rows.append({"perturbation": name, **_named(cell), **ours})
     return framed(rows)
 
 
 def _perturbation_controls(results: Results) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"perturbation": name} | _named(cell) | row
-        for name in PERTURBATIONS
-        for cell in PERTURBED
-        if cell.result(name) in results
-        for row in perturbation.control_rows(results[cell.result(name)])
-    )
+    rows = []
+    for name in PERTURBATIONS:
+        for cell in PERTURBED:
+            result = results.get(cell.result(name))
+            ours = perturbation.control_rows(result) if result else [ABSENT]
+            rows += [{"perturbation": name, **_named(cell), **row} for row in ours]
+    return framed(rows)
 
 
 PAPER_TABLES = [
@@ -121,12 +119,13 @@ PAPER_TABLES = [
         f"ResNet-18 on CIFAR-10: {neurons.PROBES_CAPTION}",
         _probe_summary,
         shows=neurons.PROBES_SHOW[:2],
+        spread_over="models",
     ),
     Table("table_2", "Table 2. Test accuracy", training.ACCURACY_CAPTION, results_of(["training"]), _accuracies, 4),
     Table(
         "table_3",
         "Table 3. CKA beside mean PNKA",
-        "Mean and standard deviation over runs. The spread per point is each point's standard deviation over runs, "
+        "Means over runs. The spread per point, which takes two runs, is each point's standard deviation over them, "
         "averaged; the paper's spread for PNKA seems to be this one.",
         results_of(["similarity"]),
         _similarities,
@@ -145,8 +144,7 @@ PAPER_TABLES = [
         "words",
         "table_5",
         "Table 5. SemBias predictions",
-        "The percentage of complete lines on which each kind of pair lies closest to he - she. Mean and standard "
-        "deviation over runs.",
+        "The percentage of complete lines on which each kind of pair lies closest to he - she.",
         _sembias,
         decimals=1,
         shows=("sembias_gain",),
@@ -157,8 +155,7 @@ SUPPORTING_TABLES = [
     Table(
         "perturbed_accuracy",
         "Accuracy on perturbed images",
-        "Mean and standard deviation over runs. The attack aims at the first model of a pair unless "
-        "perturbation.attacked says otherwise.",
+        "The attack aims at the first model of a pair unless perturbation.attacked says otherwise.",
         results_of(PERTURBATIONS),
         _perturbed_accuracy,
     ),

@@ -21,8 +21,8 @@ DRAWING_PACKAGES = ("compare", "paper", "report", "studies")
 
 
 @step(version=1, partial=True)
-def figure(job: Job, exhibit: Figure, results: Artifacts, descriptions: Artifacts, profile: str) -> None:
-    write_figure(exhibit, _tables(results, descriptions), profile, job.folder)
+def figure(job: Job, exhibit: Figure, results: Artifacts, descriptions: Artifacts, profile: str, footer: bool) -> None:
+    write_figure(exhibit, _tables(results, descriptions), profile, job.folder, footer)
 
 
 @step(version=1, partial=True)
@@ -41,7 +41,8 @@ def _tables(results: Artifacts, descriptions: Artifacts) -> Results:
 def drawn(exhibit: Exhibit, outline: Outline, settings: Settings) -> Stage:
     planned = {name: outline.results[name] for name in exhibit.results if name in outline.results}
     titles = [panel.title for panel in exhibit.panels] if isinstance(exhibit, Figure) else []
-    return (figure if isinstance(exhibit, Figure) else table).of(
+    stage_of = functools.partial(figure.of, footer=settings.footer) if isinstance(exhibit, Figure) else table.of
+    return stage_of(
         exhibit.name,
         exhibit=Opaque(exhibit, key=digest([drawing_code(settings), exhibit.name, exhibit.title, titles])),
         results={name: own.stage for name, own in planned.items()},

@@ -15,12 +15,12 @@ from pnka.errors import require
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
 from pnka.pipeline.manifest import MANIFEST, manifest_of
 from pnka.report.exhibits import Exhibit, Figure
-from pnka.report.page import FORMATS, Report, Shown
+from pnka.report.page import FORMATS, REPORT_PAGE, Report, Shown
 from pnka.report.spreadsheets import csv_text
 from pnka.saving import require_own_kind, write_atomically
 
 CLAIMS = "claims.csv"
-PAGES = (CLAIMS, "report.html", "summary.md")
+PAGES = (CLAIMS, REPORT_PAGE, "summary.md")
 INCOMPLETE = "incomplete"
 REFERENCE_MARK = "README.md"  # published results have one, and a run never writes one
 
@@ -129,8 +129,8 @@ def _report(run: Finished, claims: pd.DataFrame, manifest: dict[str, Any]) -> Re
         artifact = run.artifacts.get(run.goal.exhibits[exhibit.name])
         # A study's finding stands above its first exhibit.
         finding = " ".join(findings.pop(name) for name in exhibit.results if name in findings)
-        missing = [name for name in exhibit.results if name not in results]
-        return Shown(exhibit, artifact.folder if artifact else None, missing, finding)
+        ran = any(name in results for name in exhibit.results)
+        return Shown(exhibit, artifact.folder if artifact else None, ran, finding)
 
     return Report(
         title=outline.title,
@@ -140,6 +140,7 @@ def _report(run: Finished, claims: pd.DataFrame, manifest: dict[str, Any]) -> Re
         notices=outline.notices,
         failures=manifest["failures"],
         claims=claims,
+        pairs=len(outline.subjects[0].members) // 2 if outline.subjects else 0,
         sections={
             title: [shown(exhibit) for exhibit in exhibits if exhibit.name in run.goal.exhibits]
             for title, exhibits in outline.sections.items()

@@ -67,6 +67,7 @@ class Settings(RunSettings):
     plugins: list[str]
     data_dir: str
     verify_data: bool
+    footer: bool
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     runs: PositiveInt
     weights: Literal["best", "last"]

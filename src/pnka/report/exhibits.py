@@ -14,11 +14,15 @@ Layout: TypeAlias = Callable[[Result], pd.DataFrame]
 
 
 class Plot(Protocol):
-    """Reduces a result to numbers and then draws only those, so that a figure's CSV is what it shows."""
+    """Reduces a result to numbers and then draws only those, so that a figure's CSV is what it shows.
+
+    A plot may have `names`, a dict from its columns of users' names to the letters that it has room for. `draw` then
+    gets labels in their place. It may return sentences for the caption, on marks that not every result calls for.
+    """
 
     def numbers(self, result: Result) -> pd.DataFrame: ...
 
-    def draw(self, axes: Axes, numbers: pd.DataFrame) -> None: ...
+    def draw(self, axes: Axes, numbers: pd.DataFrame) -> Sequence[str] | None: ...
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Figure:
     panels: list[Panel]
     columns: int = 1
     row_height: float = 1.9  # inches
-    shared_axes: bool = False
+    shared_axes: bool = False  # all panels have the same scales, which only the outer ones label
 
     @property
     def results(self) -> list[str]:
@@ -57,6 +61,7 @@ class Table:
     decimals: int = 3
     shows: Sequence[str] = ()  # as for a panel
     listing: Callable[[Results], pd.DataFrame] | None = None  # rows too many to print, for NAME_all.csv
+    spread_over: str = "runs"  # what its standard deviations are over, for the caption
 
     @classmethod
     def of(

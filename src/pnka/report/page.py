@@ -12,10 +12,11 @@ import pandas as pd
 from pnka.report import verdicts
 from pnka.report.exhibits import Exhibit, Figure
 from pnka.report.html import TEMPLATES
-from pnka.report.tables import markdown, markdown_text
+from pnka.report.tables import PAPER, markdown, markdown_text
 from pnka.report.verdicts import JudgedClaim
 
 FORMATS = {"pdf": "PDF", "png": "PNG", "csv": "CSV", "tex": "LaTeX", "md": "Markdown"}
+REPORT_PAGE, POINTS_PAGE = "report.html", "points.html"
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,12 @@ class Shown:
 
     exhibit: Exhibit
     folder: Path | None  # where its files are; None if it could not be built
-    missing: list[str]  # the results that it lacks
+    ran: bool  # any of its studies
     finding: str = ""
 
     @property
     def is_figure(self) -> bool:
         return isinstance(self.exhibit, Figure)
-
-    @property
-    def ran(self) -> bool:
-        return self.folder is not None and len(self.missing) < len(self.exhibit.results)
 
     @property
     def short_title(self) -> str:
@@ -54,7 +51,9 @@ class Shown:
     def image(self) -> str:
         return "data:image/png;base64," + base64.b64encode(self.read("png")).decode()
 
-    def cells(self) -> dict[str, Any]:
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """What its writer left for the report: the caption, the line on its data, what is missing, and more."""
         return json.loads(self.read("json"))
 
 
@@ -65,6 +64,7 @@ class Report:
     Attributes:
         notices: What a reader must know before any number.
         claims: As `verdicts` describes, and with the `result` and `estimate` that each rests on.
+        pairs: How many pairs of models each subject has.
         files: Other files beside the page, with a few words on each.
         remarks: Closing lists, by their headings.
     """
@@ -76,13 +76,16 @@ class Report:
     notices: list[str]
     failures: dict[str, str]
     claims: pd.DataFrame
+    pairs: int
     sections: dict[str, list[Shown]]
     files: dict[str, str]
     remarks: dict[str, list[str]]
     provenance: dict[str, str]
 
     def html(self) -> str:
-        return TEMPLATES.get_template("report.html").render(report=self, verdicts=verdicts)
+        return TEMPLATES.get_template("report.html").render(
+            report=self, verdicts=verdicts, paper=PAPER, points_page=POINTS_PAGE
+        )
 
     def markdown(self) -> str:
         template = TEMPLATES.get_template("summary.md")
@@ -94,11 +97,14 @@ class Report:
 
     @cached_property
     def shown(self) -> list[Shown]:
-        return [shown for section in self.sections.values() for shown in section if shown.ran]
+        return [shown for section in self.sections.values() for shown in section if shown.ran and shown.folder]
 
-    def evidence(self, claim: JudgedClaim) -> list[Shown]:
-        """The exhibits behind a claim: those that say so, or else all that draw on its study."""
-        cases = [case for case in claim.cases.itertuples() if case.verdict != verdicts.NOT_RUN]
+    @cached_property
+    def evidence(self) -> dict[JudgedClaim, list[Shown]]:
+        return {claim: self._behind(claim.ran) for claim in self.judged}
+
+    def _behind(self, cases: list[Any]) -> list[Shown]:
+        """The exhibits that say that they bear on these cases, or else all that draw on their studies."""
         named = [own for own in self.shown if any(own.exhibit.bears_on(case.result, case.estimate) for case in cases)]
         return named or [own for own in self.shown if any(case.result in own.exhibit.results for case in cases)]
 

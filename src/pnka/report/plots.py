@@ -2,8 +2,9 @@
 
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,9 @@ from PIL import Image
 from pnka.report.results import Result
 from pnka.report.style import GRAY, INK, LINES, MARKERS, PALETTE
 
-POOLED = 0.005  # the share of lowest scores that join a histogram's first bin, since a few would squeeze all others
-HEIGHTS = "Heights are means over runs, and whiskers one standard deviation."
-BARS = f"The first bin also holds the lowest {POOLED:.1%} of scores. {HEIGHTS}"
-GROUP_BARS = f"Each group sums to 100%. {BARS}"
+TAIL = 0.005  # the share of lowest scores that have no say in the width of a histogram's bins
+MAX_BINS = 96
+FAINT = 0.02  # of the highest bin
 LABEL_CHARACTERS = 18
 
 
@@ -27,10 +27,6 @@ def say(axes: Axes, text: str) -> None:
 
 def tick_scores(axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
-
-
-def shortened(label: str) -> str:
-    return label if len(label) <= LABEL_CHARACTERS else label[: LABEL_CHARACTERS - 1] + "…"
 
 
 def matching(frame: pd.DataFrame, where: Mapping[str, object]) -> pd.DataFrame:
@@ -53,7 +49,10 @@ def across_runs(per_run: list[np.ndarray], edges: np.ndarray) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Histogram:
-    """The distribution of a score; with `by`, of each group in `groups` on its own."""
+    """The distribution of a score; with `by`, of each group in `groups` on its own.
+
+    `bins` span the bulk of the whole table's scores, so that its panels compare, and go on down to the lowest.
+    """
 
     table: str = "points"
     score: str = "pnka"
@@ -62,13 +61,11 @@ class Histogram:
     by: str | None = None
     groups: Mapping[object, str] = field(default_factory=dict)
     where: Mapping[str, object] = field(default_factory=dict)
-    bins: int = 36
-    pooled: float = POOLED
+    bins: int = 24
+    colors: Sequence[str] = PALETTE
 
     def numbers(self, result: Result) -> pd.DataFrame:
-        points = matching(result[self.table], self.where)
-        points = points.assign(**{self.score: points[self.score].clip(points[self.score].quantile(self.pooled))})
-        edges = bin_edges(points[self.score], self.bins)
+        points, edges = matching(result[self.table], self.where), self._edges(result[self.table][self.score])
         groups = {name: points[points[self.by] == value] for value, name in self.groups.items()} or {"all": points}
         frames = []
         for name, group in groups.items():
@@ -80,52 +77,60 @@ class Histogram:
         numbers = pd.concat(frames, ignore_index=True)
         return numbers if self.by else numbers.assign(**result["runs"][["cka", "mean_pnka"]].mean(skipna=False))
 
-    def draw(self, axes: Axes, numbers: pd.DataFrame) -> None:
-        empty = []
+    def _edges(self, scores: pd.Series) -> np.ndarray:
+        whole, bulk = scores.max() - scores.min(), scores.max() - scores.quantile(TAIL)
+        return bin_edges(scores, min(round(self.bins * whole / bulk), MAX_BINS) if bulk > 0 else self.bins)
+
+    def draw(self, axes: Axes, numbers: pd.DataFrame) -> list[str]:
+        peak, remarks = numbers["mean"].fillna(0).max() or 1, []
+        faint = numbers["mean"].between(0, FAINT * peak, inclusive="right")
         for index, (name, group) in enumerate(numbers.groupby("group", sort=False)):
-            edges, color, mean = [*group.left, group.right.iloc[-1]], PALETTE[index], group["mean"].fillna(0)
-            if group["mean"].isna().all():
-                empty.append(f'No points in "{name}"')
+            edges, mean = [*group.left, group.right.iloc[-1]], group["mean"].fillna(0)
+            color, centers = self.colors[index] if self.by else GRAY, (group.left + group.right) / 2
             axes.stairs(mean, edges, fill=True, color=color, alpha=0.25)
             axes.stairs(mean, edges, color=color, linestyle=LINES[index], linewidth=1, label=name if self.by else None)
-            centers = (group.left + group.right) / 2
             axes.vlines(centers, (mean - group.sd).clip(lower=0), mean + group.sd, color=color, linewidth=0.6)
+            axes.vlines(centers[faint], -0.05 * peak * (index + 0.4), -0.05 * peak * (index + 1.2), color, lw=0.7)
+            if group["mean"].isna().all():
+                remarks.append(f'No points in "{name}"')
         if not self.by:
-            cka, mean_pnka = numbers.cka.iloc[0], numbers.mean_pnka.iloc[0]
-            axes.axvline(cka, color=INK, linestyle="--", linewidth=0.9, label="CKA")
-            axes.axvline(mean_pnka, color=PALETTE[1], linestyle=":", label="mean PNKA")
-            values = f"CKA {cka:.3f}\nmean PNKA {mean_pnka:.3f}"
-            axes.text(0.03, 0.98, values, transform=axes.transAxes, va="top", fontsize=7)
-        if empty or not self.by:
-            axes.margins(y=0.25)  # room for the text
-        if empty:
-            axes.text(0.03, 0.98, "\n".join(empty), transform=axes.transAxes, va="top", color=GRAY, fontsize=7)
-        axes.set(
-            xlabel=self.label, ylabel=f"{self.unit} (% of group)" if self.by else f"{self.unit} (%)", ylim=(0, None)
-        )
+            for name, column, line in (("CKA", "cka", "--"), (f"mean {self.label}", "mean_pnka", ":")):
+                axes.axvline(numbers[column].iloc[0], color=INK, linestyle=line, linewidth=1, label=name)
+                remarks.append(f"{name} {numbers[column].iloc[0]:.3f}")
+        axes.text(0.03, 0.98, "\n".join(remarks), transform=axes.transAxes, va="top", fontsize=7)
+        axes.set(xlabel=self.label, ylabel=f"{self.unit} (% of group)" if self.by else f"{self.unit} (%)")
+        # Room for the ticks below and the remarks above.
+        axes.set_ylim(min(0, axes.dataLim.y0 * 1.2), max(peak, axes.dataLim.y1) * (1.25 if remarks else 1.05))
         tick_scores(axes)
+        notes = {
+            "Each group sums to 100%.": self.by,
+            "Heights are means over runs, and whiskers one standard deviation.": numbers.sd.notna().any(),
+            "A tick under the zero line marks a bin whose points are too few to show as a bar.": faint.any(),
+        }
+        return [note for note, applies in notes.items() if applies]
 
 
 @dataclass(frozen=True)
 class Gallery:
-    """Images in a row, each above its class and score."""
+    """Inputs in a row, each above its id, class and score."""
+
+    names: ClassVar = {"id": 13, "class": 13}
 
     def numbers(self, result: Result) -> pd.DataFrame:
-        return result["lowest"][["point", "class", "pnka", "png"]]
+        return result["lowest"][["id", "class", "pnka", "png"]]
 
-    def draw(self, axes: Axes, numbers: pd.DataFrame) -> None:
+    def draw(self, axes: Axes, numbers: pd.DataFrame) -> list[str]:
         for index, point in enumerate(numbers.to_dict("records")):
             if isinstance(point["png"], bytes):
                 image = Image.open(io.BytesIO(point["png"]))
                 half_width, half_height = 0.46 * np.array(image.size) / max(image.size)
                 extent = index + 0.46 - half_width, index + 0.46 + half_width, 0.46 - half_height, 0.46 + half_height
                 axes.imshow(image, extent=extent, interpolation="nearest")
-            else:
-                axes.text(index + 0.46, 0.46, f"row {point['point']}", ha="center", va="center", color=GRAY)
-            caption = f"{point['class'][:12]}\n{point['pnka']:.2f}".strip()
-            axes.text(index + 0.46, -0.06, caption, ha="center", va="top", fontsize=7)
-        axes.set(xlim=(0, len(numbers)), ylim=(-0.45, 0.92))
+            caption = "\n".join(filter(None, [point["id"], point["class"], f"{point['pnka']:.2f}"]))
+            axes.text(index + 0.46, -0.06, caption, ha="center", va="top", fontsize=6)
+        axes.set(xlim=(0, len(numbers)), ylim=(-0.6, 0.92))
         axes.set_axis_off()
+        return [f"Each has its id{', its class' if any(numbers['class']) else ''} and that score."]
 
 
 @dataclass(frozen=True)
@@ -138,30 +143,27 @@ class Series:
     joined: bool = True
     level: float | None = None  # where a line marks "no effect"
     limits: tuple[float, float] = (-math.inf, math.inf)  # what the value can be; bands are cut to it
+    whiskers: str = "Whiskers are one standard deviation over runs."  # for the caption, if there are any
+    names: ClassVar = {"x": LABEL_CHARACTERS}
 
     def numbers(self, result: Result) -> pd.DataFrame:
         numbers = matching(result["summary"], {"part": self.part}).drop(columns="part")
         return numbers.assign(low=numbers.low.clip(*self.limits), high=numbers.high.clip(*self.limits))
 
-    def draw(self, axes: Axes, numbers: pd.DataFrame) -> None:
+    def draw(self, axes: Axes, numbers: pd.DataFrame) -> list[str]:
         places = {x: position for position, x in enumerate(numbers.x.unique())}
         count = numbers.series.nunique()
         for index, (name, series) in enumerate(numbers.groupby("series", sort=False)):
             positions = series.x.map(places) + (index - (count - 1) / 2) * (0.06 if self.joined else 0.17)
             line = LINES[index] if self.joined else "none"
-            axes.plot(
-                positions,
-                series["value"],
-                marker=MARKERS[index],
-                linestyle=line,
-                color=PALETTE[index],
-                label=name if count > 1 else None,
-            )
-            axes.vlines(positions, series.low, series.high, color=PALETTE[index], linewidth=0.8)
+            # Panels share a legend, so only what it names has a color.
+            color, label = (PALETTE[index], name) if count > 1 else (INK, None)
+            axes.plot(positions, series["value"], marker=MARKERS[index], linestyle=line, color=color, label=label)
+            axes.vlines(positions, series.low, series.high, color=color, linewidth=0.8)
         if self.level is not None:
             axes.axhline(self.level, color=GRAY, linewidth=0.5)
         every = 1 if len(places) <= 20 else len(places) // 5  # more labels would overlap
-        names = list(map(shortened, places))[::every]
+        names = list(places)[::every]
         axes.set_xticks(range(0, len(places), every), names)
         if sum(map(len, names)) > 24:
             axes.set_xticklabels(names, rotation=35, ha="right", rotation_mode="anchor")
@@ -170,19 +172,21 @@ class Series:
         axes.set(xlabel=self.xlabel, ylabel=self.ylabel, xlim=(-0.5, max(1, len(places)) - 0.5))
         if numbers["value"].isna().all():
             say(axes, "undefined: too few\nruns or points")
+        return [self.whiskers] if (numbers.high > numbers.low).any() else []
 
 
 @dataclass(frozen=True)
 class Matrix(Series):
     """One part of a study's `summary` as a grid of values."""
 
-    def draw(self, axes: Axes, numbers: pd.DataFrame) -> None:
+    def draw(self, axes: Axes, numbers: pd.DataFrame) -> list[str]:
         names = numbers.x.unique()
         values = numbers["value"].to_numpy(float).reshape(len(names), -1)
         axes.imshow(values, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         for (row, column), value, high in zip(np.ndindex(values.shape), numbers["value"], numbers.high, strict=True):
             text = f"{value:.3f}\n± {high - value:.3f}" if np.isfinite(high) else f"{value:.3f}"
             axes.text(column, row, text, ha="center", va="center", color="white" if value > 0.6 else INK)
-        axes.set_xticks(range(len(names)), map(shortened, names))
-        axes.set_yticks(range(len(names)), map(shortened, names))
+        axes.set_xticks(range(len(names)), names)
+        axes.set_yticks(range(len(names)), names)
         axes.set(xlabel=self.xlabel, ylabel=self.ylabel)
+        return ["Cells are means and standard deviations over runs."] if numbers.high.notna().any() else []

@@ -10,11 +10,14 @@ import pandas as pd
 
 from pnka.report.exhibits import Table
 from pnka.report.html import TEMPLATES
-from pnka.report.results import NOT_RUN, Results, data_used, stamp
+from pnka.report.results import NOT_RUN, Results, data_used, not_run, stamp
 from pnka.report.spreadsheets import write_csv
 
 # A column with one of these endings is shown within the column of the same name without it.
 SPREAD, LOW, HIGH = " sd", " low", " high"
+# A row with this is kept in the CSV, and elsewhere only named.
+ABSENT: dict[str, object] = {"status": NOT_RUN}
+PAPER = "(paper)"  # in the name of every column that has the paper's numbers
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -45,19 +48,38 @@ def framed(rows: list[dict[str, object]]) -> pd.DataFrame:
 
 def write_table(table: Table, results: Results, profile: str, folder: Path) -> None:
     frame = table.build(results) if results else pd.DataFrame({"result": [NOT_RUN]})
-    cells = _as_text(frame, table.decimals)
-    numeric = [frame[column].dtype.kind in "iuf" for column in cells]
-    caption = f"{table.caption} {stamp(profile, results)}"
     write_csv(frame.assign(profile=profile, data=data_used(results.values())), folder / f"{table.name}.csv")
     if table.listing and results:
         write_csv(table.listing(results), folder / f"{table.name}_all.csv")
+
+    frame, absent = _without_absent(frame)
+    cells = _as_text(frame, table.decimals)
+    numeric = [frame[column].dtype.kind in "iuf" for column in cells]
+    spreads = frame[[name for name in frame if name.endswith(SPREAD) and PAPER not in name]]
+    spread = f" ± is one standard deviation over {table.spread_over}." if spreads.notna().any(axis=None) else ""
+    words = {
+        "caption": table.caption + spread,
+        "missing": not_run(absent or [name for name in table.results if name not in results]),
+        "origin": stamp(profile, results),
+    }
+    caption = " ".join(filter(None, words.values()))
     texts = {
         "md": f"**{table.title}.** {markdown_text(caption)}\n\n{markdown(cells, numeric)}",
         "tex": _latex(cells, numeric, f"{table.title.split('. ', 1)[-1]}. {caption}"),
-        "json": json.dumps({"columns": list(cells), "numeric": numeric, "rows": cells.to_numpy().tolist()}),
+        "json": json.dumps(words | {"columns": list(cells), "numeric": numeric, "rows": cells.to_numpy().tolist()}),
     }
     for suffix, text in texts.items():
         (folder / f"{table.name}.{suffix}").write_text(text, encoding="utf-8")
+
+
+def _without_absent(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The rows that ran, and the others by their cells of text."""
+    if "status" not in frame or NOT_RUN not in set(frame.status):
+        return frame, []
+    absent, frame = frame.status == NOT_RUN, frame.drop(columns="status")
+    return frame[~absent], [
+        ", ".join(cell for cell in row if isinstance(cell, str)) for row in frame[absent].to_numpy()
+    ]
 
 
 def _as_text(frame: pd.DataFrame, decimals: int) -> pd.DataFrame:
@@ -69,7 +91,7 @@ def _as_text(frame: pd.DataFrame, decimals: int) -> pd.DataFrame:
     for name in frame:
         if name.endswith((SPREAD, LOW, HIGH)) and name.rpartition(" ")[0] in frame:
             continue
-        if "(paper)" in name and frame[name].isna().all():
+        if PAPER in name and frame[name].isna().all():
             continue
         cells[name] = shown(frame[name])
         if name + SPREAD in frame:

@@ -1,11 +1,14 @@
 """The judged claims, arranged for readers.
 
-`claims` has the columns of claims.csv, and also `place` (the subject in words) and `counted` (in the tally or not).
+`claims` has the columns of claims.csv, and also `place` (the subject in words), `counted` (in the tally or not) and
+`resampled` (what an interval draws, if it is not over seeds).
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
+from scipy import stats
 
 from pnka.report.results import NOT_RUN
 
@@ -13,7 +16,9 @@ REPRODUCED, NOT_REPRODUCED, INCONCLUSIVE = "reproduced", "not reproduced", "inco
 NOT_TESTABLE, NOT_JUDGED = "not testable", "not judged"
 MARKS = {REPRODUCED: "✓", NOT_REPRODUCED: "✗", INCONCLUSIVE: "?"}
 ORDER = (*MARKS, NOT_TESTABLE, NOT_JUDGED, NOT_RUN)
-HOLDS, FAILS, MIXED, UNTESTED = "Holds", "Does not hold", "Mixed or inconclusive", "No verdict"
+FAILS, PARTLY_FAILS, UNDECIDED = "Does not hold", "Fails on some models", "Inconclusive, on some models or all"
+HOLDS, UNTESTED = "Holds", "No verdict"
+_HOW_MUCH = {REPRODUCED: "All", NOT_REPRODUCED: "None", INCONCLUSIVE: "Only part"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,33 +33,35 @@ class JudgedClaim:
         return self.cases.claim.iloc[0]
 
     @property
-    def rule(self) -> str:
-        return f"{self.cases.statistic.iloc[0]}: {self.cases.rule.iloc[0]}"
+    def needs(self) -> str:
+        return f"Needs {self.cases.statistic.iloc[0]} to be {_demand(self.cases.rule.iloc[0])}"
+
+    @property
+    def ran(self) -> list[Any]:
+        return list(self.cases[self.cases.verdict != NOT_RUN].itertuples())
+
+    @property
+    def not_run(self) -> dict[str, list[str]]:
+        """The places, by the reason, which is empty where the settings left them out."""
+        return self.cases[self.cases.verdict == NOT_RUN].groupby("note", sort=False).place.agg(list).to_dict()
 
     @property
     def outcome(self) -> str:
         decided = set(self.cases.verdict[self.cases.counted]) & MARKS.keys()
-        if not decided:
-            return UNTESTED
-        return HOLDS if decided == {REPRODUCED} else FAILS if decided == {NOT_REPRODUCED} else MIXED
+        if NOT_REPRODUCED in decided:
+            return FAILS if len(decided) == 1 else PARTLY_FAILS
+        return UNDECIDED if INCONCLUSIVE in decided else HOLDS if decided else UNTESTED
 
     @property
-    def gist(self) -> str:
-        """A few words on what was found."""
-        ran = self.cases[self.cases.verdict != NOT_RUN]
-        if ran.empty:
-            return ": ".join(filter(None, [NOT_RUN, self.cases.note.iloc[0]]))
-        if not ran.counted.any():
-            return "holds by construction, and is not counted"
-        if len(ran) > 1:
-            return ", ".join(f"{verdict} in {count} of {len(ran)}" for verdict, count in _counts(ran).items())
-        (case,) = ran.itertuples()
-        if case.verdict == NOT_TESTABLE:
-            return f"{NOT_TESTABLE}: {case.note.partition(';')[0]}"
-        return f"{case.value:.3f} ({self.rule})"
+    def notable(self) -> list[Any]:
+        """The cases that a summary spells out: a lone one, or those that do not bear the claim out, failures first."""
+        doubtful = [case for verdict in (NOT_REPRODUCED, INCONCLUSIVE) for case in self.ran if case.verdict == verdict]
+        return self.ran if len(self.ran) == 1 else doubtful
 
-    def rows(self) -> list[dict[str, str]]:
-        return listing(self.cases).to_dict("records")
+    @property
+    def others(self) -> dict[str, int]:
+        """How many of the remaining cases that ran have each verdict."""
+        return _counts(self.cases[self.cases.verdict != NOT_RUN].drop([case.Index for case in self.notable]))
 
 
 def by_claim(claims: pd.DataFrame) -> list[JudgedClaim]:
@@ -63,8 +70,48 @@ def by_claim(claims: pd.DataFrame) -> list[JudgedClaim]:
 
 
 def by_outcome(claims: list[JudgedClaim]) -> dict[str, list[JudgedClaim]]:
-    groups = {outcome: [own for own in claims if own.outcome == outcome] for outcome in (HOLDS, MIXED, FAILS, UNTESTED)}
+    """Those that ran, with what fails first."""
+    outcomes = (FAILS, PARTLY_FAILS, UNDECIDED, HOLDS, UNTESTED)
+    groups = {outcome: [own for own in claims if own.ran and own.outcome == outcome] for outcome in outcomes}
     return {outcome: group for outcome, group in groups.items() if group}
+
+
+def never_run(claims: list[JudgedClaim]) -> dict[str, list[str]]:
+    """The texts of those that ran on no subject, by the reason."""
+    texts: dict[str, list[str]] = {}
+    for claim in claims:
+        if not claim.ran:
+            texts.setdefault(next(iter(claim.not_run)), []).append(claim.text)
+    return texts
+
+
+def value(case: Any) -> str:
+    return "" if pd.isna(case.value) else f"{case.value:.3f}"
+
+
+def interval(case: Any) -> str:
+    return "" if pd.isna(case.low) else f"{case.low:.3f} to {case.high:.3f}"
+
+
+def reason(case: Any) -> str:
+    """Why a row of `claims` has its verdict."""
+    if case.verdict not in _HOW_MUCH:
+        return ""
+    if pd.isna(case.low):
+        return "It has no interval."
+    found = f"{_HOW_MUCH[case.verdict]} of the interval is {_demand(case.rule)}"
+    return (
+        f"{found}: more seeds would decide it." if case.verdict == INCONCLUSIVE and not case.resampled else f"{found}."
+    )
+
+
+def reach(pairs: int) -> float:
+    """How many standard errors a 95% interval over so many pairs spans on each side."""
+    return float(stats.t.ppf(0.975, pairs - 1))
+
+
+def _demand(rule: str) -> str:
+    return f"{rule} of 0" if rule.startswith("within") else rule
 
 
 def tally(claims: pd.DataFrame) -> dict[str, int]:
@@ -81,10 +128,10 @@ def listing(claims: pd.DataFrame) -> pd.DataFrame:
             "Claim": claim.claim,
             "On": claim.place,
             "Verdict": claim.verdict,
-            "Value": "" if pd.isna(claim.value) else f"{claim.value:.3f}",
-            "95% interval": "" if pd.isna(claim.low) else f"{claim.low:.3f} to {claim.high:.3f}",
-            "Paper": claim.paper,
-            "Note": claim.note,
+            "Value": value(claim),
+            "95% interval": interval(claim),
+            "The paper": claim.paper,
+            "Our note": claim.note,
         }
         for claim in claims.itertuples()
     ]
@@ -92,23 +139,20 @@ def listing(claims: pd.DataFrame) -> pd.DataFrame:
 
 
 def grids(claims: pd.DataFrame) -> list[pd.DataFrame]:
-    """A row for each claim and a column for each subject. Claims on the same subjects share a grid."""
-    groups: list[pd.DataFrame] = []
-    for _, cases in claims.groupby("claim", sort=False):
-        index = next((index for index, group in enumerate(groups) if cases.place.isin(group.place).any()), None)
-        if index is None:
-            groups.append(cases)
-        else:
-            groups[index] = pd.concat([groups[index], cases])
-    return [_grid(group) for group in groups]
+    """A row for each claim that ran and a column for each subject. Claims on the same subjects share a grid."""
+    ran = claims[claims.verdict != NOT_RUN]
+    groups: list[set[str]] = []
+    for places in ran.groupby("claim", sort=False).place.agg(set):
+        groups = [own for own in groups if not own & places] + [places.union(*(own for own in groups if own & places))]
+    return [_grid(ran[ran.place.isin(places)]) for places in groups]
 
 
 def _grid(claims: pd.DataFrame) -> pd.DataFrame:
     rows: dict[str, dict[str, str]] = {}
     for claim in claims.itertuples():
-        row = rows.setdefault(claim.claim, {"Claim": claim.claim, "Rule": f"{claim.statistic}: {claim.rule}"})
+        row = rows.setdefault(claim.claim, {"Claim": claim.claim, "Needs": f"{claim.statistic}: {claim.rule}"})
         mark = MARKS.get(claim.verdict, "") if claim.counted else ""
         # A no-break space keeps the mark beside its value in a narrow column.
         marked = f"{mark}\N{NO-BREAK SPACE}{claim.value:.3f}".strip()
-        row[claim.place] = claim.verdict if claim.verdict in (NOT_RUN, NOT_TESTABLE) else marked
+        row[claim.place] = NOT_TESTABLE if claim.verdict == NOT_TESTABLE else marked
     return pd.DataFrame(rows.values()).fillna("")

@@ -135,8 +135,9 @@ def plan(subject: Subject) -> Iterator[Study]:
         return
     result = subject.result("metadata")
     binned = {name: amounts(subject.metadata[name]) is not None for name in list(subject.metadata)[:MAX_PANELS]}
+    whiskers = "Whiskers are 95% intervals over the points."
     panels = [
-        Panel(name, result, Series(name, "", "Mean PNKA", joined=joined, limits=(-1, 1)))
+        Panel(name, result, Series(name, "", "Mean PNKA", joined=joined, limits=(-1, 1), whiskers=whiskers))
         for name, joined in binned.items()
     ]
     exhibits: list[Exhibit] = [
@@ -144,8 +145,7 @@ def plan(subject: Subject) -> Iterator[Study]:
             "metadata",
             "Scores by your metadata",
             "The mean score for each fifth of a numeric column, as far as ties allow, or for each of up to "
-            f"{MAX_GROUPS_DRAWN} of the largest groups, in the first {MAX_PANELS} columns. Whiskers are 95% intervals "
-            "over the points.",
+            f"{MAX_GROUPS_DRAWN} of the largest groups, in the first {MAX_PANELS} columns.",
             panels,
             columns=min(3, len(panels)),
             row_height=2.3,

@@ -28,8 +28,8 @@ METRICS = ["cosine", "l2"]
 MIN_POINTS_A_BIN = 3
 SCORES = {"pnka": "PNKA", "cosine": "Plain cosine"}
 CAPTION = (
-    "How many of a point's k nearest neighbors two seeds share; k is a share of the test set. Means over runs, with a "
-    f"band of one standard deviation. Bins with under {MIN_POINTS_A_BIN} points in a run are left out."
+    "How many of a point's k nearest neighbors two seeds share; k is a share of the test set. Bins with under "
+    f"{MIN_POINTS_A_BIN} points in a run are left out."
 )
 
 TRACKS_OVERLAP = Claim(
@@ -90,7 +90,7 @@ class Overlap:
             means.append(sums / np.where(counts >= MIN_POINTS_A_BIN, counts, np.nan))
         return across_runs(means, edges).assign(k=points.k.max()).dropna(subset="mean")
 
-    def draw(self, axes: Axes, numbers: pd.DataFrame) -> None:
+    def draw(self, axes: Axes, numbers: pd.DataFrame) -> list[str]:
         centers, mean, sd = (numbers.left + numbers.right) / 2, numbers["mean"], numbers.sd
         axes.fill_between(centers, mean - sd, mean + sd, color=BLUE, alpha=0.25, linewidth=0)
         axes.plot(centers, mean, marker="o", color=BLUE)
@@ -98,6 +98,7 @@ class Overlap:
         tick_scores(axes)
         if numbers.empty:
             say(axes, "too few points\nwith this score")
+        return ["Means over runs, with a band of one standard deviation."] if sd.notna().any() else []
 
 
 def overlap_panel(title: str, result: str, score: str, metric: str, fraction: float) -> Panel:

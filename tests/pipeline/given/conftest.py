@@ -13,8 +13,9 @@ def few_resamples(monkeypatch):
 def no_drawing(monkeypatch):
     """For tests of the numbers, since drawing is most of a small study's time."""
 
-    def blank(figure, results, profile, folder):
+    def blank(figure, results, profile, folder, footer):
         (folder / f"{figure.name}.png").touch()
+        (folder / f"{figure.name}.json").write_text('{"caption": "", "origin": "", "missing": "", "galleries": []}')
 
     monkeypatch.setattr(drawing, "write_figure", blank)
     monkeypatch.setattr(points, "page_html", lambda comparison: "")

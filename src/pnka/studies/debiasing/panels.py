@@ -40,7 +40,7 @@ class GenderChange:
 
 
 def _distribution(score: str, label: str, embedding: str) -> Histogram:
-    return Histogram("words", score, label, "Words", "group", _GROUPS, {"embedding": embedding}, bins=15, pooled=0)
+    return Histogram("words", score, label, "Words", "group", _GROUPS, {"embedding": embedding}, bins=20)
 
 
 def scores_panel(baseline: str, embedding: str) -> Panel:

@@ -103,8 +103,8 @@ TABLES = [
         "words",
         "word_groups",
         "Medians by word group",
-        "Each embedding against the baseline, with both reference sets and both forms of omega. Mean and standard "
-        "deviation of the median over runs. The second seed and hard debiasing are our controls.",
+        "Each embedding against the baseline, with both reference sets and both forms of omega. The second seed and "
+        "hard debiasing are our controls.",
         word_groups,
         shows=("mean_minus_gn", "auroc_definition", "auroc_omega", "share_low_cosine"),
     ),

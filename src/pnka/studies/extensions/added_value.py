@@ -111,8 +111,7 @@ def plan(subject: Subject) -> Iterator[Study]:
     caption = (
         "(a) How well a low value of each signal picks out the affected points, with 10% perturbed. Under 0.5 a high "
         "value does, so 0.2 tells as much as 0.8. Signals other than PNKA and overlap are means over the pair. (b) The "
-        "cross-validated AUROC of a logistic model on confidence and PNKA, minus that on confidence alone. Whiskers "
-        "are one standard deviation over runs."
+        "cross-validated AUROC of a logistic model on confidence and PNKA, minus that on confidence alone."
     )
     plots = {
         "Each signal alone": Series("auroc", "Outcome", "AUROC", joined=False, level=0.5, limits=(0, 1)),

@@ -51,7 +51,7 @@ def plan(subject: Subject) -> Iterator[Study]:
     stage = architectures.of(subject.dataset.name, features=dict(subject.peers), kernel=subject.settings.kernel)
     caption = (
         "(a) Between models of different seeds. (b) Spearman's rho between the seed-to-seed scores of one architecture "
-        "and those of another, taken from different runs. Means and standard deviations over runs."
+        "and those of another, taken from different runs."
     )
     plots = {
         "Mean PNKA": Matrix("mean", "Architecture", "Architecture"),

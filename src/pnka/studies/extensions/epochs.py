@@ -13,7 +13,7 @@ from pnka.engine.store import Artifact
 from pnka.models.inference import batch_size, infer
 from pnka.models.stages import load_network
 from pnka.report.plots import Series
-from pnka.studies.extensions.summaries import averaged, extension, quantile_band, reported
+from pnka.studies.extensions.summaries import QUANTILES, averaged, extension, quantile_band, reported
 from pnka.studies.settings import Kernel
 from pnka.studies.statistics import Tables
 from pnka.studies.study import Study, register_study
@@ -72,12 +72,10 @@ def epochs(job: Job, data: Artifact, models: list[Artifact], kernel: Kernel) -> 
 def plan(subject: Subject) -> Iterator[Study]:
     models = [member.source for member in subject.members.values()][::2]
     stage = epochs.of(subject.label, data=subject.dataset.images, models=models, kernel=subject.settings.kernel)
-    caption = (
-        "The first model of each run, against its own last epoch. Whiskers run from the 5th to the 95th percentile of "
-        "points in (a), and are one standard deviation over models in (b)."
-    )
+    caption = "The first model of each run, against its own last epoch."
+    spread = "In (b) they are one standard deviation over models."
     plots = {
-        "Scores against the last epoch": Series("scores", "Epoch", "PNKA (median)"),
-        "Points that have settled": Series("settled", "Epoch", "Share of points", limits=(0, 1)),
+        "Scores against the last epoch": Series("scores", "Epoch", "PNKA (median)", whiskers=QUANTILES),
+        "Points that have settled": Series("settled", "Epoch", "Share of points", limits=(0, 1), whiskers=spread),
     }
     yield extension(5, "Across epochs", subject, stage, caption, plots, needs=[Need.TRAINING])

@@ -16,7 +16,7 @@ from pnka.measures.pair import Pair
 from pnka.models.inference import ModelOutputs
 from pnka.models.stages import load_outputs
 from pnka.report.plots import Series
-from pnka.studies.extensions.summaries import extension, quantile_band, reported
+from pnka.studies.extensions.summaries import QUANTILES, extension, quantile_band, reported
 from pnka.studies.settings import Kernel
 from pnka.studies.statistics import Tables
 from pnka.studies.study import Study, register_study
@@ -72,11 +72,10 @@ def plan(subject: Subject) -> Iterator[Study]:
     )
     caption = (
         "The first standard model against an adversarially trained one of another seed, and against the other standard "
-        "seeds. Where adversary.epoch_factor is under 1, shorter training is part of the change. Whiskers run from the "
-        "5th to the 95th percentile of points."
+        "seeds. Where adversary.epoch_factor is under 1, shorter training is part of the change."
     )
     plots = {
-        "Scores by class": Series("scores", "Class", "PNKA (median)", joined=False),
+        "Scores by class": Series("scores", "Class", "PNKA (median)", joined=False, whiskers=QUANTILES),
         "Changed by more than seed noise": Series("flagged", "Class", "Share of points", joined=False, level=0),
     }
     yield extension(6, "Adversarial training", subject, stage, caption, plots, needs=[Need.TRAINING])

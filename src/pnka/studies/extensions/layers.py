@@ -12,7 +12,7 @@ from pnka.engine.store import Artifact
 from pnka.models.inference import batch_size, features_by_depth
 from pnka.models.stages import Model, load_network
 from pnka.report.plots import Series
-from pnka.studies.extensions.summaries import extension, quantile_band, reported
+from pnka.studies.extensions.summaries import QUANTILES, extension, quantile_band, reported
 from pnka.studies.settings import Kernel
 from pnka.studies.statistics import Tables, spearman
 from pnka.studies.study import Study, register_study
@@ -56,10 +56,10 @@ def plan(subject: Subject) -> Iterator[Study]:
     )
     caption = (
         f"One pair of seeds. Feature maps are averaged down to {POOLED_GRID} x {POOLED_GRID}, and pool is the "
-        "penultimate layer. Whiskers run from the 5th to the 95th percentile of points."
+        "penultimate layer."
     )
     plots = {
-        "Scores by depth": Series("scores", "Depth", "PNKA (median)"),
+        "Scores by depth": Series("scores", "Depth", "PNKA (median)", whiskers=QUANTILES),
         "Against the penultimate scores": Series("rho", "Depth", "Rank correlation", level=0),
     }
     yield extension(4, "Across layers", subject, stage, caption, plots, needs=[Need.DEPTHS])

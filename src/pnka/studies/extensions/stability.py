@@ -63,10 +63,7 @@ def stability(job: Job, features: list[Artifact], seed: int) -> None:
 @register_study("stability", position=120)
 def plan(subject: Subject) -> Iterator[Study]:
     stage = stability.of(subject.label, features=subject.features, seed=subject.settings.seed)
-    caption = (
-        "The usual scores use the linear kernel and the whole test set as reference. Correlations are Spearman's, and "
-        "whiskers one standard deviation over runs."
-    )
+    caption = "The usual scores use the linear kernel and the whole test set as reference. Correlations are Spearman's."
     value = "Correlation, or mean score"
     plots = {
         "Other seeds": Series("seeds", "Runs", "Rank correlation of scores", joined=False, level=0, limits=(-1, 1)),

@@ -11,6 +11,8 @@ from pnka.studies.statistics import Tables
 from pnka.studies.study import Study
 from pnka.studies.subject import Need, Subject
 
+QUANTILES = "Whiskers run from the 5th to the 95th percentile of points."
+
 
 def averaged(rows: list[dict[str, object]]) -> pd.DataFrame:
     """Rows of (part, series, x, value), one for each run, as a mean with a band of one standard deviation."""

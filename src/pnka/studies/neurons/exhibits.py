@@ -1,12 +1,13 @@
 """Figures and tables of neurons and probes."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from pnka.report.exhibits import Exhibit, Figure, Panel, Table
-from pnka.report.plots import matching, say, shortened
+from pnka.report.plots import LABEL_CHARACTERS, matching, say
 from pnka.report.results import Result
 from pnka.report.style import BLUE
 from pnka.report.tables import with_interval, with_spread
@@ -19,7 +20,7 @@ SELECTIONS = {"random": "random", "most": "most aligned", "least": "least aligne
 PROBES_SHOW = tuple(claim.estimate for claim in PROBE_CLAIMS)
 PROBES_CAPTION = (
     "a linear probe's test accuracy on one class, from about a tenth of the neurons, chosen at random or as the most "
-    "or least aligned with that class. Mean and standard deviation over models."
+    "or least aligned with that class."
 )
 
 
@@ -28,6 +29,7 @@ class NeuronClasses:
     """The classes of the images that one neuron of the first model matters most for."""
 
     neuron: int
+    names: ClassVar = {"class": LABEL_CHARACTERS}
 
     def numbers(self, result: Result) -> pd.DataFrame:
         neurons = result["neurons"]
@@ -37,7 +39,7 @@ class NeuronClasses:
 
     def draw(self, axes: Axes, numbers: pd.DataFrame) -> None:
         axes.bar(range(len(numbers)), 100 * numbers.share, color=BLUE)
-        axes.set_xticks(range(len(numbers)), map(shortened, numbers["class"]), rotation=90)
+        axes.set_xticks(range(len(numbers)), numbers["class"], rotation=90)
         axes.set(xlabel="Class", ylabel="Images (%)", ylim=(0, 100))
         if numbers.empty:
             say(axes, "the layer has\nno such neuron")
@@ -92,6 +94,6 @@ def exhibits(result: str) -> list[Exhibit]:
     title, probes = "Probes on neurons chosen by PNKA", f"For each class, {PROBES_CAPTION}"
     return [
         Figure("neurons", "What single neurons matter for", caption, neuron_panels(result, 8), 4, row_height=1.7),
-        Table.of(result, "probes", title, probes, probes_by_class, shows=PROBES_SHOW[:2]),
+        Table.of(result, "probes", title, probes, probes_by_class, shows=PROBES_SHOW[:2], spread_over="models"),
         protocols_table(result),
     ]

@@ -3,12 +3,12 @@
 import pandas as pd
 
 from pnka.report.exhibits import Exhibit, Figure, Panel, Table
-from pnka.report.plots import GROUP_BARS, Histogram
+from pnka.report.plots import Histogram
 from pnka.report.results import Result
 from pnka.report.tables import with_interval, with_spread
 from pnka.studies.perturbation.scores import SHARES, estimate_name
 
-CAPTION = f"Scores in a test set of which a share p is perturbed. {GROUP_BARS}"
+CAPTION = "Scores in a test set of which a share p is perturbed."
 ALL_SHARES = tuple(map(estimate_name, SHARES))
 CONTROLS_CAPTION = (
     "The chance that a perturbed point scores lower than an untouched one (AUROC), with 95% intervals. The paper "

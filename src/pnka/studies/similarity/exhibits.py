@@ -3,13 +3,14 @@
 import pandas as pd
 
 from pnka.report.exhibits import Exhibit, Figure, Panel, Table
-from pnka.report.plots import GROUP_BARS, Gallery, Histogram
+from pnka.report.plots import Gallery, Histogram
 from pnka.report.results import Result
+from pnka.report.style import PALETTE
 from pnka.report.tables import with_spread
 from pnka.studies.subject import Need, Subject
 
 _AGREEMENT = Histogram(by="all_agree", groups={True: "all models agree", False: "some disagree"})
-_ERRORS = Histogram(by="all_correct", groups={True: "all models right", False: "some wrong"})
+_ERRORS = Histogram(by="all_correct", groups={True: "all models right", False: "some wrong"}, colors=PALETTE[2:])
 SUMMARY_SHOWS = ("cka", "mean_minus_cka")
 
 
@@ -54,7 +55,7 @@ def exhibits(subject: Subject) -> list[Exhibit]:
         Figure(
             "scores",
             "Scores between models",
-            f"The distribution of PNKA, and the same split by the predictions of all models. {GROUP_BARS}",
+            "The distribution of scores, and the same split by the predictions of all models.",
             panels,
             columns=len(panels),
             row_height=2.2,
@@ -62,16 +63,16 @@ def exhibits(subject: Subject) -> list[Exhibit]:
         Figure(
             "lowest",
             "The least similar inputs",
-            "The inputs with the lowest mean score over runs, each above its class and that score.",
+            "The inputs with the lowest mean score over runs.",
             [lowest_panel("Lowest first", result)],
             columns=1,
-            row_height=1.2,
+            row_height=1.3,
         ),
         Table.of(
             result,
             "similarity",
             "CKA beside mean PNKA",
-            "For each pair of models, with the shares of points on which they agree and are right.",
+            "For each pair of models, with what their predictions have in common.",
             _by_pair,
             shows=SUMMARY_SHOWS,
         ),
