@@ -21,5 +21,6 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), anchor
 
 
-def test_the_readmes_verdicts_are_those_of_the_reference_results():
-    assert runpy.run_path(str(ROOT / "scripts" / "results_table.py"))["table"]() in PAGES[0].read_text(encoding="utf-8")
+def test_the_manuals_verdicts_are_those_of_the_reference_results():
+    script = runpy.run_path(str(ROOT / "scripts" / "results_table.py"))
+    assert script["tables"]() in script["PAGE"].read_text(encoding="utf-8")
