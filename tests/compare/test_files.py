@@ -318,6 +318,43 @@ def test_the_points_know_how_many_of_them_b_lacks():
     assert result.points.missing == 10
 
 
+def counted(values, order, **columns):
+    return fresh(loose(values, **columns), order).to_csv(index=False)
+
+
+# The advice: how the files are saved, and then how they are saved or read once it is followed.
+PAIRING_ADVICE = {
+    "none pairs rows by position": (
+        lambda x, o: counted(x, np.arange(N), id=[f"{x.shape[1]}{name}" for name in NAMES]),
+        {"id_column": "none"},
+    ),
+    "If those are not ids": (
+        lambda x, o: counted(x, np.arange(N), rank=x[:, 0].argsort().argsort() * 2),
+        {"id_column": "none", "exclude": ["rank"]},
+    ),
+    "or name another column with --id-column": (
+        lambda x, o: counted(x, o, id=LABELS, photo=NAMES),
+        {"id_column": "photo"},
+    ),
+    "give them a column of distinct ids": (
+        lambda x, o: counted(x, o, label=LABELS),
+        {"save": lambda x, o: counted(x, o, label=LABELS, photo=NAMES)},
+    ),
+    "with --column or --column-b": (
+        lambda x, o: pd.DataFrame({"v" if x is Y else "w": list(x), "other": list(-(x**2))}).to_parquet(),
+        {"column": "v", "column_b": "w"},
+    ),
+}
+
+
+@pytest.mark.parametrize("advice", PAIRING_ADVICE)
+def test_the_advice_on_pairing_gives_the_right_scores(advice):
+    save, followed = PAIRING_ADVICE[advice]
+    with pytest.raises((InputError, PnkaWarning), match=advice):
+        compared(save, **{name: followed[name] for name in ("exclude", "column") if name in followed})
+    assert_allclose(compared(**{"save": save} | followed).scores, RIGHT, atol=1e-5)
+
+
 def test_real_ids_and_the_users_choice_are_not_overruled():
     def table(values, order):
         rank = values[:, 0].argsort().argsort()

@@ -117,6 +117,7 @@ def test_numbers_as_people_write_them(written, numbers, read):
 def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
     with pytest.warns(PnkaWarning, match="'1,234' could mark decimals or thousands"):
         assert cells(read("id;x\na;1,234\nb;56\n", ["a", "b"]))["x"] == ["1,234", "56"]
+    assert cells(read("id;x\na;1.234\nb;56\n", ["a", "b"]))["x"] == [1.234, 56]
 
 
 @pytest.mark.parametrize("row", ["a;2.622;0,37", "a;2\xa0622;0,37", "a;2,622;0.37", "a;2.622,0;0,37"])
@@ -133,6 +134,20 @@ def test_a_cell_that_keeps_a_column_from_being_numbers_is_named(read):
 
 def test_accents_match_however_they_are_stored(read):
     assert cells(read("id,x\nb,1\ncafe\u0301,2\n", ["caf\xe9", "b"])) == {"x": [2, 1]}
+
+
+@pytest.mark.parametrize(
+    ("advice", "table", "followed"),
+    [
+        ("Put the ids there", SHUFFLED.assign(path=SHUFFLED.image.str.upper()).drop(columns="image"), SHUFFLED),
+        ("or remove that column", TABLE.assign(path=TABLE.image.str.upper()).drop(columns="image"), TABLE[["label"]]),
+        ("Make them unique", pd.concat([SHUFFLED, TABLE[:1]]), SHUFFLED),
+    ],
+)
+def test_the_advice_on_joining_gives_the_right_labels(advice, table, followed, read):
+    with pytest.raises(InputError, match=advice):
+        read(table.to_csv(index=False))
+    assert cells(read(followed.to_csv(index=False)))["label"] == LABELS
 
 
 def test_nothing_is_lost(read):
