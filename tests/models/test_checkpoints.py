@@ -10,7 +10,11 @@ from samples import Payload
 from torch import nn
 
 from pnka import InputError
-from pnka.models.checkpoints import fitted_weights
+from pnka.models.checkpoints import read_checkpoint
+
+
+def fitted_weights(path, model):
+    return read_checkpoint(path, model).weights
 
 
 def network(classes=3):
@@ -60,7 +64,10 @@ def test_other_formats_whatever_the_name(save, tmp_path):
         (network(5).state_dict(), r"shapes differ for 3.weight \(\(5, 4\) against the model's \(3, 4\)\)"),
         ({name.replace("3.", "fc."): value for name, value in WEIGHTS.items()}, "lacks 3.weight.* has no fc.weight"),
         (WEIGHTS | {"3.bias": torch.full([3], torch.nan)}, "NaNs in 3.bias"),
-        (prefixed("student.") | prefixed("teacher."), "several such models, under student., teacher."),
+        (
+            prefixed("student.") | prefixed("teacher.", network().state_dict()),
+            "several such models, under student., teacher.",
+        ),
         ({"student": WEIGHTS, "teacher": WEIGHTS}, "several state dicts, under student, teacher"),
         (network(), r"model.state_dict\(\)"),
         (torch.ones(3), "no state dict"),
@@ -85,3 +92,22 @@ def test_nothing_in_a_checkpoint_runs(tmp_path):
     with pytest.raises(InputError, match="only running their code could rebuild"):
         fitted_weights(tmp_path / "weights.pt", network())
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "choice"),
+    [
+        (WEIGHTS, None),
+        ({"state_dict": WEIGHTS, "epoch": 3}, None),
+        (
+            {"state_dict_ema": network().state_dict(), "state_dict": WEIGHTS},
+            "'state_dict', and not of 'state_dict_ema'",
+        ),
+        (SAVED["lightning"], "'net' under 'state_dict', and not of 'criterion'"),
+    ],
+)
+def test_a_choice_among_the_files_weights_is_named(content, choice, tmp_path):
+    torch.save(content, tmp_path / "weights.pt")
+    assert read_checkpoint(tmp_path / "weights.pt", network()).choice == (
+        choice and f"the weights are those of {choice}."
+    )

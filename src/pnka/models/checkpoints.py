@@ -4,6 +4,7 @@ import argparse
 import pickle
 import zipfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -28,22 +29,54 @@ class _Unread(dict):
         pass
 
 
-def fitted_weights(path: Path, model: nn.Module) -> dict[str, Tensor]:
-    """The tensors of a checkpoint under the names that `model` gives them.
+@dataclass(frozen=True)
+class Checkpoint:
+    """What a file holds for one model.
 
-    Raises:
-        InputError: The file is unreadable, or lacks a tensor of the model, or has one too many or of another shape.
+    Attributes:
+        weights: Under the names that the model gives them.
+        choice: If the file holds more, a sentence on what was taken and what was left.
+        normalization: The mean and std that the `robustness` package keeps beside its models.
     """
-    weights = {_unwrapped(name): tensor for name, tensor in _state_dict(_read(path), path).items()}
-    wanted = {_unwrapped(name): name for name in model.state_dict()}
-    # Lightning saves the network as an attribute of the module that trains it, beside losses and metrics.
-    prefixes = {name.removesuffix(own) for name in weights for own in list(wanted)[:1] if name.endswith(own)}
-    prefixes = {prefix for prefix in prefixes if prefix.endswith(".")}
-    if not weights.keys() & wanted.keys() and prefixes:
-        require(len(prefixes) == 1, f"{path} holds several such models, under {_some(sorted(prefixes))}. Save one.")
-        (prefix,) = prefixes
-        weights = {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
 
+    weights: dict[str, Tensor]
+    choice: str | None
+    normalization: tuple[list[float], list[float]] | None
+
+
+def read_checkpoint(path: Path, model: nn.Module) -> Checkpoint:
+    """Raises an InputError if the file is unreadable, lacks a tensor, or has one too many or of another shape."""
+    key, held, others = _state_dict(_read(path), path)
+    stored = {_unwrapped(name): tensor for name, tensor in held.items()}
+    wanted = {_unwrapped(name): name for name in model.state_dict()}
+    prefix = _prefix(stored, list(wanted), path)
+    weights = {name.removeprefix(prefix): tensor for name, tensor in stored.items() if name.startswith(prefix)}
+    beside = {name: tensor for name, tensor in stored.items() if not name.startswith(prefix)}
+    statistics = [beside.pop(f"normalizer.new_{name}", None) for name in ("mean", "std")]
+    mean, std = (None if own is None else [float(f"{value:.7g}") for value in own.flatten()] for own in statistics)
+    left = [*others, *dict.fromkeys(name.partition(".")[0] for name in beside)]
+    taken = " under ".join(repr(part) for part in (prefix.rstrip("."), key) if part) or "top level"
+    choice = f"the weights are those of {taken}, and not of {_some(list(map(repr, left)))}." if left else None
+    return Checkpoint(_fitted(weights, wanted, model, path), choice, (mean, std) if mean and std else None)
+
+
+def _prefix(stored: Mapping[str, Tensor], wanted: list[str], path: Path) -> str:
+    """Lightning and others save the network as an attribute of what trains it, and some under several names."""
+    prefixes = {name.removesuffix(own) for name in stored for own in wanted[:1] if name.endswith(f".{own}")}
+    if stored.keys() & wanted or not prefixes:
+        return ""
+    first, *others = sorted(prefixes, key=lambda prefix: (len(prefix), prefix))
+    are_one = all(
+        other + name in stored and stored[other + name].equal(stored[first + name])
+        for other in others
+        for name in wanted
+        if first + name in stored
+    )
+    require(are_one, f"{path} holds several such models, under {_some(sorted(prefixes))}. Save one.")
+    return first
+
+
+def _fitted(weights: dict[str, Tensor], wanted: dict[str, str], model: nn.Module, path: Path) -> dict[str, Tensor]:
     own = model.state_dict()
     # Checkpoints from before torch 0.4.1 lack these counters, which eval mode never reads.
     weights = {name: own[wanted[name]] for name in wanted if name.endswith("num_batches_tracked")} | weights
@@ -83,15 +116,16 @@ def _read(path: Path) -> Any:
         raise InputError(f"{path} is not a readable checkpoint ({str(error).partition('. ')[0]})") from None
 
 
-def _state_dict(content: Any, path: Path) -> Mapping[str, Tensor]:
+def _state_dict(content: Any, path: Path) -> tuple[str, Mapping[str, Tensor], list[str]]:
+    """Its key in the file, if it has one, and those of the other state dicts there."""
     if _is_state_dict(content):
-        return content
+        return "", content, []
     entries = content.items() if isinstance(content, Mapping) else ()
     inner = {str(key): value for key, value in entries if _is_state_dict(value)}
     require(inner, f"{path} holds no state dict. Save the weights alone: torch.save(model.state_dict(), FILE).")
     usual = [key for key in USUAL_KEYS if key in inner] or list(inner)
     require(len(usual) == 1, f"{path} holds several state dicts, under {_some(usual)}. Save the one to study.")
-    return inner[usual[0]]
+    return usual[0], inner[usual[0]], [key for key in inner if key != usual[0]]
 
 
 def _is_state_dict(value: Any) -> bool:

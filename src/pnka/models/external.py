@@ -27,26 +27,36 @@ class Wrapped(Network):
         std: Sequence[float] | None = None,
         layer: str | Layer | None = None,
         channels_last: bool = False,
+        probabilities: bool = False,
     ) -> None:
         require((mean is None) == (std is None), "mean and std must be given together")
         require(all(value > 0 for value in std or ()), f"std must be above 0, not {std}")
         super().__init__(mean, std)
-        self.model, self.channels_last = model, channels_last
+        self.model, self.channels_last, self.probabilities = model, channels_last, probabilities
         if layer is not None:
             (_, inner), *others = resolve(as_layers(layer) or [], model, "The model")
             require(not others, f"A study is of one layer, and {layer!r} means {1 + len(others)}. Name one.")
             self.layer = replace(inner, name=f"model.{inner.name}".rstrip("."))
 
     def forward(self, pixels: Tensor) -> Tensor:
+        logits = self.outputs(pixels)
+        if logits.shape[1] > 1:
+            return logits.clamp(min=torch.finfo(torch.float32).tiny).log() if self.probabilities else logits
+        # One output is a choice between two classes.
+        logits = logits.logit(torch.finfo(torch.float32).eps) if self.probabilities else logits
+        return torch.cat([torch.zeros_like(logits), logits], dim=1)
+
+    def outputs(self, pixels: Tensor) -> Tensor:
+        """(B, k), as the model returns them."""
         weights = chain(self.model.parameters(), self.model.buffers())
         like = next((tensor for tensor in weights if tensor.is_floating_point()), pixels)
         inputs = self.normalized(pixels).to(like.device, like.dtype if pixels.is_floating_point() else pixels.dtype)
         # A copy, or a model that normalizes in place would move an attack's starting point.
         layout = torch.preserve_format if self.channels_last else torch.contiguous_format
-        return _logits(self.model(inputs.clone(memory_format=layout))).to(pixels.device, torch.float32)
+        return _rows(self.model(inputs.clone(memory_format=layout))).to(pixels.device, torch.float32)
 
     def renormalized(self, mean: Sequence[float] | None, std: Sequence[float] | None) -> "Wrapped":
-        other = Wrapped(self.model, mean, std, channels_last=self.channels_last)
+        other = Wrapped(self.model, mean, std, None, self.channels_last, self.probabilities)
         other.layer = self.layer
         return other
 
@@ -58,7 +68,7 @@ class Wrapped(Network):
         return self.to(device)
 
 
-def _logits(output: Any) -> Tensor:
+def _rows(output: Any) -> Tensor:
     if isinstance(output, Mapping):
         output = output.get("logits", output)
     elif isinstance(output, tuple | list):
@@ -66,8 +76,7 @@ def _logits(output: Any) -> Tensor:
     require(isinstance(output, Tensor), f"it returns a {type(output).__name__} with no logits in it")
     logits = output.reshape(len(output), -1) if output.shape[2:].numel() == 1 else output
     require(logits.ndim == 2, f"it returns the shape {tuple(output.shape)}, and not (batch, classes)")
-    # One logit is a choice between two classes.
-    return torch.cat([torch.zeros_like(logits), logits], dim=1) if logits.shape[1] == 1 else logits
+    return logits
 
 
 @dataclass
@@ -78,6 +87,7 @@ class External:
         builder: MODULE:CALLABLE, which is called with `arguments`.
         takes_class_count: Also pass it `num_classes`.
         channels_last: Feed it images in that faster layout, on which some models' `view` calls fail.
+        probabilities: It returns those, in place of logits.
         code: What its source was when the run began; see `identified`.
     """
 
@@ -89,6 +99,7 @@ class External:
     std: list[float] | None = None
     layer: str | None = None
     channels_last: bool = False
+    probabilities: bool | None = None
     code: dict[str, str] | None = None
 
     def identified(self) -> "External":
@@ -113,4 +124,4 @@ class External:
                 (self.code or {}).get(module, checksum) == checksum,
                 f"{module} has changed since this run began, or differs on this machine. Run the command again.",
             )
-        return Wrapped(model, self.mean, self.std, self.layer, self.channels_last)
+        return Wrapped(model, self.mean, self.std, self.layer, self.channels_last, bool(self.probabilities))

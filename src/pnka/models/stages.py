@@ -15,7 +15,7 @@ from pnka.engine.stage import Source, step
 from pnka.engine.store import Artifact
 from pnka.errors import require
 from pnka.models.architectures import Architecture
-from pnka.models.checkpoints import fitted_weights
+from pnka.models.checkpoints import read_checkpoint
 from pnka.models.external import External
 from pnka.models.inference import ModelOutputs, batch_size, infer
 from pnka.models.network import Network
@@ -42,7 +42,7 @@ def train(job: Job, data: Artifact, architecture: Architecture | External, recip
 @step(version=1)
 def checkpoint(job: Job, file: Source, architecture: External) -> None:
     """Stores a user's weights as those of a model with the single epoch 0."""
-    weights = fitted_weights(file.files[0], architecture.build(class_count=0).model)
+    weights = read_checkpoint(file.files[0], architecture.build(class_count=0).model).weights
     name = loop.weights_name(0).removesuffix(".safetensors")
     job.save_arrays(name, **{f"model.{key}": tensor for key, tensor in weights.items()})
     job.save_json("model", {"architecture": asdict(architecture), "classes": [], "epochs": {"best": 0, "last": 0}})

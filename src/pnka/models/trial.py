@@ -2,26 +2,30 @@
 
 import copy
 import hashlib
+from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from pnka.datasets.images import balanced_rows
 from pnka.datasets.stored import labels_fit, load_labels, stored_images
+from pnka.engine.arrays import StoredArray
 from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
-from pnka.errors import InputError, PnkaWarning, warn
+from pnka.errors import InputError, require, warn
 from pnka.measures.precision import full_precision
 from pnka.models.capture.extraction import extract
 from pnka.models.external import Wrapped
-from pnka.models.inference import as_pixels, batch_size, infer
-from pnka.models.network import CIFAR_MEAN, CIFAR_STD
+from pnka.models.inference import ModelOutputs, as_pixels, batch_size, infer
+from pnka.models.network import CIFAR_MEAN, CIFAR_STD, Network
 from pnka.models.stages import Model, load_network
 
 CPU = torch.device("cpu")
-SCREENED = 128  # images
+TRIED = 8  # inputs
+SCREENED, PER_CLASS, MOST_SCREENED = 128, 12, 2048  # more classes need more inputs to show their order
 GOOD_ENOUGH = 0.8  # an accuracy above which no other normalization is tried
 USUAL_NORMALIZATIONS = [
     (None, None),
@@ -40,21 +44,31 @@ class Traits:
     facts: list[str]  # sentences for the report
 
 
-def traits_of(network: Wrapped, inputs: Tensor, name: str) -> Traits:
-    """Raises an InputError if the model, which must be in eval mode, cannot classify these inputs."""
+def traits_of(network: Wrapped, inputs: Tensor, name: str, on_shapes: str = "") -> Traits:
+    """Also sets `network.probabilities`. The model must be in eval mode.
+
+    Raises:
+        InputError: The model cannot classify these inputs. `on_shapes` is the advice if it does not take them.
+    """
+    pixels = as_pixels(inputs, CPU)
     try:
         with full_precision(CPU):
-            sample = extract(network, [as_pixels(inputs, CPU)], network.layer, title=name)
-    except PnkaWarning:  # the caller has made warnings errors
-        raise
+            network.probabilities = _returns_probabilities(network, pixels)
+    except InputError as error:
+        raise InputError(f"{name} is no classifier: {error}") from error
     except Exception as error:  # the user's code can raise anything
-        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        reason = f"{type(error).__name__}: {error}{on_shapes}"
         raise InputError(f"{name} fails on inputs of shape {tuple(inputs.shape[1:])}: {reason}") from error
-    if sample.logits is None or not sample.features[0].isfinite().all():
-        raise InputError(f"{name} does not give finite features and one row of logits for each input")
+    with full_precision(CPU):
+        sample = extract(network, [pixels], network.layer, probing=True, title=name)
+    if sample.logits is None:
+        raise InputError(f"{name} has no linear head to default to. Name its representation with layer= or --layer.")
+    require(sample.features[0].isfinite().all(), f"{name} gives NaN or infinite features")
     layer = str(sample.layers[0]).replace("model.", "", 1)
-    if (sample.logits >= 0).all() and (sample.logits.sum(dim=1) - 1).abs().max() < 1e-3:
-        warn(f"{name} returns probabilities, which weakens the attack and the confidence. Return logits.")
+    if network.probabilities and sample.logits.exp().sum(dim=1).max() < 1.001:
+        warn(
+            f"{name} returns probabilities. Their logarithms are used, but rounding weakens the attack. Return logits."
+        )
     fact = "The inputs reach the models without normalization."
     if network.mean is not None and network.std is not None:
         mean, std = (", ".join(f"{value:g}" for value in own.flatten().tolist()) for own in (network.mean, network.std))
@@ -62,10 +76,35 @@ def traits_of(network: Wrapped, inputs: Tensor, name: str) -> Traits:
     return Traits(layer, sample.features[0].shape[1], sample.logits.shape[1], _no_gradients(network, inputs), [fact])
 
 
+@torch.no_grad()
+def _returns_probabilities(network: Wrapped, pixels: Tensor) -> bool:
+    computed: list[Tensor] = []
+
+    def keep(module: nn.Module, arguments: object, output: object) -> None:
+        computed[:] = (
+            [output.flatten().float().cpu().clone()]
+            if isinstance(output, Tensor) and output.numel() == len(pixels)
+            else []
+        )
+
+    with ExitStack() as hooks:
+        for module in network.modules():
+            if any(True for _ in module.parameters(recurse=False)) and not isinstance(module, torch.jit.ScriptModule):
+                hooks.enter_context(module.register_forward_hook(keep))
+        outputs = network.outputs(pixels).cpu()
+    require(len(outputs) == len(pixels), f"it returns {len(outputs)} rows for {len(pixels)} inputs")
+    if outputs.min() < 0 or outputs.max() > 1:
+        return False
+    if outputs.shape[1] > 1:
+        return bool((outputs.sum(dim=1) - 1).abs().max() < 0.01)
+    # A single logit may lie in [0, 1] too, but is then what the last layer with weights computed.
+    return not any(outputs.flatten().equal(last) for last in computed)
+
+
 def _input_gradient(network: Wrapped, inputs: Tensor) -> Tensor:
     with torch.enable_grad():
         pixels = as_pixels(inputs, CPU).detach().requires_grad_()
-        return torch.autograd.grad(network(pixels)[:, 0].sum(), pixels)[0]
+        return torch.autograd.grad(network(pixels)[:, -1].sum(), pixels)[0]
 
 
 def _no_gradients(network: Wrapped, inputs: Tensor) -> str | None:
@@ -91,27 +130,66 @@ def takes_channels_last(network: Wrapped, inputs: Tensor) -> bool:
     return torch.allclose(expected, found, atol=1e-4, rtol=1e-3)
 
 
-@step(version=1)
-def screen(job: Job, data: Artifact, model: Model, try_normalizations: bool) -> None:
-    """Saves a checksum of the model's features on a sample, its accuracy there, and the best usual normalization."""
+def are_pixels(batch: Tensor) -> bool:
+    # Resizing can overshoot a little.
+    return batch.dtype == torch.uint8 or bool(batch.is_floating_point() and -0.01 <= batch.min() <= batch.max() <= 1.01)
+
+
+def _first_outputs(network: Network, data: Artifact, device: torch.device) -> ModelOutputs:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)  # so that a random model repeats itself
+        return infer(network, [stored_images(data).take(range(TRIED))], device)
+
+
+def computes_as_stored(model: Artifact, data: Artifact, record: Artifact) -> bool:
+    """Whether the model gives, within rounding, the first outputs of `record`, which `screen` or `features` made."""
+    network = load_network(model, "best", CPU)
+    rounding = max(
+        1e-4, *(4 * torch.finfo(own.dtype).eps for own in network.parameters() if own.is_floating_point()), 0
+    )
+    for name, now in _first_outputs(network, data, CPU)._asdict().items():
+        before = StoredArray(record / "outputs.safetensors", name).take(range(TRIED))
+        if before.shape != now.shape or (now - before).norm() > rounding * before.norm():
+            return False
+    return True
+
+
+@step(version=2)
+def screen(job: Job, data: Artifact, model: Model) -> None:
+    """Saves the first outputs, and from a sample a checksum of the features and the signs of a mistaken setup."""
     images, labels, device = stored_images(data), load_labels(data), job.runtime.device
-    rows, network = balanced_rows(labels, SCREENED).tolist(), load_network(model, "best", device)
+    network, size, classes = load_network(model, "best", device), batch_size(device, images.shape), data.json("classes")
     assert isinstance(network, Wrapped)
+    job.save_arrays("outputs", **_first_outputs(network, data, device)._asdict())
+    rows = balanced_rows(labels, SCREENED).tolist()
 
-    def outputs_of(candidate: Wrapped) -> tuple[Tensor, Tensor]:
-        features, logits = infer(candidate, images.batches(batch_size(device, images.shape), rows), device)
-        return features.cpu(), logits.cpu()
+    def predictions(candidate: Wrapped, rows: list[int]) -> Tensor:
+        return infer(candidate, images.batches(size, rows), device).logits.argmax(dim=1).cpu()
 
-    def accuracy(logits: Tensor) -> float:
-        return float((logits.argmax(dim=1) == labels[rows]).float().mean())
+    def accuracy(predicted: Tensor) -> float:
+        return float((predicted == labels[rows]).float().mean())
 
-    features, logits = outputs_of(network)
-    found: dict[str, object] = {"features": hashlib.sha256(features.numpy().tobytes()).hexdigest()}
+    features, logits = (own.cpu() for own in infer(network, images.batches(size, rows), device))
+    found: dict[str, Any] = {"features": hashlib.sha256(features.numpy().tobytes()).hexdigest()}
     if labels_fit(data, logits.shape[1]):
-        found |= {"images": len(rows), "accuracy": accuracy(logits)}
+        found |= {"images": len(rows), "accuracy": accuracy(logits.argmax(dim=1))}
         found["chance"] = int(labels[rows].bincount().max()) / len(rows)
-        if try_normalizations and accuracy(logits) < GOOD_ENOUGH:
+        more = balanced_rows(labels, min(max(SCREENED, PER_CLASS * len(classes)), MOST_SCREENED)).tolist()
+        predicted = logits.argmax(dim=1) if more == rows else predictions(network, more)
+        found["misplaced"] = {
+            classes[label]: output for label, output in _misplaced(labels[more], predicted, len(classes))
+        }
+        if found["accuracy"] < GOOD_ENOUGH and len(images.shape) == 4 and are_pixels(images.take(rows)):
             usual = [(mean, std) for mean, std in USUAL_NORMALIZATIONS if not mean or len(mean) in (1, images.shape[1])]
-            tried = [accuracy(outputs_of(network.renormalized(*own))[1]) for own in usual]
+            tried = [accuracy(predictions(network.renormalized(*own), rows)) for own in usual]
             found |= {"best_accuracy": max(tried), "best_normalization": usual[tried.index(max(tried))]}
     job.save_json("screening", found)
+
+
+def _misplaced(labels: Tensor, predictions: Tensor, count: int) -> list[tuple[int, int]]:
+    """The classes that go with another output than their own, if there are several, as a change of order makes."""
+    confusion = torch.bincount(labels * count + predictions, minlength=count * count).view(count, count)
+    f1 = 2 * confusion / (confusion.sum(dim=1, keepdim=True) + confusion.sum(dim=0)).clamp(min=1)
+    is_clear = (f1 > 0.45) & (confusion >= 3 * confusion.diagonal().unsqueeze(1) + 4)
+    pairs = [(label, int(row.argmax())) for label, row in enumerate(f1 * is_clear) if row.any()]
+    return pairs if len({output for _, output in pairs}) > 1 else []

@@ -1,4 +1,7 @@
+import errno
 import json
+import re
+import shutil
 import sys
 
 import numpy as np
@@ -10,6 +13,7 @@ from definitions import plain_pnka
 from PIL import Image
 
 from pnka.cli import main
+from pnka.engine.job import Job
 from pnka.pipeline.given.command import overrides_first
 
 NETWORKS = """
@@ -120,6 +124,88 @@ def test_the_store_serves_nothing_stale(models, tmp_path, no_drawing):
     (tmp_path / "photos" / "red" / NAMES[-1]).rename(tmp_path / "photos" / "red" / "z.png")
     features_computed()
     assert pd.read_csv("out/points.csv").id.iloc[-1] == "z.png"
+
+
+READS_A_FILE = """
+import json, pathlib, torch
+
+class Net(Net):
+    def features(self, images):
+        assert torch.backends.cudnn.allow_tf32
+        return super().features(images * json.loads(pathlib.Path("config.json").read_text())["input_scale"])
+"""
+UNPERTURBED = ("perturbation.names=[]", "ablation.probe_classes=2")
+
+
+def test_stored_work_belongs_to_what_the_model_computes(models, tmp_path, no_drawing):
+    (tmp_path / "networks.py").write_text(NETWORKS + READS_A_FILE)
+
+    def features_computed(scale):
+        (tmp_path / "config.json").write_text(json.dumps({"input_scale": scale}))
+        assert study(*UNPERTURBED) == 0
+        expected = plain_pnka(*(model.features(scale * INPUTS).detach() for model in models))
+        np.testing.assert_allclose(pd.read_csv("out/points.csv").pnka, expected, atol=1e-5)
+        return computed(tmp_path).count("features")
+
+    assert features_computed(0.1) == 2
+    # A store of the last release has the features, and no record from the screening.
+    for record in tmp_path.glob("**/artifacts/*/screening.json"):
+        shutil.rmtree(record.parent)
+    assert [features_computed(scale) for scale in (1, 0.1)] == [2, 0]
+
+
+def test_a_full_disk_leaves_the_complete_study(models, tmp_path, no_drawing, monkeypatch, capsys):
+    assert study(*UNPERTURBED) == 0
+    before = {path: path.read_bytes() for path in (tmp_path / "out").rglob("*.*")}
+
+    def full(*arguments, **keywords):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Job, "save_tables", full)
+    assert study(*UNPERTURBED, "kernel.name=rbf") == 1
+    assert re.search("is full.*the complete one in out stays", capsys.readouterr().err, re.DOTALL)
+    assert {path: path.read_bytes() for path in (tmp_path / "out").rglob("*.*")} == before
+
+
+def test_checkpoints_of_the_robustness_package_bring_their_normalization(models, tmp_path, no_drawing, capsys):
+    for seed, model in enumerate(models):
+        statistics = {"new_mean": torch.full((3, 1, 1), 0.5), "new_std": torch.full((3, 1, 1), 0.25)}
+        parts = dict.fromkeys(["model", "attacker.model"], model.state_dict())
+        parts |= dict.fromkeys(["normalizer", "attacker.normalize"], statistics)
+        weights = {f"module.{part}.{name}": tensor for part, own in parts.items() for name, tensor in own.items()}
+        torch.save({"model": weights, "epoch": 3}, f"{seed}.pt")
+    assert study("dry_run=true", "--mean", "0.4", "--std", "0.25", checkpoints=["0.pt", "1.pt"], normalized=False) == 0
+    assert "Leave out --mean and --std to use those" in capsys.readouterr().err
+    assert study(*UNPERTURBED, checkpoints=["0.pt", "1.pt"], normalized=False) == 0
+    expected = plain_pnka(*(model.features(INPUTS).detach() for model in models))
+    np.testing.assert_allclose(pd.read_csv("out/points.csv").pnka, expected, atol=1e-5)
+    summary = (tmp_path / "out" / "report.html").read_text()
+    assert all(
+        words in summary for words in ("0.pt: the normalization is the checkpoint", "0.pt: the weights are those")
+    )
+
+
+def test_a_renamed_class_is_told_from_the_confusions(models, tmp_path, capsys):
+    (tmp_path / "photos" / "green").rename(tmp_path / "photos" / "teal")
+    assert study("dry_run=true") == 0
+    assert "which knows 'red' as output 2, 'teal' as output 1" in capsys.readouterr().err
+    for output, name in enumerate(["blue", "teal", "red"]):
+        (tmp_path / "photos" / name).rename(tmp_path / "photos" / f"0{output}_{name}")
+    assert study("dry_run=true") == 0
+    assert "warning" not in capsys.readouterr().err
+
+
+def test_a_random_model_is_told_of_and_one_that_mixes_its_batch_is_refused(models, tmp_path, capsys):
+    (tmp_path / "networks.py").write_text(
+        NETWORKS.replace("self.features(images))", "nn.functional.dropout(self.features(images)))")
+    )
+    assert study("dry_run=true") == 0
+    assert "of a.safetensors is not deterministic" in capsys.readouterr().err
+    (tmp_path / "networks.py").write_text(
+        NETWORKS.replace("self.features(images)", "self.features(images - images.mean(0))")
+    )
+    assert study("dry_run=true") == 1
+    assert "depends on the rest of the batch" in capsys.readouterr().err
 
 
 def test_likely_mistakes_are_warned_of_before_the_work(models, capsys):

@@ -128,3 +128,26 @@ def test_a_shuffling_loader_gives_indices_in_the_data_set_and_layers_go_by_short
     assert rows.tolist() != list(range(60))
     np.testing.assert_allclose(result.points.ink, ink[rows], rtol=1e-6)
     np.testing.assert_allclose(result.points.pnka, plain_pnka(*map(features, models[:2]))[rows], atol=1e-5)
+
+
+@pytest.mark.parametrize(("ending", "layer"), [(nn.Identity(), None), (nn.Sigmoid(), None), (nn.Sigmoid(), "4")])
+def test_a_head_with_one_logit(models, ending, layer):
+    labels, pair = (TEST.labels < 5).long(), []
+    for model in models[:2]:
+        head = nn.Linear(20, 1, bias=False)
+        head.weight.data = torch.linalg.lstsq(features(model), 2.0 * labels[:, None] - 1, driver="gelsd").solution.T
+        pair.append(nn.Sequential(*model[:-1], head, ending))
+    result = study_models(pair, [(PIXELS, labels)], *QUICK, layer=layer)
+    logits = pair[0][-2](features(models[0])).detach().flatten()
+    assert result.points.prediction_0.astype(int).tolist() == (logits > 0).long().tolist()
+    np.testing.assert_allclose(result.points.pnka, plain_pnka(*map(features, models[:2])), atol=1e-5)
+    assert notes(result) == set()
+
+
+def test_a_random_model_is_told_of_whatever_the_loaders_batch_size(models):
+    class Drops(nn.Module):
+        def forward(self, features):
+            return nn.functional.dropout(features, 0.5)
+
+    with pytest.raises(PnkaWarning, match="of model 1 is not deterministic"):
+        study_models([models[0], nn.Sequential(*models[1][:-1], Drops(), models[1][-1])], PIXELS.split(1))

@@ -46,8 +46,10 @@ def ends_in_head(trace: Trace) -> bool:
     if not is_encoder and any(tensor is trace.head_output for tensor in results.values()):
         return True
     head, result = _floats(trace.head_output), _floats(returned, trace)
-    if head is None or result is None or head.numel() != result.numel():
+    if head is None or result is None:
         return False
+    if head.numel() != result.numel():
+        return head.shape[1:] == (1,) and result.shape == (len(head), 2)  # one logit, for two classes
     width = head.shape[-1]
     rows = max(1, _VALUES_TO_CHECK // width) if head.shape == result.shape else 1
     head, result = (tensor.reshape(-1, width)[:rows].float() for tensor in (head, result))

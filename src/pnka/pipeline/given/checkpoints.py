@@ -5,9 +5,10 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
-from torch import Tensor
+import numpy as np
 
 from pnka.datasets.dataset import DATASETS, Dataset
 from pnka.datasets.folder import folder_dataset
@@ -15,13 +16,13 @@ from pnka.datasets.stored import Ids, load_ids, stored_images
 from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Source
 from pnka.engine.store import Store
-from pnka.errors import InputError, noted_warnings, require
-from pnka.models.checkpoints import fitted_weights
+from pnka.errors import InputError, noted_warnings, require, warn
+from pnka.models.checkpoints import Checkpoint, read_checkpoint
 from pnka.models.external import External, Wrapped
-from pnka.models.stages import checkpoint
-from pnka.models.trial import takes_channels_last, traits_of
+from pnka.models.stages import checkpoint, features
+from pnka.models.trial import TRIED, computes_as_stored, screen, takes_channels_last, traits_of
 from pnka.pipeline.finished import Finished
-from pnka.pipeline.given.intake import Given, computed
+from pnka.pipeline.given.intake import Given, computed, require_enough, save_study
 from pnka.pipeline.given.outline import given_outline, paired_off
 from pnka.pipeline.manifest import MANIFEST
 from pnka.pipeline.publish import PAGES, rendered
@@ -29,7 +30,7 @@ from pnka.pipeline.run import log_outcome, run
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.trained import open_dataset
 from pnka.points.points import Points
-from pnka.saving import require_replaceable, write_together
+from pnka.saving import require_replaceable
 from pnka.studies import points
 from pnka.studies.subject import Member
 
@@ -61,16 +62,19 @@ def study_checkpoints(
             _loaded(architecture, file)  # a misfit is refused before the images are read
         dataset = _dataset(data, settings)
         log.info("Reading %s. Finished work is kept in %s", dataset.title, resolver.store.root)
-        images, ids = computed(resolver, dataset.images, dataset.ids)
+        (ids,) = computed(resolver, dataset.ids)
         described = _points(load_ids(ids), metadata, encoding)
         log.info("Trying the %d models", len(chosen))
-        sample = stored_images(images).take([0, 0])
-        models = [_given(name, *own, sample) for name, own in chosen.items()]
+        models = [_given(name, *own, dataset, settings, resolver) for name, own in chosen.items()]
         outline = given_outline(dataset, described, models, settings, resolver, noted)
     finished = run(outline, settings, resolver)
     if finished:
         outputs, manifest = rendered(finished)
-        write_together(out, {**outputs, MANIFEST: json.dumps(manifest, indent=1)}, inputs)
+        try:
+            save_study(out, {**outputs, MANIFEST: json.dumps(manifest, indent=1)}, finished.complete, inputs)
+        except InputError as error:
+            causes = dict.fromkeys(finished.failures.values())
+            raise InputError("\n".join([*causes, str(error)])) from None
         log_outcome(finished, out)
     return finished
 
@@ -84,21 +88,50 @@ def _points(ids: Ids, metadata: Path | None, encoding: str | None) -> Points:
     return points.noting({"metadata": points.facts["metadata"].replace(str(metadata), metadata.name)})
 
 
-def _given(name: str, architecture: External, file: Path, sample: Tensor) -> Given:
-    network = _loaded(architecture, file)
-    try:
-        traits = traits_of(network, sample, name)
-    except InputError as error:
-        raise InputError(f"{error}\nFor a folder, dataset.image_size and dataset.channels set the shape.") from None
-    known = replace(architecture, channels_last=takes_channels_last(network, sample)).identified()
-    stage = checkpoint.of(name, file=Source("checkpoint", (file.absolute(),)), architecture=known)
-    return Given(Member(name, stage), architecture.name, traits)
+def _given(
+    name: str, architecture: External, file: Path, dataset: Dataset, settings: Settings, resolver: Resolver
+) -> Given:
+    network, read = _loaded(architecture, file)
+    facts = [f"{name}: {read.choice}"] if read.choice else []
+    if read.normalization:
+        mean, std = read.normalization
+        if architecture.mean is None:
+            architecture, network = replace(architecture, mean=mean, std=std), network.renormalized(mean, std).eval()
+            facts.append(f"{name}: the normalization is the checkpoint's own.")
+        elif not all(map(np.allclose, (architecture.mean, architecture.std or ()), (mean, std))):
+            warn(f"{name} was trained with mean {mean} and std {std}. Leave out --mean and --std to use those.")
+    (data,) = computed(resolver, dataset.images)
+    images = stored_images(data)
+    require_enough(len(images))
+    on_shapes = "\nFor a folder, dataset.image_size and dataset.channels set the shape."
+    traits = traits_of(network, images.take(range(TRIED)), name, on_shapes)
+    channels_last = takes_channels_last(network, images.take([0, 0]))
+    known = replace(architecture, channels_last=channels_last, probabilities=network.probabilities or None).identified()
+
+    # The same source and weights can compute something else, by a file or a variable that they read. Each such
+    # behavior gets a number in the key, and the first has none.
+    for behavior in count():
+        code = (known.code or {}) | ({"_behavior": str(behavior)} if behavior else {})
+        stage = checkpoint.of(
+            name, file=Source("checkpoint", (file.absolute(),)), architecture=replace(known, code=code)
+        )
+        (model,) = computed(resolver, stage)
+        inputs = {"data": dataset.images, "model": stage}
+        records = [screen.of(name, **inputs), features.of(name, **inputs, weights=settings.for_studies.weights)]
+        resolver.find_cached(records)
+        record = next((resolver.artifacts[own] for own in records if own in resolver.artifacts), None)
+        if record is None or computes_as_stored(model, data, record):
+            break
+    if behavior and record is None:
+        log.info("%s no longer computes what the store holds for it, so its work is done again", name)
+    return Given(Member(name, stage), architecture.name, replace(traits, facts=[*traits.facts, *facts]))
 
 
-def _loaded(architecture: External, file: Path) -> Wrapped:
+def _loaded(architecture: External, file: Path) -> tuple[Wrapped, Checkpoint]:
     network = architecture.build(class_count=0)
-    network.model.load_state_dict(fitted_weights(file, network.model))
-    return network.eval()
+    read = read_checkpoint(file, network.model)
+    network.model.load_state_dict(read.weights)
+    return network.eval(), read
 
 
 def _short_names(files: Sequence[Path]) -> list[str]:

@@ -1,8 +1,10 @@
 """Takes in a user's models and data: what they allow, and what the user should be told before the long work."""
 
+import json
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +18,9 @@ from pnka.engine.store import Artifact
 from pnka.engine.task import Placement
 from pnka.errors import InputError, require, warn
 from pnka.models.inference import batch_size
-from pnka.models.trial import CPU, Traits
+from pnka.models.trial import CPU, Traits, are_pixels
+from pnka.pipeline.manifest import MANIFEST
+from pnka.saving import write_together
 from pnka.studies.subject import Member, Need
 
 FEWEST_INPUTS = 20
@@ -34,6 +38,21 @@ class Given:
     @property
     def name(self) -> str:
         return self.member.name
+
+
+def save_study(
+    folder: str | Path, files: Mapping[str, bytes | str], complete: bool, inputs: Sequence[Path] = ()
+) -> None:
+    """A study with holes never replaces a whole one."""
+    try:
+        was_complete = json.loads(Path(folder, MANIFEST).read_bytes())["status"] == "ok"
+    except (OSError, ValueError, KeyError, TypeError):
+        was_complete = False
+    require(
+        complete or not was_complete,
+        f"This study is not complete, so the complete one in {folder} stays. Run it again, or choose another folder.",
+    )
+    write_together(folder, files, inputs)
 
 
 def here(device: str = "cpu", progress: bool = False) -> InlineExecutor:
@@ -57,9 +76,13 @@ def computed(resolver: Resolver, *stages: Stage) -> list[Artifact]:
     return [resolver.artifacts[stage] for stage in stages]
 
 
+def require_enough(inputs: int) -> None:
+    require(inputs >= FEWEST_INPUTS, f"There are {inputs} inputs. The studies need {FEWEST_INPUTS} or more.")
+
+
 def lacks_of(data: Artifact, models: Sequence[Given]) -> dict[Need, str]:
     inputs, classes, outputs = stored_images(data), data.json("classes"), models[0].traits.outputs
-    require(len(inputs) >= FEWEST_INPUTS, f"There are {len(inputs)} inputs. The studies need {FEWEST_INPUTS} or more.")
+    require_enough(len(inputs))
     for model in models:
         require(
             model.traits.outputs == outputs,
@@ -86,17 +109,19 @@ def lacks_of(data: Artifact, models: Sequence[Given]) -> dict[Need, str]:
     return lacks
 
 
-def are_pixels(batch: torch.Tensor) -> bool:
-    # Resizing can overshoot a little.
-    return batch.dtype == torch.uint8 or bool(batch.is_floating_point() and -0.01 <= batch.min() <= batch.max() <= 1.01)
-
-
 def warn_of_mistakes(models: Sequence[Given], screenings: Sequence[dict[str, Any]]) -> None:
     first_with: dict[str, Given] = {}
     for model, found in zip(models, screenings, strict=True):
         if (twin := first_with.setdefault(found["features"], model)) is not model:
             warn(f"{twin.name} and {model.name} give identical features. Are they the same weights?")
-        if "accuracy" in found and (doubt := _doubt(found)):
+        if misplaced := found.get("misplaced"):
+            moves = ", ".join(f"{name!r} as output {output}" for name, output in [*misplaced.items()][:5])
+            warn(
+                f"The classes seem to be in another order than the outputs of {model.name}, which knows {moves} "
+                "(from 0). Its errors are then wrong. Rename the class folders so that they sort in the outputs' "
+                "order, as 00_plane and 01_car do, or renumber the labels."
+            )
+        elif "accuracy" in found and (doubt := _doubt(found)):
             warn(f"{model.name} {doubt}")
 
 

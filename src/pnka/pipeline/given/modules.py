@@ -2,16 +2,16 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pnka.datasets.loader import inputs_of, loader_dataset
 from pnka.engine.resolver import Resolver
@@ -22,17 +22,16 @@ from pnka.errors import InputError, noted_warnings, require, warn
 from pnka.models.capture.layers import Layer
 from pnka.models.capture.modes import evaluating
 from pnka.models.external import Wrapped
-from pnka.models.trial import traits_of
+from pnka.models.trial import TRIED, are_pixels, traits_of
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
-from pnka.pipeline.given.intake import Given, are_pixels, computed, here
+from pnka.pipeline.given.intake import Given, computed, here, save_study
 from pnka.pipeline.given.outline import given_outline, paired_off, study_settings
 from pnka.pipeline.manifest import MANIFEST
 from pnka.pipeline.publish import rendered
 from pnka.pipeline.run import run
-from pnka.points.batches import batches_of
+from pnka.points.batches import Batch, batches_of
 from pnka.points.metadata import Metadata
 from pnka.points.roster import Roster
-from pnka.saving import write_together
 from pnka.studies import points
 from pnka.studies.subject import Member
 
@@ -49,10 +48,11 @@ class StudyResult:
     claims: pd.DataFrame
     points: pd.DataFrame
     _files: dict[str, bytes] = field(repr=False)
+    _complete: bool = field(repr=False)
 
     def save(self, folder: str | Path) -> None:
         """Write what `pnka study` writes: report.html, claims.csv, points.csv, figures/, tables/ and more."""
-        write_together(folder, self._files)
+        save_study(folder, self._files, self._complete)
 
     def __repr__(self) -> str:
         verdicts = ", ".join(f"{count} {name}" for name, count in self.claims.verdict.value_counts().items())
@@ -96,9 +96,7 @@ def study_models(
     named = dict(models) if isinstance(models, Mapping) else {f"model {i}": model for i, model in enumerate(models)}
     for name, model in named.items():
         require(isinstance(model, nn.Module), f"{name} must be a torch.nn.Module, not a {type(model).__name__}")
-    batches = batches_of(loader)
-    first = next(batches)
-    sample = inputs_of(first)[:4].cpu()
+    sample, batches = _peek(batches_of(loader))
     require(mean is None or are_pixels(sample), "mean and std are for pixels in [0, 1], and the loader gives others")
 
     with ExitStack() as stack, torch.random.fork_rng(devices=[]), noted_warnings() as noted:
@@ -112,9 +110,7 @@ def study_models(
             Resolver(Store.under(stack.enter_context(tempfile.TemporaryDirectory(prefix="pnka-")))),
             Roster(loader),
         )
-        dataset = loader_dataset(
-            chain([first], batches), roster, train_loader, _class_names(loader), given[0].traits.outputs
-        )
+        dataset = loader_dataset(batches, roster, train_loader, _class_names(loader), given[0].traits.outputs)
         computed(resolver, dataset.ids)
         described = replace(roster.points, anonymous=False).described_by(metadata)
         outline = given_outline(dataset, described, given, settings, resolver, noted)
@@ -123,6 +119,14 @@ def study_models(
         )
         assert finished is not None
         return _result(finished)
+
+
+def _peek(batches: Iterator[Batch]) -> tuple[Tensor, Iterator[Batch]]:
+    """A few inputs, and all the batches, without reading the loader twice."""
+    first = [next(batches)]
+    first += islice(batches, (TRIED - 1) // len(inputs_of(first[0])))
+    inputs = [inputs_of(batch).cpu() for batch in first]
+    return torch.cat([own for own in inputs if own.shape[1:] == inputs[0].shape[1:]])[:TRIED], chain(first, batches)
 
 
 def _class_names(loader: Any) -> list[str] | None:
@@ -146,4 +150,4 @@ def _result(finished: Finished) -> StudyResult:
         warn(failure)
     files, manifest = rendered(finished)
     files[MANIFEST] = json.dumps(manifest, indent=1).encode()
-    return StudyResult(finished.claims()[CLAIM_COLUMNS], listed.table("points"), files)
+    return StudyResult(finished.claims()[CLAIM_COLUMNS], listed.table("points"), files, finished.complete)

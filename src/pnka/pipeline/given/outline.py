@@ -56,8 +56,9 @@ def given_outline(
     """
     (data,) = computed(resolver, dataset.images)
     lacks, shape = lacks_of(data, models), stored_images(data).shape
-    options = {"data": dataset.images, "try_normalizations": Need.PIXELS not in lacks}
-    screenings = computed(resolver, *(screen.of(own.member.name, model=own.member.source, **options) for own in models))
+    screenings = computed(
+        resolver, *(screen.of(own.name, data=dataset.images, model=own.member.source) for own in models)
+    )
     warn_of_mistakes(models, [artifact.json("screening") for artifact in screenings])
     if Need.LABELS in lacks and Need.CLASSES not in lacks:
         warn(f"Errors are not studied, since {lacks[Need.LABELS]}.")
