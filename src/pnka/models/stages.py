@@ -15,6 +15,7 @@ from pnka.engine.stage import Source, step
 from pnka.engine.store import Artifact
 from pnka.errors import require
 from pnka.models.architectures import Architecture
+from pnka.models.behavior import first_outputs
 from pnka.models.checkpoints import read_checkpoint
 from pnka.models.external import External
 from pnka.models.inference import ModelOutputs, batch_size, infer
@@ -37,6 +38,10 @@ def train(job: Job, data: Artifact, architecture: Architecture | External, recip
     job.save_tables({"history": history})
     epochs = {"best": trained.best_epoch, "last": recipe.epochs, "snapshots": recipe.snapshot_epochs()}
     job.save_json("model", {"architecture": asdict(architecture), "classes": images.classes, "epochs": epochs})
+    if isinstance(architecture, External):
+        network, cpu = architecture.build(len(images.classes)), torch.device("cpu")
+        network.load_state_dict(load_file(job.folder / loop.weights_name(trained.best_epoch)))
+        job.save_arrays("outputs", **first_outputs(network.placed(cpu), data, cpu)._asdict())
 
 
 @step(version=1)

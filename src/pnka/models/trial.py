@@ -11,20 +11,19 @@ from torch import Tensor, nn
 
 from pnka.datasets.images import balanced_rows
 from pnka.datasets.stored import labels_fit, load_labels, stored_images
-from pnka.engine.arrays import StoredArray
 from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
 from pnka.errors import InputError, require, warn
 from pnka.measures.precision import full_precision
+from pnka.models.behavior import first_outputs
 from pnka.models.capture.extraction import extract
 from pnka.models.external import Wrapped
-from pnka.models.inference import ModelOutputs, as_pixels, batch_size, infer
-from pnka.models.network import CIFAR_MEAN, CIFAR_STD, Network
+from pnka.models.inference import as_pixels, batch_size, infer
+from pnka.models.network import CIFAR_MEAN, CIFAR_STD
 from pnka.models.stages import Model, load_network
 
 CPU = torch.device("cpu")
-TRIED = 8  # inputs
 SCREENED, PER_CLASS, MOST_SCREENED = 128, 12, 2048  # more classes need more inputs to show their order
 GOOD_ENOUGH = 0.8  # an accuracy above which no other normalization is tried
 USUAL_NORMALIZATIONS = [
@@ -65,7 +64,7 @@ def traits_of(network: Wrapped, inputs: Tensor, name: str, on_shapes: str = "") 
         raise InputError(f"{name} has no linear head to default to. Name its representation with layer= or --layer.")
     require(sample.features[0].isfinite().all(), f"{name} gives NaN or infinite features")
     layer = str(sample.layers[0]).replace("model.", "", 1)
-    if network.probabilities and sample.logits.exp().sum(dim=1).max() < 1.001:
+    if network.probabilities and network.outputs(pixels).shape[1] > 1:
         warn(
             f"{name} returns probabilities. Their logarithms are used, but rounding weakens the attack. Return logits."
         )
@@ -135,32 +134,13 @@ def are_pixels(batch: Tensor) -> bool:
     return batch.dtype == torch.uint8 or bool(batch.is_floating_point() and -0.01 <= batch.min() <= batch.max() <= 1.01)
 
 
-def _first_outputs(network: Network, data: Artifact, device: torch.device) -> ModelOutputs:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)  # so that a random model repeats itself
-        return infer(network, [stored_images(data).take(range(TRIED))], device)
-
-
-def computes_as_stored(model: Artifact, data: Artifact, record: Artifact) -> bool:
-    """Whether the model gives, within rounding, the first outputs of `record`, which `screen` or `features` made."""
-    network = load_network(model, "best", CPU)
-    rounding = max(
-        1e-4, *(4 * torch.finfo(own.dtype).eps for own in network.parameters() if own.is_floating_point()), 0
-    )
-    for name, now in _first_outputs(network, data, CPU)._asdict().items():
-        before = StoredArray(record / "outputs.safetensors", name).take(range(TRIED))
-        if before.shape != now.shape or (now - before).norm() > rounding * before.norm():
-            return False
-    return True
-
-
 @step(version=2)
 def screen(job: Job, data: Artifact, model: Model) -> None:
     """Saves the first outputs, and from a sample a checksum of the features and the signs of a mistaken setup."""
     images, labels, device = stored_images(data), load_labels(data), job.runtime.device
     network, size, classes = load_network(model, "best", device), batch_size(device, images.shape), data.json("classes")
     assert isinstance(network, Wrapped)
-    job.save_arrays("outputs", **_first_outputs(network, data, device)._asdict())
+    job.save_arrays("outputs", **first_outputs(network, data, device)._asdict())
     rows = balanced_rows(labels, SCREENED).tolist()
 
     def predictions(candidate: Wrapped, rows: list[int]) -> Tensor:

@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +16,11 @@ from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Source
 from pnka.engine.store import Store
 from pnka.errors import InputError, noted_warnings, require, warn
+from pnka.models.behavior import TRIED, behaviors, computes_as_stored
 from pnka.models.checkpoints import Checkpoint, read_checkpoint
 from pnka.models.external import External, Wrapped
-from pnka.models.stages import checkpoint, features
-from pnka.models.trial import TRIED, computes_as_stored, screen, takes_channels_last, traits_of
+from pnka.models.stages import checkpoint, features, load_network
+from pnka.models.trial import CPU, screen, takes_channels_last, traits_of
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.given.intake import Given, computed, require_enough, save_study
 from pnka.pipeline.given.outline import given_outline, paired_off
@@ -73,9 +73,11 @@ def study_checkpoints(
         try:
             save_study(out, {**outputs, MANIFEST: json.dumps(manifest, indent=1)}, finished.complete, inputs)
         except InputError as error:
-            causes = dict.fromkeys(finished.failures.values())
-            raise InputError("\n".join([*causes, str(error)])) from None
-        log_outcome(finished, out)
+            if finished.status != "stopped":
+                raise InputError("\n".join([*dict.fromkeys(finished.failures.values()), str(error)])) from None
+            log.warning("The time is up. %s", error)
+        else:
+            log_outcome(finished, out)
     return finished
 
 
@@ -108,21 +110,16 @@ def _given(
     channels_last = takes_channels_last(network, images.take([0, 0]))
     known = replace(architecture, channels_last=channels_last, probabilities=network.probabilities or None).identified()
 
-    # The same source and weights can compute something else, by a file or a variable that they read. Each such
-    # behavior gets a number in the key, and the first has none.
-    for behavior in count():
-        code = (known.code or {}) | ({"_behavior": str(behavior)} if behavior else {})
-        stage = checkpoint.of(
-            name, file=Source("checkpoint", (file.absolute(),)), architecture=replace(known, code=code)
-        )
+    for numbered in behaviors(known):
+        stage = checkpoint.of(name, file=Source("checkpoint", (file.absolute(),)), architecture=numbered)
         (model,) = computed(resolver, stage)
         inputs = {"data": dataset.images, "model": stage}
         records = [screen.of(name, **inputs), features.of(name, **inputs, weights=settings.for_studies.weights)]
         resolver.find_cached(records)
         record = next((resolver.artifacts[own] for own in records if own in resolver.artifacts), None)
-        if record is None or computes_as_stored(model, data, record):
+        if record is None or computes_as_stored(load_network(model, "best", CPU), data, record):
             break
-    if behavior and record is None:
+    if numbered is not known and record is None:
         log.info("%s no longer computes what the store holds for it, so its work is done again", name)
     return Given(Member(name, stage), architecture.name, replace(traits, facts=[*traits.facts, *facts]))
 

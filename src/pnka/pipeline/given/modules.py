@@ -19,10 +19,11 @@ from pnka.engine.runtime import Runtime
 from pnka.engine.stage import Opaque
 from pnka.engine.store import Store
 from pnka.errors import InputError, noted_warnings, require, warn
+from pnka.models.behavior import TRIED
 from pnka.models.capture.layers import Layer
 from pnka.models.capture.modes import evaluating
 from pnka.models.external import Wrapped
-from pnka.models.trial import TRIED, are_pixels, traits_of
+from pnka.models.trial import are_pixels, traits_of
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
 from pnka.pipeline.given.intake import Given, computed, here, save_study
 from pnka.pipeline.given.outline import given_outline, paired_off, study_settings
