@@ -110,12 +110,12 @@ def sharing(directions, strength=1000, rotated=False):
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-@pytest.mark.parametrize(("directions", "finding"), [(1, "one direction holds 100.0%"), (3, "3 of 35 features hold")])
+@pytest.mark.parametrize(("directions", "finding"), [(1, "one direction holds 100.0%"), (3, "3 directions hold")])
 def test_a_dominant_direction_warns_and_standardize_removes_it(directions, finding, kernel):
     A, B = sharing(directions)
-    with pytest.warns(PnkaWarning, match=f"{finding}.*standardize=True"):
+    with pytest.warns(PnkaWarning, match=f"{finding}.*beyond_dominant"):
         result = compare_features(A, B, kernel=kernel)
-    assert result.mean > 0.99
+    assert result.mean > 0.99 and abs(result.summary()["beyond_dominant"]) < 0.02
     assert finding in result.summary()["cautions"][0]
     assert compare_features(A, B, kernel=kernel, standardize=True).mean < 0.25
 
@@ -132,7 +132,7 @@ def test_standardize_reaches_every_measure():
 
 
 def test_a_dominant_direction_that_standardize_leaves_still_warns():
-    with pytest.warns(PnkaWarning, match="even after standardize"):
+    with pytest.warns(PnkaWarning, match="one direction holds"):
         compare_features(*sharing(1, rotated=True), standardize=True)
 
 

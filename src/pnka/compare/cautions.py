@@ -4,19 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import torch
+import pandas as pd
 
-from pnka.measures.dominance import Dominance
 from pnka.measures.matrix import Matrix
 from pnka.measures.neighbors import many_neighbors_caution
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 
 HIGH_CHANCE = 0.5
-NEARLY_ALL = 0.9
-# Among a handful of features, such as logits, one direction often holds most of the kernel and hides little.
-HANDFUL, NEARLY_ALL_OF_A_HANDFUL = 16, 0.99
-SAME_WITHIN = 1e-4  # of a feature's range
+ROUNDING = 1e-5  # scores are only this accurate
 CHANCE, DOMINANCE = "chance", "dominance"
 
 
@@ -36,7 +32,7 @@ def cautions_of(
     found |= {CHANCE: _high_chance(pair.chance), DOMINANCE: _dominance(pair, ways_out)}
     found["packed"] = _packed_bits(pair.a, pair.b) or _packed_bits(pair.b, pair.a)
     if any(MEASURES[name].uses_neighbors for name in scores):
-        found["neighbors"] = many_neighbors_caution(pair.k, len(pair))
+        found["neighbors"] = many_neighbors_caution(pair.k, len(pair if pair.reference is None else pair.reference))
     return {kind: text for kind, text in found.items() if text}
 
 
@@ -69,37 +65,16 @@ def _high_chance(chance: float) -> str:
 
 
 def _dominance(pair: Pair, ways_out: bool) -> str:
-    findings = [finding for finding in map(_what_dominates, (pair.a, pair.b), pair.dominance) if finding]
-    if not findings or _same_values(pair.a, pair.b):
+    if pair.dominant is None or pair.beyond is None:
         return ""
-    way_out = (
-        "That is so even after standardize; the neighbor overlap (neighbors=K or --neighbors K) may say more."
-        if pair.a.standardize
-        else "To give every feature the same weight, pass standardize=True or --standardize."
+    beyond = pd.Series(MEASURES["unbiased"].scores(pair.beyond))
+    if not (beyond < 1 - ROUNDING).any():  # nothing is hidden
+        return ""
+    count, (first, second) = pair.dominant
+    finding = (
+        "A dominant direction hides other changes, so that even unrelated inputs can score near 1: "
+        f"{'one direction holds' if count == 1 else f'{count} directions hold'} {first:.1%} of the kernel of "
+        f"{pair.a.name} and {second:.1%} of that of {pair.b.name}. "
+        f"The rest has an unbiased score of {beyond.mean():z.3f}."
     )
-    listed = "; ".join(findings)
-    finding = f"A dominant direction hides other changes, so that even unrelated inputs can score near 1: {listed}."
-    return f"{finding} {way_out}" if ways_out else finding
-
-
-def _what_dominates(matrix: Matrix, shares: Dominance) -> str:
-    limit = NEARLY_ALL if matrix.width > HANDFUL else NEARLY_ALL_OF_A_HANDFUL
-    if matrix.width > 1 and shares.direction >= limit:
-        return f"one direction holds {shares.direction:.1%} of the kernel of {matrix.name}"
-    for count, share in enumerate(shares.features, start=1):
-        if share >= limit and 8 * count <= matrix.width:
-            return f"{count} of {matrix.width:,} features hold {share:.1%} of the kernel of {matrix.name}"
-    return ""
-
-
-def _same_values(a: Matrix, b: Matrix) -> bool:
-    """Whether every feature agrees but for rounding, in which case nothing can be hidden."""
-    if a.width != b.width:
-        return False
-    low = high = a.read(slice(0, 1)).double().squeeze(0)
-    difference = torch.zeros_like(low)
-    for rows in a.row_spans():
-        block = a.read(rows).double()
-        low, high = low.minimum(block.amin(dim=0)), high.maximum(block.amax(dim=0))
-        difference = difference.maximum((block - b.read(rows)).abs().amax(dim=0))
-    return bool((difference <= SAME_WITHIN * (high - low)).all())
+    return f"{finding} To rank the points by it, sort by the column beyond_dominant." if ways_out else finding

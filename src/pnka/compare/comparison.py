@@ -10,6 +10,7 @@ from pnka.compare.cautions import cautions_of
 from pnka.compare.many import over_all_pairs, over_pairs
 from pnka.compare.noise import beyond_noise, require_seeds
 from pnka.compare.result import Comparison
+from pnka.compare.scored import BEYOND
 from pnka.compare.scoring import Scoring
 from pnka.errors import require, warn
 from pnka.measures.matrix import Matrix
@@ -53,6 +54,8 @@ def compare_pair(
     scores = {measure.name: measure.scores(pair) for measure in scoring.chosen}
     _require_some(scores, scoring.score)
     doubts, noise = cautions_of(pair, scores, points.ids), None
+    if pair.beyond is not None:
+        scores[BEYOND] = MEASURES["unbiased"].scores(pair.beyond)
     if baselines:
         require_seeds(pair, baselines)
         noise = beyond_noise(pair, baselines, scoring.score, scoring.false_alarm_rate)

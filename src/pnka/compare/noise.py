@@ -25,22 +25,27 @@ def beyond_noise(pair: Pair, seeds: Sequence[Matrix], score: str, false_alarm_ra
     """
     others = [pair.b, *(seed.standardized(pair.a.standardize) for seed in seeds)]
 
-    def scores_among(reference: np.ndarray | None) -> np.ndarray:
-        pairs = (
+    def pairs_among(reference: np.ndarray | None) -> list[Pair]:
+        return [
             Pair(pair.a, other, kernel=pair.kernel, bandwidth=pair.bandwidth, k=pair.k, reference=reference)
             for other in others
-        )
-        return np.array([MEASURES[score].scores(own) for own in pairs])
+        ]
 
-    scores = scores_among(pair.reference)
-    p_value, flagged = _judge(scores, false_alarm_rate)
+    def judged(pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        scores = np.array([MEASURES[score].scores(own) for own in pairs])
+        if pair.beyond is None:
+            return scores, *_judge([scores], false_alarm_rate)
+        hidden = np.array([MEASURES["unbiased"].scores(own.beyond or own) for own in pairs])
+        return scores, *_judge([scores, hidden], false_alarm_rate)
+
+    scores, p_value, flagged = judged(pairs_among(pair.reference))
     # A point that moves is in every other point's kernel row, and drags their scores down too. So the points are
     # judged again, against the unflagged ones only; or, if those are too few, against the steadier half.
     for _ in range(RESCORINGS if pair.reference is None else 0):
         if flagged.any():
             count = max(int((~flagged).sum()), len(flagged) // 2, MIN_ROWS + 1, pair.k + 1)
             steadiest_first = np.lexsort((-scores[0], flagged))
-            p_value, flagged = _judge(scores_among(np.sort(steadiest_first[:count])), false_alarm_rate)
+            _, p_value, flagged = judged(pairs_among(np.sort(steadiest_first[:count])))
     usual = scores[1:].mean(axis=0)
     return pd.DataFrame(
         {f"seed_{score}": usual, "drop": usual - scores[0], "p_value": p_value, "beyond_noise": flagged}
@@ -66,8 +71,15 @@ def require_seeds(pair: Pair, seeds: Sequence[Matrix]) -> None:
         )
 
 
-def _judge(scores: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
-    """p-values and flags from (1 + seeds, N) scores, B's first."""
+def _judge(aspects: list[np.ndarray], rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """p-values and flags. A change may show in any of several kinds of score, which share the false alarms."""
+    p_values, are_lower = zip(*map(_test, aspects), strict=True)
+    shared = np.minimum(len(aspects) * np.array(p_values), 1)
+    return np.fmin.reduce(shared), ((shared <= rate) & are_lower).any(axis=0)
+
+
+def _test(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From (1 + seeds, N) scores, B's first: each point's p-value, and whether B's is lower than the seeds'."""
     # Noise grows with the distance from 1, so distances are compared by their ratio.
     distances = np.log(np.maximum(1 - scores, _FLOOR))
     changed, noise = distances[0], distances[1:]
@@ -79,4 +91,4 @@ def _judge(scores: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
         null = (noise - (noise.sum(axis=0) - noise) / (len(noise) - 1)).ravel()
     null = np.sort(null[~np.isnan(null)])
     p_value = np.where(np.isnan(excess), np.nan, (1 + len(null) - np.searchsorted(null, excess)) / (1 + len(null)))
-    return p_value, (p_value <= rate) & (changed > noise.mean(axis=0))
+    return p_value, changed > noise.mean(axis=0)

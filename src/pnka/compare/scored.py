@@ -2,26 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
+from pnka.compare.cautions import ROUNDING
 from pnka.compare.clusters import changed_clusters
 from pnka.compare.groups import interval, ranked_groups
 from pnka.compare.many import Models
 from pnka.compare.scoring import NEIGHBORS, Scoring
 from pnka.compare.vectors import Vectors, compare_vectors
 from pnka.errors import require
-from pnka.measures import nearest_neighbors
+from pnka.measures.directions import nearest
 from pnka.measures.intervals import estimate
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
+from pnka.measures.precision import full_precision
 from pnka.measures.registry import MEASURES
 from pnka.points.groups import group_table
 from pnka.points.points import Points
 from pnka.points.selection import column_of
 
-ROUNDING = 1e-5  # scores are only this accurate
 TYPICAL = 3  # members of a cluster
 BEYOND, IN_REFERENCE = "beyond_dominant", "in_reference"
 
@@ -109,7 +111,7 @@ class Scored:
     @property
     def top_direction_share(self) -> tuple[float, ...]:
         """For A and B, how much of the linear kernel one direction holds at least."""
-        return tuple(shares.direction for shares in self.pair.dominance)
+        return self.pair.top_shares
 
     @cached_property
     def unbiased_interval(self) -> tuple[float, float]:
@@ -163,7 +165,8 @@ class Scored:
     @property
     def can_flag(self) -> bool:
         """Whether the baselines give enough scores for a p-value to reach the false-alarm rate."""
-        return 1 / (1 + self.baseline_count * (len(self.ids) - self.undefined)) <= self.scoring.false_alarm_rate
+        tests = 1 if self.beyond_dominant is None else 2
+        return tests / (1 + self.baseline_count * (len(self.ids) - self.undefined)) <= self.scoring.false_alarm_rate
 
     @property
     def labels(self) -> np.ndarray | None:
@@ -262,9 +265,14 @@ class Scored:
             (`a_in_b`, `b_in_a`). If the points have a `text`, also `text_a` and `text_b`.
         """
         require(str(id) in self.ids, f"There is no point with the id {str(id)!r}. The first id is {self.ids[0]!r}.")
-        k = (self.scoring.k or min(NEIGHBORS, len(self.ids) - 1)) if k is None else k
+        among = np.arange(len(self.ids)) if self.pair.reference is None else self.pair.reference
+        k = (self.scoring.k or min(NEIGHBORS, len(among) - 1)) if k is None else k
+        require(isinstance(k, Integral) and 1 <= k < len(among), f"k must be from 1 to {len(among) - 1}, not {k!r}")
         rows = np.array([self.ids.index(str(id))])
-        (a,), (b,) = (nearest_neighbors(space, rows, k, centered=False) for space in self.spaces)
+        for side in self.pair.sides:
+            require(side.directions.read(rows).any(), f"{id!r} is all zeros in {side.matrix.name}: it has no cosine")
+        with full_precision(self.pair.a.device):
+            (a,), (b,) = (nearest(side.directions, rows, k, among=among)[0] for side in self.pair.sides)
         table = {"a": [self.ids[row] for row in a], "b": [self.ids[row] for row in b]}
         table |= {"a_in_b": np.isin(a, b).tolist(), "b_in_a": np.isin(b, a).tolist()}
         if "text" in self.annotations:

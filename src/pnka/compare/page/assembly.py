@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,7 @@ from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
 from pnka.measures.precision import full_precision
 from pnka.measures.registry import MEASURES
+from pnka.measures.rows import Placement
 from pnka.points.thumbnails import Thumbnails
 from pnka.report.explorer.content import Breakdown, Content, Map, View
 from pnka.report.explorer.document import render
@@ -45,7 +47,7 @@ def page_html(
     detailed = coverage.detailed_rows(ranked, len(matrices))
     # Beside a column of neighbor overlap, the neighbors are those that it counts.
     centered = scoring.k is None or scoring.standardize
-    spaces = _spaces(matrices, detailed, scoring.k or NEIGHBORS, centered)
+    spaces = _spaces(matrices, detailed, scoring.k or NEIGHBORS, centered, first.pair.reference)
     linked = coverage.linked_rows(detailed, [space.neighbors for space in spaces.values()])
     views = [
         _view(cell, (a, b), (spaces[0, a], spaces[1, b]), _breakdowns(cell, alone=len(cells) == 1))
@@ -72,14 +74,20 @@ def page_html(
 
 @torch.no_grad()
 def _spaces(
-    matrices: dict[tuple[int, str], Matrix], detailed: np.ndarray, k: int, centered: bool
+    matrices: dict[tuple[int, str], Matrix], detailed: np.ndarray, k: int, centered: bool, among: np.ndarray | None
 ) -> dict[tuple[int, str], Map]:
     first = next(iter(matrices.values()))
+    k = min(k, MAX_NEIGHBORS, len(first if among is None else among) - 1)
     with full_precision(first.device):
         directions = [Directions(matrix) for matrix in matrices.values()]
-        searched = directions if centered else [Directions(matrix, centered=False) for matrix in matrices.values()]
         progress = partial(tqdm, desc="neighbors for the page", leave=False, disable=None, delay=3)
-        found = [nearest(space, detailed, min(k, MAX_NEIGHBORS, len(first) - 1), progress) for space in searched]
+        found = []
+        for matrix in matrices.values():
+            searched = Directions(matrix, centered, Placement.among(matrix, among).points)
+            neighbors, cosines = nearest(searched, detailed, k, progress, among)
+            is_zero = Directions(replace(matrix, standardize=False), centered=False).directionless().cpu().numpy()
+            cosines[is_zero[detailed]] = 0  # which the page shows as having no neighbors
+            found.append((neighbors, cosines))
         positions = maps.aligned_projections(directions)
     if len(detailed) == len(first):
         positions = maps.gathered(positions, [neighbors for neighbors, _ in found])
