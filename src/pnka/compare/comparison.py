@@ -1,18 +1,20 @@
 """From features whose rows are aligned to a `Comparison`. Every way of comparing ends here."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import torch
 
 from pnka.compare.cautions import cautions_of
-from pnka.compare.many import over_all_pairs, over_pairs
+from pnka.compare.many import Models
 from pnka.compare.noise import beyond_noise, require_seeds
 from pnka.compare.result import Comparison
 from pnka.compare.scored import BEYOND
 from pnka.compare.scoring import Scoring
 from pnka.errors import require, warn
+from pnka.measures.many import Many
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
@@ -59,9 +61,8 @@ def compare_pair(
     if baselines:
         require_seeds(pair, baselines)
         noise = beyond_noise(pair, baselines, scoring.score, scoring.false_alarm_rate)
-    return Comparison(
-        pair, points, scoring, pd.DataFrame(scores), noise, len(baselines), {**facts, **points.facts}, doubts
-    )
+    compared = {**facts, **points.facts}
+    return Comparison(pair, points, scoring, pd.DataFrame(scores), compared, doubts, noise, len(baselines))
 
 
 @torch.no_grad()
@@ -72,22 +73,23 @@ def _compare_many(
     pairs: Sequence[tuple[int, int]] | None,
     facts: Mapping[str, str],
 ) -> Comparison:
-    names, options = [matrix.name for matrix in matrices], scoring.pair_options(points)
+    names = [matrix.name for matrix in matrices]
     require(len(set(names)) == len(names), f"The model {max(names, key=names.count)} is given more than once")
-    if pairs is None:
-        scores, models = over_all_pairs(matrices, scoring.chosen, **options)
-    else:
-        scores, models = over_pairs(matrices, pairs, scoring.chosen, **options)
+    many = Many(matrices, **scoring.pair_options(points))
+    agreement = many.agreement(scoring.chosen, pairs)
+    scores = {name: own.of_points for name, own in agreement.items()}
     _require_some(scores, scoring.score)
+    models = Models(pd.DataFrame(agreement["unbiased"].of_models, names, names))
     shown = pairs[0] if pairs else models.least_similar
+
     # What can be said against a score lies in one model's features, so it is enough to see each model once.
     others = [place for place in range(len(matrices)) if place not in shown]
-    seen = [shown, *zip(others[::2], [*others[1::2], shown[0]], strict=False)]
-    checked = [Pair(matrices[first], matrices[second], **options) for first, second in seen]
-    doubts = {kind: text for pair in checked[::-1] for kind, text in cautions_of(pair, scores, points.ids).items()}
-    return Comparison(
-        checked[0], points, scoring, pd.DataFrame(scores), None, 0, {**facts, **points.facts}, doubts, models
-    )
+    seen = [many.pair(*pair) for pair in (shown, *zip(others[::2], [*others[1::2], shown[0]], strict=False))]
+    doubts = {kind: text for pair in seen[::-1] for kind, text in cautions_of(pair, scores, points.ids).items()}
+    if any(pair.beyond for pair in seen):
+        every = (many.pair(*pair) for pair in pairs or combinations(range(len(matrices)), 2))
+        scores[BEYOND] = np.mean([MEASURES["unbiased"].scores(pair.beyond or pair) for pair in every], axis=0)
+    return Comparison(seen[0], points, scoring, pd.DataFrame(scores), {**facts, **points.facts}, doubts, models=models)
 
 
 def _require_some(scores: Mapping[str, np.ndarray], name: str) -> None:

@@ -1,16 +1,14 @@
-"""More than two models: each point's mean over their pairs, and how the models stand to each other."""
+"""How more than two models stand to each other."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from pnka.measures.matrix import Matrix
-from pnka.measures.pair import Pair
-from pnka.measures.registry import Measure
+from pnka.measures.many import farthest
+
+LEVEL = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +16,6 @@ class Models:
     """`matrix` has the mean unbiased score of each pair, by the models' names, and NaN for one that is not scored."""
 
     matrix: pd.DataFrame
-    odd_one_out: str | None = None
-    finding: str = ""
 
     @property
     def pair_count(self) -> int:
@@ -27,27 +23,31 @@ class Models:
 
     @property
     def least_similar(self) -> tuple[int, int]:
-        values = np.where(np.tri(len(self.matrix)), np.inf, self.matrix.fillna(np.inf))
-        first, second = np.unravel_index(values.argmin(), values.shape)
-        return (int(first), int(second)) if first < second else (0, 1)
+        firsts, seconds = np.triu_indices(len(self.matrix), 1)
+        lowest = self.matrix.fillna(np.inf).to_numpy()[firsts, seconds].argmin()
+        return int(firsts[lowest]), int(seconds[lowest])
 
+    @cached_property
+    def _farthest(self) -> tuple[str, float]:
+        """The model, and how often one of so many models of a kind lies as far out. NaN if pairs are missing."""
+        from scipy.special import stdtr
 
-def over_pairs(
-    matrices: Sequence[Matrix], pairs: Sequence[tuple[int, int]], measures: Sequence[Measure], **options: Any
-) -> tuple[dict[str, np.ndarray], Models]:
-    """Each measure's (N,) means over some of the pairs. `options` are the keywords of `Pair`."""
-    means = {measure.name: np.zeros(len(matrices[0])) for measure in measures}
-    table = np.where(np.eye(len(matrices)), 1, np.nan)
-    for first, second in pairs:
-        pair = Pair(matrices[first], matrices[second], **options)
-        scores = {measure.name: measure.scores(pair) for measure in measures}
-        means = {name: total + scores[name] / len(pairs) for name, total in means.items()}
-        table[first, second] = table[second, first] = pd.Series(scores["unbiased"]).mean()
-    names = [matrix.name for matrix in matrices]
-    return means, Models(pd.DataFrame(table, names, names))
+        model, statistic, freedom = farthest(self.matrix.to_numpy())
+        return self.matrix.index[model], float(np.minimum(1, len(self.matrix) * stdtr(freedom, -statistic)))
 
+    @property
+    def odd_one_out(self) -> str | None:
+        name, p_value = self._farthest
+        return name if p_value <= LEVEL else None
 
-def over_all_pairs(
-    matrices: Sequence[Matrix], measures: Sequence[Measure], **options: Any
-) -> tuple[dict[str, np.ndarray], Models]:
-    return over_pairs(matrices, list(combinations(range(len(matrices)), 2)), measures, **options)
+    @property
+    def finding(self) -> str:
+        name, p_value = self._farthest
+        if self.odd_one_out is None:
+            return "" if np.isnan(p_value) else f"No model stands apart by more than chance (p = {p_value:.2g})."
+        others = self.matrix.drop(index=name)
+        among = others.drop(columns=name).to_numpy()[np.triu_indices(len(others), 1)]
+        return (
+            f"{name} stands apart (p = {p_value:.2g}): it scores {others[name].mean():.3f} with the others, "
+            f"and they score {among.mean():.3f} with each other."
+        )

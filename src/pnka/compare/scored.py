@@ -44,10 +44,10 @@ class Scored:
     points: Points
     scoring: Scoring
     measures: pd.DataFrame
-    noise: pd.DataFrame | None
-    baseline_count: int
     compared: dict[str, str]
     doubts: dict[str, str]
+    noise: pd.DataFrame | None = None
+    baseline_count: int = 0
     models: Models | None = None  # if there are more than two
 
     @property
