@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from definitions import plain_pnka
+from definitions import plain_pnka, related_pair
 from numpy.testing import assert_allclose
 from torch.utils.data import DataLoader
 
@@ -19,8 +19,7 @@ from pnka.measures.registry import MEASURES
 from pnka.models.hub import embedders, sources
 
 COUNT = 60
-NOISE = np.random.default_rng(0).normal(size=(2, COUNT, 400)).astype(np.float32)  # so wide that chance is high
-A, B = NOISE[0], NOISE[0] + NOISE[1]
+A, B = (values.astype(np.float32) for values in related_pair(COUNT, 8, 8))
 IDS = [f"{'cat' if row % 2 else 'dog'}/{row}.png" for row in range(COUNT)]
 TABLE = pd.DataFrame(
     {
@@ -30,8 +29,8 @@ TABLE = pd.DataFrame(
     }
 )
 SHUFFLED = TABLE.sample(frac=1, random_state=0)
-OPTIONS = {"measures": ["jaccard"], "score": "unbiased", "neighbors": 5, "reference": "class=0"}
-FLAGS = "--measures jaccard --score unbiased --neighbors 5 --reference class=0"
+OPTIONS = {"measures": ["jaccard"], "score": "unbiased", "neighbors": 12, "reference": "class=0"}
+FLAGS = "--measures jaccard --score unbiased --neighbors 12 --reference class=0"
 
 
 @pytest.fixture(autouse=True)
@@ -87,7 +86,7 @@ def test_every_route_gives_the_same_points_groups_scores_and_cautions(route, mon
     table, own = saved()
     assert_allclose(expected[["class", "size"]], TABLE[["class", "size"]])
     assert {group["column"] for group in summary["groups"]} == {"class", "size"}
-    assert summary["cautions"][0].startswith("Shuffled rows")
+    assert summary["cautions"][0].startswith("k = 12 neighbors are most")
     pd.testing.assert_frame_equal(table, expected, atol=1e-5)
     pd.testing.assert_frame_equal(pd.DataFrame(own["groups"]), pd.DataFrame(summary["groups"]), atol=1e-3)
     assert own["cautions"] == summary["cautions"]

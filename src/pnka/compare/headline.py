@@ -65,15 +65,15 @@ def findings(result: Scored) -> list[str]:
     if result.models is not None:
         return [*found, result.models.finding] if result.models.finding else found
     differences, are_close = result.vectors
-    listed = " and ".join(differences)
+    differ = f"B's vectors differ {' and '.join(differences)}"
     if result.unchanged:
         found.append(UNCHANGED)
     elif result.same_geometry and differences:
-        found.append(f"The geometry is the same, but B's vectors differ {listed}, and cannot be mixed with A's.")
+        found.append(f"The geometry is the same, but {differ}, and cannot be mixed with A's.")
     elif result.same_geometry:
         found.append("The points that are scored have the same values.")
     elif differences:
-        found.append(f"B's vectors differ {listed}{'' if are_close else ', and cannot be mixed with those of A'}.")
+        found.append(f"{differ}." if are_close else f"{differ}, and cannot be mixed with A's.")
     return found
 
 

@@ -247,7 +247,7 @@ class Scored:
         for number, rows in enumerate(clusters):
             members[rows] = number
         table = self.groups_by(pd.DataFrame({"cluster": members}) if clusters else pd.DataFrame())
-        table = table.sort_values("mean", ignore_index=True)
+        table = table[table["mean"] < self.mean].sort_values("mean", ignore_index=True)
         rows = pd.Series([clusters[number] for number in table["group"]], dtype=object)
         typical = rows.map(lambda own: [self.ids[row] for row in own[:TYPICAL]])
         table = table[["points", "mean", "low", "high"]].assign(typical=typical, rows=rows)
