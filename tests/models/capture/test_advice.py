@@ -38,11 +38,15 @@ def test_a_mask_that_is_twice_as_long_as_the_layer():
     model, sound = seeded(Listens, 3, 8, 2, stride=2), torch.randn(12, 3, 12)
     batches = [{"input_features": sound, "attention_mask": MASK.repeat_interleave(2, dim=1)}]
     assert_features(model, batches, advised(model, batches, ""), masked_mean(model(sound).transpose(1, 2)))
+    with pytest.warns(PnkaWarning, match="thinned out to fit"):
+        assert_features(model, batches, "", masked_mean(model(sound).transpose(1, 2)))
 
 
 def test_padding_that_no_mask_fits():
     model = seeded(nn.Sequential, nn.Embedding(30, 8, padding_idx=0))
     assert "Leave the padding out of the inputs, with one example in each batch" in told(model, [TOKENS], "0")
+    with pytest.warns(PnkaWarning, match="They are not pooled"):
+        assert_features(model, TOKENS.split(10), "0", masked_mean(model(TOKENS)))
     batches = [tokens[None, :length] for tokens, length in zip(TOKENS, LENGTHS, strict=True)]
     assert_features(model, batches, "0", masked_mean(model(TOKENS)))
 

@@ -97,14 +97,19 @@ def padding_token(tokens: Tensor, declared: int | None) -> int | None:
     """The id of which (B, T) `tokens` have runs at one end of their rows, and that is nowhere else."""
     commonest_at_the_ends = [int(tokens[:, end].mode().values) for end in (-1, 0)]
     for token in commonest_at_the_ends if declared is None else [declared, *commonest_at_the_ends]:
-        is_pad = tokens == token
-        if is_pad[:, 0].all():  # T5's decoder starts from the padding token, which is padding only if more follows
-            is_pad[:, 0] = is_pad[:, :2].all(dim=1)
+        is_pad = padded_with(token, tokens)
         runs = (is_pad.sum(dim=1) > 1).sum()
         least_runs = 1 if token == declared else 2  # one run of an ordinary token could be chance
         if runs >= least_runs and not is_pad.all(dim=1).any() and _has_padding_pattern(is_pad):
             return token
     return None
+
+
+def padded_with(token: int, tokens: Tensor) -> Tensor:
+    is_pad = tokens == token
+    if is_pad[:, 0].all():  # T5's decoder starts from the padding token, which is padding only if more follows
+        is_pad[:, 0] = is_pad[:, :2].all(dim=1)
+    return is_pad
 
 
 def _has_padding_pattern(mask: Tensor) -> bool:

@@ -11,7 +11,7 @@ from pnka.errors import require
 from pnka.models.capture.functions import Function
 from pnka.models.capture.layers import tensors_in
 from pnka.models.capture.names import is_sealed
-from pnka.models.capture.reading import PADDING_INCLUDED, Reader, Rows
+from pnka.models.capture.reading import Reader, Rows
 
 ROUNDING = 0.02  # of the features' length; bfloat16 stays within it
 # Of the examples' distance from their mean. In dynamic int8, MiniLM moves by 0.15 under ONNX and by up to 0.4 under
@@ -70,7 +70,7 @@ class Probe:
                 f"{reader.where} is not deterministic: the same examples gave other features in a second run, which "
                 f"lowers the scores. {_FIXED_MODE if is_sealed(self.model) else way_out}",
             )
-        elif share > NOTICEABLE and reader.compared.get("mask") != PADDING_INCLUDED:  # that has had its warning
+        elif share > NOTICEABLE and not reader.lacks_mask:  # that has had its warning
             # Dynamic quantization takes its scales from the batch, and a function may hide it.
             is_quantized = any("quantiz" in type(module).__module__ for module in self.model.modules())
             may_be_quantized = isinstance(self.model, Function) and distance < INT8_AT_MOST * _length(old)

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor
 
 from pnka.errors import InputError, require
+from pnka.models.capture import masks
 from pnka.models.capture.layers import Layer, subscript
 from pnka.models.capture.layouts import Survey
 from pnka.models.capture.pooling import Pooling, pool, pool_with, takes_mask
 from pnka.models.capture.tracing import Activation, Trace
-
-PADDING_INCLUDED = "none fits, so padding is included"
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Reader:
 
     Attributes:
         compared: The layer, pooling and mask that have been used, in words.
+        lacks_mask: There has been padding that no mask fits, and a warning of it.
     """
 
     def __init__(
@@ -45,6 +45,8 @@ class Reader:
         self.where = f"Layer {str(layer)!r} of {title}"
         self._layout = survey.layout(layer, self.where)
         self._width: int | None = None
+        self._pad_token: int | None = None
+        self.lacks_mask = False
         first = survey.trace.activation(layer)
         entry = subscript(first.keys) if any(isinstance(key, str) for key in first.keys) else ""
         self.compared = {"layer": f"{layer}{entry}", "pooling": "none"}
@@ -134,20 +136,42 @@ class Reader:
             self.compared["mask"] = fitting[0].name + (", for the decoder" if fitting[0].side == "target" else "")
             return fitting[0].values.to(activation.values.device)
         self.compared.setdefault("mask", "none")
-        padding = trace.sequences.padding(activation.moment, sequence)
-        if padding and any(length > 1 for length in sequence[1:]):
-            sign, longer_mask = padding
-            way_out = "Leave the padding out of the inputs, with one example in each batch."
-            if longer_mask:
-                declared = self.layer.written_with(f"mask={longer_mask!r}")
-                way_out = f"If the layer shortens that sequence evenly, say so: {declared}."
-            self.compared["mask"] = PADDING_INCLUDED
-            self._caution(
-                "padding",
-                f"{self.where} has shape {tuple(activation.values.shape)}, and no mask fits it: {sign}. Padding is "
-                f"included with the real positions. {way_out}",
+        real = self._likely_mask(sequence, activation, trace) if any(length > 1 for length in sequence[1:]) else None
+        return None if real is None else real.to(activation.values.device)
+
+    def _likely_mask(self, sequence: tuple[int, ...], activation: Activation, trace: Trace) -> Tensor | None:
+        """Where no mask fits: from the padding tokens, or from a mask that is a multiple of the layer's length."""
+        tokens, misfit = (
+            trace.sequences.tokens(activation.moment, sequence),
+            trace.sequences.misfit(activation.moment, sequence),
+        )
+        if tokens is not None and self._pad_token is None:
+            self._pad_token = masks.padding_token(tokens, trace.sequences.pad_token)
+        real, outcome = None, "Padding is included with the real positions."
+        way_out = "Leave the padding out of the inputs, with one example in each batch."
+        if tokens is not None and self._pad_token is not None:
+            sign = (
+                f"its tokens are padded with {self._pad_token}, but neither the batch nor any layer has a mask for them"
             )
-        return None
+            real, outcome = ~masks.padded_with(self._pad_token, tokens), "They are not pooled, but the model sees them."
+            self.compared["mask"] = f"the tokens other than {self._pad_token}"
+        elif misfit:
+            sign, length = (
+                f"{misfit.name} marks padding, but has shape {tuple(misfit.values.shape)}",
+                misfit.values.shape[1],
+            )
+            self.compared["mask"] = "none fits, so padding is included"
+            if len(sequence) == 2 and length > sequence[1]:
+                declared = self.layer.written_with(f"mask={misfit.name!r}")
+                way_out = f"If the layer shortens that sequence evenly, say so: {declared}."
+                if length % sequence[1] == 0 and len(misfit.values) == sequence[0]:
+                    real, outcome = misfit.values[:, :: length // sequence[1]], "It is thinned out to fit."
+                    self.compared["mask"] = f"{misfit.name}, thinned out"
+        else:
+            return None
+        self.lacks_mask, shape = True, tuple(activation.values.shape)
+        self._caution("padding", f"{self.where} has shape {shape}, and no mask fits it: {sign}. {outcome} {way_out}")
+        return real
 
     def _declared_mask(self, name: str, sequence: tuple[int, ...], trace: Trace) -> Tensor:
         real = trace.sequences.named(name)

@@ -60,7 +60,7 @@ class Sequences:
     """What one forward pass has been seen to receive."""
 
     def __init__(self, pad_token: int | None, has_decoder: bool) -> None:
-        self._pad_token, self._has_decoder = pad_token, has_decoder
+        self.pad_token, self._has_decoder = pad_token, has_decoder
         self._masks: list[Sighting] = []
         self._tokens: list[Sighting] = []
         self.now = Moment(0, "source")
@@ -79,7 +79,7 @@ class Sequences:
             if (real := self._real_positions(name, value, given)) is not None:
                 self._masks.append(Sighting(real, name, call, side))
             elif _are_ids(value) and name == "labels" and self._has_decoder and "decoder_attention_mask" not in given:
-                real = (value != _IGNORED_LABEL) & (value != self._pad_token)
+                real = (value != _IGNORED_LABEL) & (value != self.pad_token)
                 self._masks.append(Sighting(real, name, call, "target"))
             elif _are_ids(value) and (name.endswith("input_ids") or value is first_tensor(given)):
                 self._tokens.append(Sighting(value.clone(), name, call, side))
@@ -133,21 +133,13 @@ class Sequences:
         """Whether the batch's own order is not the longest first."""
         return any((seen.values.sum(dim=1).diff() > 0).any() for seen in self._masks[:1])
 
-    def padding(self, moment: Moment, shape: tuple[int, ...]) -> tuple[str, str | None] | None:
-        """A sign, in words, that a sequence with no mask has padding all the same, and any longer mask's name."""
-        tokens = self.tokens(moment, shape)
-        if tokens is not None and (pad_token := masks.padding_token(tokens, self._pad_token)) is not None:
-            sign = f"its tokens are padded with {pad_token}, but neither the batch nor any layer has a mask for them"
-            return sign, None
-        is_other_sequence = moment.side == "image" or (moment.side == "target" and tokens is not None)
-        for seen in self._masks:
-            if (seen.side == moment.side or not is_other_sequence) and not seen.values.all():
-                is_longer = len(shape) == 2 and seen.values.shape[1] > shape[1]
-                return (
-                    f"{seen.name} marks padding, but has shape {tuple(seen.values.shape)}",
-                    seen.name if is_longer else None,
-                )
-        return None
+    def misfit(self, moment: Moment, shape: tuple[int, ...]) -> Sighting | None:
+        """A mask of another shape, which shows that a sequence has padding although no mask fits it."""
+        is_other_sequence = moment.side == "image" or (
+            moment.side == "target" and self.tokens(moment, shape) is not None
+        )
+        related = (seen for seen in self._masks if seen.side == moment.side or not is_other_sequence)
+        return next((seen for seen in related if not seen.values.all()), None)
 
 
 def _padded_length(padded: Tensor | None, lengths: Tensor) -> int:
