@@ -21,6 +21,8 @@ footer: true # print the profile and the data under each figure; false for a pap
 seed: 0 # the first seed; each run takes the next two
 runs: 3
 weights: best # analyze each model's best or last epoch
+studies: null # which to run on the images, such as [similarity, perturbation]; null for all
+score: pnka # or any other registered measure, such as unbiased or jaccard
 kernel:
   name: linear # or rbf
   bandwidth: 1.0 # for rbf: a multiple of the median pairwise distance

@@ -13,7 +13,7 @@ from pnka.report.figures import write_figure
 from pnka.report.spreadsheets import write_csv
 from pnka.report.tables import write_table
 from pnka.studies.neighbors import Overlap
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Score
 from pnka.studies.similarity.scores import study_similarity
 
 FIGURES = {figure.name: figure for figure in paper_figures()}
@@ -21,7 +21,7 @@ ABOUT = {"about": pd.DataFrame({"data": ["made-up data"]})}
 
 
 def similarity(**options):
-    return {"similarity/cifar10/resnet18": study_similarity(seed_pairs(**options), LABELS, Kernel(), IDS) | ABOUT}
+    return {"similarity/cifar10/resnet18": study_similarity(seed_pairs(**options), LABELS, Score(), IDS) | ABOUT}
 
 
 def test_the_catalog_has_the_papers_figures_and_panels():

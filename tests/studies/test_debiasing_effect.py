@@ -9,7 +9,7 @@ from pnka.studies.debiasing import audit
 from pnka.studies.debiasing.audit import GLOVE, GN, GP, GP_GN
 from pnka.studies.debiasing.embedding import Embedding
 from pnka.studies.debiasing.tables import debiasing_effect
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Score
 
 LISTS = toy_lists()
 WORDS = sorted(LISTS.words())
@@ -45,7 +45,7 @@ def studied(runs, gp, control=None, lists=LISTS):
         embeddings = {GLOVE: vectors, GP: turned, GN: glove(seed + 10), GP_GN: vectors}
         controls = {GP: Embedding(WORDS, control(vectors))} if control else {}
         embeddings = {name: Embedding(WORDS, own) for name, own in embeddings.items()}
-        return audit.audit(embeddings, lists, "sembias", Kernel(), controls)
+        return audit.audit(embeddings, lists, "sembias", Score(), controls)
 
     return audit.combine_audits([run(seed) for seed in range(runs)], GLOVE)
 

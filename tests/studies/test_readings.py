@@ -17,7 +17,8 @@ from pnka.studies.neurons.estimates import combine_models
 from pnka.studies.neurons.probes import OWN_HEAD, PENALIZED, SGD, Labeled, logistic_predictions
 from pnka.studies.perturbation.perturbed import jointly, perturbed_features
 from pnka.studies.perturbation.study import obstacle
-from pnka.studies.settings import Ablation, Kernel
+from pnka.studies.score import Kernel
+from pnka.studies.settings import Ablation
 
 
 def subject(*overrides):

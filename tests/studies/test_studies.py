@@ -19,7 +19,8 @@ from pnka.studies.neurons.ablation import probe_neurons, rank_neurons
 from pnka.studies.neurons.estimates import combine_models
 from pnka.studies.neurons.probes import SGD_EPOCHS, Head, Labeled, sgd_predictions
 from pnka.studies.perturbation.scores import study_perturbation
-from pnka.studies.settings import Ablation, Kernel
+from pnka.studies.score import Kernel, Score
+from pnka.studies.settings import Ablation
 from pnka.studies.similarity.scores import lowest_points, study_similarity
 from pnka.studies.statistics import auroc_of_low, over_runs, spearman
 
@@ -60,7 +61,7 @@ def test_verdicts(rule, interval, verdict):
 
 
 def test_disagreement_and_errors_on_the_scrambled_points():
-    tables = study_similarity(seed_pairs(scrambled=EVERY_TENTH, wrong=EVERY_TENTH), LABELS, Kernel(), IDS)
+    tables = study_similarity(seed_pairs(scrambled=EVERY_TENTH, wrong=EVERY_TENTH), LABELS, Score(), IDS)
     claims = ["Disagreed points score lower", "Misclassified points score lower", "A few points are dissimilar"]
     assert set(verdicts("similarity", tables)[claims]) == {"reproduced"}
     assert set(verdicts("similarity", tables, evidence=False)[claims]) == {"not judged"}
@@ -69,13 +70,13 @@ def test_disagreement_and_errors_on_the_scrambled_points():
 
 
 def test_disagreement_and_errors_on_the_other_points():
-    tables = study_similarity(seed_pairs(scrambled=EVERY_TENTH, wrong=~EVERY_TENTH, noise=1), LABELS, Kernel(), IDS)
+    tables = study_similarity(seed_pairs(scrambled=EVERY_TENTH, wrong=~EVERY_TENTH, noise=1), LABELS, Score(), IDS)
     claims = ["Disagreed points score lower", "Misclassified points score lower", "Seeds give similar representations"]
     assert set(verdicts("similarity", tables)[claims]) == {"not reproduced"}
 
 
 def test_an_empty_group_is_not_testable():
-    found = verdicts("similarity", study_similarity(seed_pairs(), LABELS, Kernel(), IDS))
+    found = verdicts("similarity", study_similarity(seed_pairs(), LABELS, Score(), IDS))
     assert found["Disagreed points score lower"] == "not testable"
     assert set(found[["Seeds give similar representations", "Mean PNKA matches CKA"]]) == {"reproduced"}
 
@@ -88,7 +89,7 @@ def test_neighbors(rotated, cosine_verdict):
         second = first + np.linspace(0, 2, COUNT)[:, None] * generator.normal(size=first.shape)
         second = second @ stats.ortho_group.rvs(8, random_state=generator) if rotated else second
         runs.append(tuple(ModelOutputs(torch.tensor(x), torch.zeros(COUNT, 4)) for x in (first, second)))
-    tables = study_neighbors(runs, study_similarity(runs, LABELS, Kernel(), IDS)["points"], ["cosine", "l2"])
+    tables = study_neighbors(runs, study_similarity(runs, LABELS, Score(), IDS)["points"], ["cosine", "l2"])
     found = verdicts("neighbours", tables)
     assert found["PNKA tracks neighbour overlap"] == "reproduced"
     assert (found["Plain cosine does not track neighbour overlap"] == "not reproduced") == (
@@ -100,7 +101,7 @@ def test_neighbors(rotated, cosine_verdict):
 @pytest.mark.parametrize(("noises", "verdict"), [((0.05, 1), "reproduced"), ((1, 0.05), "not reproduced")])
 def test_perturbation(noises, verdict):
     clean, perturbed = seed_pairs(noise=noises[0]), seed_pairs(noise=noises[1], wrong=~EVERY_TENTH)
-    tables = study_perturbation(clean, perturbed, LABELS, Kernel(), seed=0)
+    tables = study_perturbation(clean, perturbed, LABELS, Score(), seed=0)
     assert verdicts("blur", tables).tolist() == [verdict] * 3
     points = tables["points"].query("run == 0 and share == 0.5")
     reference = clean[0][0].features, clean[0][1].features
@@ -150,7 +151,7 @@ def audited(moved, seed):
         changed[[rows[male], rows[female]], 0] = 9, -9
     changed = changed @ stats.ortho_group.rvs(12, random_state=generator)
     pair = {"GloVe": debiasing.Embedding(WORDS, vectors), "GN-GloVe": debiasing.Embedding(WORDS, changed)}
-    return debiasing.audit(pair, LISTS, "vocabulary", Kernel())
+    return debiasing.audit(pair, LISTS, "vocabulary", Score())
 
 
 @pytest.mark.parametrize("runs", [3, 1])
@@ -166,7 +167,7 @@ def test_debiasing(moved, verdict, runs, monkeypatch):
 def test_omega_and_missing_words():
     vectors = np.random.default_rng(0).normal(size=(len(WORDS), 5))
     longer = debiasing.Embedding(["new" if word == "pilot3" else word for word in WORDS], 2 * vectors)
-    tables = debiasing.audit({"A": debiasing.Embedding(WORDS, vectors), "B": longer}, LISTS, "sembias", Kernel())
+    tables = debiasing.audit({"A": debiasing.Embedding(WORDS, vectors), "B": longer}, LISTS, "sembias", Score())
     np.testing.assert_allclose(tables["words"][["omega", "omega_unit", "pnka", "cosine"]] - [3, 1, 1, 1], 0, atol=1e-9)
     assert tables["missing"].to_numpy().tolist() == [
         ["B", "A", "pilot3"],
@@ -178,20 +179,20 @@ def test_omega_and_missing_words():
 
 def test_the_rbf_kernel_reaches_the_studies():
     first, second = (model_outputs(seed, noise=1).features for seed in (0, 1))
-    assert np.abs(Kernel("rbf", 0.2).pnka(first, second) - Kernel().pnka(first, second)).mean() > 0.05
+    assert np.abs(Score(Kernel("rbf", 0.2))(first, second) - Score()(first, second)).mean() > 0.05
 
 
 def test_a_shift_that_both_models_share_raises_scores_until_it_is_taken_out():
     clean = seed_pairs(noise=0.5)
     shifted = [tuple(ModelOutputs(own.features + 4 * own.features[0], own.logits) for own in run) for run in clean]
-    value = study_perturbation(clean, shifted, LABELS, Kernel(), 0)["estimates"].set_index("statistic")["value"]
+    value = study_perturbation(clean, shifted, LABELS, Score(), 0)["estimates"].set_index("statistic")["value"]
     assert value["auroc_perturbed"] < 0.2
     assert value["auroc_without_shift"] == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_single_pair_resamples_images_and_says_so():
     (run,) = seed_pairs(scrambled=EVERY_TENTH, wrong=EVERY_TENTH, noise=0.5)[:1]
-    tables = study_similarity([run], LABELS, Kernel(), IDS)
+    tables = study_similarity([run], LABELS, Score(), IDS)
     estimates, scores = tables["estimates"].set_index("statistic"), tables["points"].pnka
     assert estimates["value"]["cka"] == pytest.approx(float(cka(run[0].features, run[1].features)))
     assert (estimates.high - estimates.low)["mean_pnka"] == pytest.approx(2 * 1.96 * scores.sem(), rel=0.15)
@@ -209,7 +210,7 @@ def test_a_level_needs_the_same_verdict_in_both_forms(twin, verdict):
 
 def test_the_unbiased_twins_equal_the_measures():
     (run,) = seed_pairs(noise=1)[:1]
-    value = study_similarity([run, run], LABELS, Kernel(), IDS)["estimates"].set_index("statistic")["value"]
+    value = study_similarity([run, run], LABELS, Score(), IDS)["estimates"].set_index("statistic")["value"]
     first, second = run[0].features, run[1].features
     assert value["cka_unbiased"] == pytest.approx(float(cka(first, second, unbiased=True)))
     mean = float(pnka(first, second, unbiased=True).mean())

@@ -40,6 +40,7 @@ PERTURBATION: Config = {
     "attacked": "first",
 }
 ANALYSIS: Config = {
+    "score": "pnka",
     "kernel": {"name": "linear", "bandwidth": 1},
     "ablation": {
         "image_fraction": 0.01,
@@ -99,7 +100,7 @@ def _differences(config: Config) -> Iterator[str]:
     if config["dataset"]["names"]:
         yield from _image_differences(config)
     else:
-        yield from _sentence("Analysis", {"kernel": config["kernel"]}, ANALYSIS)
+        yield from _sentence("Analysis", {name: config[name] for name in ("score", "kernel")}, ANALYSIS)
     if words["source"] in ("trained", "toy"):
         glove = words["glove"]
         yield f"Word embeddings are ours: {glove['dimensions']} dimensions, {glove['epochs']} epochs (paper: 300, 100)."

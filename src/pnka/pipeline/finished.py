@@ -67,7 +67,9 @@ class Finished:
             return Judgment(note=case.obstacle or "")
         evidence = self.about(case.result).evidence and self.settings.profile != "smoke"
         estimates, cautions = (_of_model(table, case.model) for table in (result.table("estimates"), _cautions(result)))
-        return case.claim.judge(estimates, evidence, set(cautions.kind))
+        judged, score = case.claim.judge(estimates, evidence, set(cautions.kind)), self.settings.for_studies.score
+        notes = [None if score.is_pnka else f"scored by {score.title}", judged.note]
+        return judged._replace(note="; ".join(filter(None, notes)))
 
     def cautions(self) -> list[str]:
         """What can be said against the scores. Smoke models hardly learn, and would only set off false alarms."""

@@ -52,6 +52,7 @@ class Outline:
         require(name not in self.results, f"Two studies are called {study.name!r}")
         if obstacle := _obstacle(subject, study):
             self.notices.append(f"{study.title} did not run on {subject.full_title}: {obstacle}.")
+            self.cases = [replace(case, obstacle=obstacle) if case.result == name else case for case in self.cases]
         else:
             self.results[name] = Planned(study.stage, subject.dataset.about, study.extension)
 

@@ -59,7 +59,8 @@ def _cell(subject: Subject) -> grid.Cell:
 def _add_paper(outline: Outline, settings: Settings) -> None:
     figures = paper_figures()
     if settings.words.source != "none":
-        words = WordStudy(settings.words, Path(settings.data_dir), settings.verify_data, settings.seed, settings.kernel)
+        score = settings.for_studies.score
+        words = WordStudy(settings.words, Path(settings.data_dir), settings.verify_data, settings.seed, score)
         outline.results["words"] = Planned(words.stage, about=words.stage)
         figures = paper_figures(words.baseline, words.debiased)
     sections: dict[str, list[Exhibit]] = {

@@ -79,6 +79,8 @@ def run(
         outline.notices.insert(0, _stop_notice(settings, scheduler.postponed))
     seconds = time.perf_counter() - started
     ended = scheduler.built, scheduler.failures, scheduler.postponed
+    if not (score := settings.for_studies.score).is_pnka:
+        outline.notices.insert(0, f"The score is {score.title}. It takes the place of PNKA in every claim.")
     finished = Finished(settings, outline, goal, artifacts, *ended, seconds)
     for caution in finished.cautions():
         warn(caution)

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from pnka.datasets.dataset import DATASETS, DatasetSettings
 from pnka.engine.executors.settings import RunSettings
 from pnka.errors import require, require_choice
+from pnka.measures.registry import MEASURES
 from pnka.models.architectures import ARCHITECTURES, Architecture
 from pnka.models.external import External
 from pnka.models.network import CIFAR_MEAN, CIFAR_STD
@@ -17,7 +18,9 @@ from pnka.perturbations import PERTURBATIONS
 from pnka.perturbations.pgd import Attack
 from pnka.pipeline.validation import validated
 from pnka.studies.debiasing.settings import Words
-from pnka.studies.settings import ATTACKED, Ablation, Kernel, StudySettings
+from pnka.studies.score import Kernel, Score
+from pnka.studies.settings import ATTACKED, Ablation, StudySettings
+from pnka.studies.study import STUDIES
 
 
 @dataclass
@@ -71,6 +74,8 @@ class Settings(RunSettings):
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     runs: PositiveInt
     weights: Literal["best", "last"]
+    studies: list[str] | None
+    score: str
     kernel: Kernel
     dataset: DatasetSettings
     model: dict[str, Any]
@@ -134,4 +139,8 @@ class Settings(RunSettings):
             values = self.perturbation.get(keys[name], {})
             chosen[name] = validated(PERTURBATIONS[name].kind, values, "perturbation", keys[name])
         attacked, decay = self.perturbation["attacked"], self.training.weight_decay
-        return StudySettings(self.seed, self.weights, self.kernel, chosen, attacked, self.ablation, decay)
+        for name in self.studies or ():
+            require_choice("each of studies", name, STUDIES)
+        require_choice("score", self.score, MEASURES)
+        score = Score(self.kernel, MEASURES[self.score])
+        return StudySettings(self.studies, self.seed, self.weights, score, chosen, attacked, self.ablation, decay)

@@ -22,26 +22,28 @@ from pnka.studies.subject import Subject
 FEWEST_EXCEPTIONS = 5  # resampling fewer would give an interval that is far too narrow
 MAX_GROUPS_DRAWN, MAX_PANELS = 12, 12
 RHO, AUROC, ETA = "Spearman's rho", "AUROC of a low value", "correlation ratio"
-SIGNALS = {"pnka": "PNKA", "confidence": "confidence", "residual": "PNKA beyond confidence"}
+SIGNALS = {"pnka": "{}", "confidence": "confidence", "residual": "{} beyond confidence"}  # with the measure's title
 
 
-def study_metadata(points: pd.DataFrame, metadata: pd.DataFrame) -> Tables:
+def study_metadata(points: pd.DataFrame, metadata: pd.DataFrame, measure: str = "PNKA") -> Tables:
     """Tables: `relations` (a row for each column), `summary` (scores by value) and `finding`.
 
     Args:
         points: The `pnka` and `confidence` of each run and point.
         metadata: A row for each point. Missing values are left out, column by column.
+        measure: The title of what `pnka` holds.
     """
     runs = [run.reset_index(drop=True) for _, run in points.groupby("run")]
     mean_scores = pd.concat([run.pnka for run in runs], axis=1).mean(axis=1)
     relations, summaries = [], []
     for name, column in metadata.reset_index(drop=True).items():
         known = _values(column).where(mean_scores.notna()).dropna()
-        relations.append({"column": name, "points": len(known)} | _relation(known, runs))
+        relations.append({"column": name, "points": len(known)} | _relation(known, runs, measure))
         by_value = _by_value(known, group_names(column)[known.index], mean_scores[known.index])
-        summaries.append(by_value.assign(part=name, series="mean PNKA"))
+        summaries.append(by_value.assign(part=name, series=f"mean {measure}"))
     table = pd.DataFrame(relations)
-    return {"relations": table, "summary": pd.concat(summaries), "finding": pd.DataFrame({"text": [_finding(table)]})}
+    finding = pd.DataFrame({"text": [_finding(table, measure)]})
+    return {"relations": table, "summary": pd.concat(summaries), "finding": finding}
 
 
 def _values(column: pd.Series) -> pd.Series:
@@ -57,7 +59,7 @@ def _is_numeric(values: pd.Series) -> bool:
     return values.dtype.kind == "f"
 
 
-def _relation(values: pd.Series, runs: list[pd.DataFrame]) -> dict[str, object]:
+def _relation(values: pd.Series, runs: list[pd.DataFrame], measure: str) -> dict[str, object]:
     codes, groups = pd.factorize(values, sort=True)
     if len(values) - np.bincount(codes, minlength=1).max() < FEWEST_EXCEPTIONS:
         return {"statistic": f"none: fewer than {FEWEST_EXCEPTIONS} points differ from the rest"}
@@ -73,7 +75,7 @@ def _relation(values: pd.Series, runs: list[pd.DataFrame]) -> dict[str, object]:
     estimates = estimate(statistics, samples).set_index("statistic")
     row: dict[str, object] = {"statistic": f"{AUROC}, for {groups[1]}" if statistic == AUROC else statistic}
     for name, title in SIGNALS.items():
-        row |= with_interval(title, estimates.loc[name], limits=(-1 if statistic == RHO else 0, 1))
+        row |= with_interval(title.format(measure), estimates.loc[name], limits=(-1 if statistic == RHO else 0, 1))
     return row
 
 
@@ -106,19 +108,19 @@ def _by_value(values: pd.Series, groups: pd.Series, scores: pd.Series) -> pd.Dat
     return pd.DataFrame({"x": table.index.astype(str), "value": mean, "low": mean - reach, "high": mean + reach})
 
 
-def _finding(relations: pd.DataFrame) -> str:
-    related = relations.dropna(subset="PNKA") if "PNKA" in relations else relations[:0]
+def _finding(relations: pd.DataFrame, measure: str) -> str:
+    related = relations.dropna(subset=measure) if measure in relations else relations[:0]
+    titles = [title.format(measure) for title in SIGNALS.values()]
     sentences = [
-        f"{row['column']} ({row['statistic']}): PNKA {row['PNKA']:z.2f}, confidence {row['confidence']:z.2f}, "
-        f"PNKA beyond confidence {row['PNKA beyond confidence']:z.2f}."
+        f"{row['column']} ({row['statistic']}): {', '.join(f'{title} {row[title]:z.2f}' for title in titles)}."
         for row in related.head(MAX_PANELS).to_dict("records")
     ]
     return " ".join(sentences) or "No column can be related to the scores."
 
 
 @step(version=3)
-def relate_metadata(job: Job, scores: Artifact, metadata: pd.DataFrame) -> None:
-    job.save_tables(study_metadata(scores.table("points"), metadata))
+def relate_metadata(job: Job, scores: Artifact, metadata: pd.DataFrame, measure: str) -> None:
+    job.save_tables(study_metadata(scores.table("points"), metadata, measure))
 
 
 def by_content(table: pd.DataFrame) -> Opaque:
@@ -133,11 +135,11 @@ def _relations(result: Result) -> pd.DataFrame:
 def plan(subject: Subject) -> Iterator[Study]:
     if subject.metadata is None:
         return
-    result = subject.result("metadata")
+    result, measure = subject.result("metadata"), subject.settings.score.title
     binned = {name: amounts(subject.metadata[name]) is not None for name in list(subject.metadata)[:MAX_PANELS]}
     whiskers = "Whiskers are 95% intervals over the points."
     panels = [
-        Panel(name, result, Series(name, "", "Mean PNKA", joined=joined, limits=(-1, 1), whiskers=whiskers))
+        Panel(name, result, Series(name, "", f"{measure} (mean)", joined=joined, limits=(-1, 1), whiskers=whiskers))
         for name, joined in binned.items()
     ]
     exhibits: list[Exhibit] = [
@@ -153,7 +155,7 @@ def plan(subject: Subject) -> Iterator[Study]:
         Table.of(
             result,
             "metadata_relations",
-            "Your metadata against PNKA and confidence",
+            f"Your metadata against {measure} and confidence",
             "With 95% intervals. No relation is 0 for rho and the correlation ratio (of ranks), and 0.5 for the AUROC. "
             "Confidence is the pair's mean softmax maximum. Beyond confidence is the score's rank less a cubic fit on "
             "the confidence's rank.",
@@ -161,5 +163,6 @@ def plan(subject: Subject) -> Iterator[Study]:
             decimals=2,
         ),
     ]
-    stage = relate_metadata.of(subject.label, scores=scores_stage(subject), metadata=by_content(subject.metadata))
+    scores, metadata = scores_stage(subject), by_content(subject.metadata)
+    stage = relate_metadata.of(subject.label, scores=scores, metadata=metadata, measure=measure)
     yield Study("metadata", "Your metadata", stage, exhibits)

@@ -26,7 +26,7 @@ FRACTIONS = (0.01, 0.025, 0.05, 0.1, 0.2)  # neighborhood sizes, as shares of th
 CLAIM_FRACTION = 0.1
 METRICS = ["cosine", "l2"]
 MIN_POINTS_A_BIN = 3
-SCORES = {"pnka": "PNKA", "cosine": "Plain cosine"}
+SCORES = ("pnka", "cosine")
 CAPTION = (
     "How many of a point's k nearest neighbors two seeds share; k is a share of the test set. Bins with under "
     f"{MIN_POINTS_A_BIN} points in a run are left out."
@@ -78,6 +78,7 @@ class Overlap:
     score: str
     metric: str
     fraction: float
+    label: str
 
     def numbers(self, result: Result) -> pd.DataFrame:
         points = matching(result["overlap"], {"metric": self.metric, "fraction": self.fraction})
@@ -94,15 +95,17 @@ class Overlap:
         centers, mean, sd = (numbers.left + numbers.right) / 2, numbers["mean"], numbers.sd
         axes.fill_between(centers, mean - sd, mean + sd, color=BLUE, alpha=0.25, linewidth=0)
         axes.plot(centers, mean, marker="o", color=BLUE)
-        axes.set(xlabel=SCORES[self.score], ylabel="Shared neighbors", ylim=(0, 1))
+        axes.set(xlabel=self.label, ylabel="Shared neighbors", ylim=(0, 1))
         tick_scores(axes)
         if numbers.empty:
             say(axes, "too few points\nwith this score")
         return ["Means over runs, with a band of one standard deviation."] if sd.notna().any() else []
 
 
-def overlap_panel(title: str, result: str, score: str, metric: str, fraction: float) -> Panel:
-    return Panel(f"{title}, k={100 * fraction:g}%", result, Overlap(score, metric, fraction), shows=(f"rho_{score}",))
+def overlap_panel(title: str, result: str, score: str, metric: str, fraction: float, measure: str = "PNKA") -> Panel:
+    """`score` is a column, and `measure` the title of what the column `pnka` holds."""
+    plot = Overlap(score, metric, fraction, "Plain cosine" if score == "cosine" else measure)
+    return Panel(f"{title}, k={100 * fraction:g}%", result, plot, shows=(f"rho_{score}",))
 
 
 @step(version=2)
@@ -116,12 +119,13 @@ def overlap_stage(subject: Subject) -> Stage:
 
 @register_study("neighbours", position=20)
 def plan(subject: Subject) -> Iterator[Study]:
+    measure = subject.settings.score.title
     rows = [("Cosine", "pnka", "cosine"), ("L2", "pnka", "l2"), ("Cosine", "cosine", "cosine")]
     panels = [
-        overlap_panel(title, subject.result("neighbours"), score, metric, fraction)
+        overlap_panel(title, subject.result("neighbours"), score, metric, fraction, measure)
         for title, score, metric in rows
         for fraction in FRACTIONS[1:]
     ]
-    caption = f"Neighbors by cosine or by L2 distance. The last row has the plain cosine in place of PNKA. {CAPTION}"
-    figure = Figure("neighbour_overlap", "Neighbor overlap against PNKA", caption, panels, 4, row_height=1.65)
+    caption = f"Neighbors by cosine or by L2 distance. The last row is against the plain cosine. {CAPTION}"
+    figure = Figure("neighbour_overlap", f"Neighbor overlap against {measure}", caption, panels, 4, row_height=1.65)
     yield Study("neighbours", "Neighbor overlap", overlap_stage(subject), [figure], [TRACKS_OVERLAP, COSINE_DOES_NOT])

@@ -21,7 +21,7 @@ from pnka.studies.metadata import by_content
 from pnka.studies.neighbors import CLAIM_FRACTION, overlap_stage
 from pnka.studies.pictures import are_pictures, picture
 from pnka.studies.runs import load_runs, right_answers
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Kernel
 from pnka.studies.similarity.study import scores_stage
 from pnka.studies.subject import Subject
 
@@ -106,7 +106,7 @@ def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict
         listed=listed,
         names=[member.name for member in subject.members.values()][:2],
         layers=layers[:2],
-        kernel=subject.settings.kernel,
+        kernel=subject.settings.score.kernel,
         code=drawing_code,
     )
     return {TABLE: listed, PAGE: page}

@@ -3,32 +3,15 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
-from torch import Tensor
+from pydantic import Field, PositiveInt
 
-from pnka.errors import require, require_choice
-from pnka.measures import pnka
-from pnka.measures.alignment import KERNELS
+from pnka.errors import require
 from pnka.perturbations import Adversary, Distortion
+from pnka.studies.score import Score
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 ATTACKED = ("first", "second", "both", "each", "other")
 PROBES = ("logistic", "sgd", "own_layer")
-
-
-@dataclass
-class Kernel:
-    name: str = "linear"
-    bandwidth: PositiveFloat = 1.0
-
-    def __post_init__(self) -> None:
-        require_choice("name", self.name, KERNELS)
-        require(self.name == "rbf" or self.bandwidth == 1, "bandwidth has no effect without kernel.name=rbf")
-
-    def pnka(self, first: Tensor, second: Tensor, reference: tuple[Tensor, Tensor] | None = None) -> np.ndarray:
-        scores = pnka(first, second, kernel=self.name, bandwidth=self.bandwidth, reference=reference)
-        return scores.cpu().numpy().astype(float)
 
 
 @dataclass
@@ -52,9 +35,10 @@ class Ablation:
 
 @dataclass(frozen=True)
 class StudySettings:
+    studies: list[str] | None  # by their registered names; None for all
     seed: int
     weights: str
-    kernel: Kernel
+    score: Score
     perturbations: dict[str, Distortion | Adversary]  # by their registered names
     attacked: str
     ablation: Ablation

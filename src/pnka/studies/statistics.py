@@ -32,14 +32,6 @@ def spearman(first: ArrayLike, second: ArrayLike) -> float:
     return float(np.corrcoef(stats.rankdata(pairs, axis=1))[0, 1])
 
 
-def row_cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The plain cosine of each point's two vectors: the baseline that PNKA is meant to improve on."""
-    if first.shape != second.shape:
-        return np.full(len(first), np.nan)
-    with np.errstate(invalid="ignore"):
-        return (first * second).sum(axis=1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)
-
-
 def estimate(statistics: Callable[[Columns], dict[str, float]], runs: Sequence[Columns]) -> pd.DataFrame:
     """A study's `estimates`: each statistic with a 95% interval, over the runs or, if there is one, over its points."""
     if len(runs) > 1:

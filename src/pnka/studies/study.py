@@ -47,4 +47,6 @@ def register_study(name: str, position: int = LAST) -> Callable[[Planner], Plann
 
 
 def studies_of(subject: Subject) -> list[Study]:
-    return [study for planner in STUDIES.values() for study in planner(subject)]
+    chosen = subject.settings.studies
+    planners = [planner for name, planner in STUDIES.items() if chosen is None or name in chosen]
+    return [study for planner in planners for study in planner(subject)]

@@ -9,14 +9,12 @@ from pnka.compare.cautions import cautions_of
 from pnka.datasets.words.lists import WordLists
 from pnka.errors import require
 from pnka.measures.matrix import Matrix
-from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
-from pnka.measures.rows import FORMS
 from pnka.studies.claims import UNBIASED
 from pnka.studies.debiasing.effect import Effects, biases
 from pnka.studies.debiasing.embedding import Embedding, predict
-from pnka.studies.settings import Kernel
-from pnka.studies.statistics import Tables, auroc_of_low, over_resamples, over_runs, row_cosines, spearman
+from pnka.studies.score import Score, plain_cosines
+from pnka.studies.statistics import Tables, auroc_of_low, over_resamples, over_runs, spearman
 
 GLOVE, GN, GP, GP_GN = "GloVe", "GN-GloVe", "GP-GloVe", "GP-GN-GloVe"
 SECOND_SEED, HARD = "GloVe, second seed", "Hard debiasing"
@@ -28,7 +26,7 @@ def audit(
     embeddings: Mapping[str, Embedding],
     lists: WordLists,
     reference: str,
-    kernel: Kernel,
+    score: Score,
     controls: Mapping[str, Embedding] | None = None,
 ) -> Tables:
     """Compare the first embedding with each of the others. `controls` has some of them again, trained not to debias.
@@ -49,18 +47,21 @@ def audit(
     words, changed, missing, cautions = [], [], [], []
     for name, other in others:
         shared = [word for word in baseline.rows if word in other.rows]
-        pairs, scores = {}, {}
-        for among, listed in {"sembias": list(groups), "vocabulary": shared}.items():
-            matrices = Matrix.of(baseline[listed], baseline_name), Matrix.of(other[listed], name)
-            pairs[among] = Pair(*matrices, kernel=kernel.name, bandwidth=kernel.bandwidth)
-            scores[among] = pd.DataFrame({form: MEASURES[form].scores(pairs[among]) for form in FORMS}, listed)
-        table = _word_measures(baseline, other, groups).assign(embedding=name).join(scores[reference], on="word")
-        words.append(table.assign(**{f"pnka_{among}": table.word.map(own.pnka) for among, own in scores.items()}))
-        found = cautions_of(
-            pairs[reference], {"pnka": scores[reference].pnka.to_numpy()}, list(scores[reference].index)
-        )
+        listed = {"sembias": list(groups), "vocabulary": shared}
+        pairs = {
+            among: score.pair(Matrix.of(baseline[own], baseline_name), Matrix.of(other[own], name))
+            for among, own in listed.items()
+        }
+        scores = {among: pd.Series(score.of(pair), listed[among]) for among, pair in pairs.items()}
+        columns = {f"pnka_{among}": own for among, own in scores.items()} | {"pnka": scores[reference]}
+        if score.is_pnka:
+            columns["unbiased"] = pd.Series(MEASURES["unbiased"].scores(pairs[reference]), listed[reference])
+        table = _word_measures(baseline, other, groups).assign(cosine=plain_cosines(pairs["sembias"]), embedding=name)
+        words.append(table.join(pd.DataFrame(columns), on="word"))
+        judged = {score.measure.name: scores[reference].to_numpy()}
+        found = cautions_of(pairs[reference], judged, listed[reference], ways_out=False)
         cautions += [(name, kind, text) for kind, text in found.items()]
-        lowest = scores["vocabulary"].pnka.nsmallest(MOST_CHANGED)
+        lowest = scores["vocabulary"].nsmallest(MOST_CHANGED)
         changed.append(pd.DataFrame({"embedding": name, "word": lowest.index, "pnka": lowest.array}))
         missing += [(name, baseline_name, word) for word in baseline.rows if word not in other.rows]
         missing += [(baseline_name, name, word) for word in other.rows if word not in baseline.rows]
@@ -91,7 +92,6 @@ def _word_measures(baseline: Embedding, other: Embedding, groups: dict[str, str]
         {
             "word": list(groups),
             "group": list(groups.values()),
-            "cosine": row_cosines(before, after),
             "omega": growth - 1,
             "omega_unit": growth / lengthening - 1,
         }
@@ -151,13 +151,14 @@ class _Sample:
             result |= {
                 f"{name}/sembias_gain": self._gains[name][lines].mean() if len(lines) else np.nan,
                 f"{name}/mean_pnka": np.nanmean(words["pnka"][rows]),
-                f"{name}/mean{UNBIASED}": np.nanmean(words["unbiased"][rows]),
                 f"{name}/auroc_definition": auroc_of_low(words["pnka"][gendered], defines),
                 f"{name}/auroc_omega": auroc_of_low(-words["omega"][gendered], defines),
                 f"{name}/rho_omega": spearman(words["pnka"][rows], words["omega"][rows]),
                 f"{name}/share_low_cosine": np.nan if np.isnan(cosines).all() else (cosines < 0.5).mean(),
             }
         if GP in self._words and GN in self._words:
-            result[f"{GP}/mean_minus_gn"] = result[f"{GP}/mean_pnka"] - result[f"{GN}/mean_pnka"]
-            result[f"{GP}/mean_minus_gn{UNBIASED}"] = result[f"{GP}/mean{UNBIASED}"] - result[f"{GN}/mean{UNBIASED}"]
+            gp, gn = self._words[GP], self._words[GN]
+            for column, ending in {"pnka": "", "unbiased": UNBIASED}.items():
+                if column in gp:
+                    result[f"{GP}/mean_minus_gn{ending}"] = np.nanmean(gp[column][rows]) - np.nanmean(gn[column][rows])
         return result

@@ -3,7 +3,6 @@
 import numpy as np
 
 from pnka.datasets.words.lists import LINE_GROUPS, WordPair
-from pnka.studies.statistics import row_cosines
 
 
 class Embedding:
@@ -21,7 +20,9 @@ class Embedding:
         return he - she
 
     def gender_cosines(self, vectors: np.ndarray) -> np.ndarray:
-        return row_cosines(vectors, np.broadcast_to(self.gender_vector(), vectors.shape))
+        gender = self.gender_vector()
+        with np.errstate(invalid="ignore"):
+            return vectors @ gender / np.linalg.norm(vectors, axis=1) / np.linalg.norm(gender)
 
 
 def predict(line: list[WordPair], embedding: Embedding) -> str:

@@ -10,7 +10,7 @@ from pnka.errors import require
 from pnka.studies.debiasing import steps
 from pnka.studies.debiasing.audit import GLOVE, GN, GP, GP_GN, HARD, SECOND_SEED
 from pnka.studies.debiasing.settings import Words
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Score
 
 TEXT8_SHA256 = "a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232"
 TEXT8_MEGABYTES, EMBEDDING_MEGABYTES = 32, 930  # an embedding as plain text; zipped or binary, it is smaller
@@ -25,7 +25,7 @@ Embeddings = dict[str, Stage]  # the baseline first
 class WordStudy:
     """`stage` compares the embedding named `baseline` with those named in `debiased`, and with our controls."""
 
-    def __init__(self, options: Words, data_dir: Path, verify: bool, seed: int, kernel: Kernel) -> None:
+    def __init__(self, options: Words, data_dir: Path, verify: bool, seed: int, score: Score) -> None:
         self._options, self._seed = options, seed
         self._folder = data_dir.absolute() / "words"
         files = Source(
@@ -59,7 +59,7 @@ class WordStudy:
             source=self._options.source,
             origin=origin,
             counts=counts,
-            kernel=kernel,
+            **score.arguments,
         )
 
     def _corpus(self) -> Source:

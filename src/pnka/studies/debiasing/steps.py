@@ -15,13 +15,14 @@ from pnka.engine.stage import Source, step
 from pnka.engine.store import Artifact
 from pnka.errors import require
 from pnka.formats.embeddings import read_embedding
+from pnka.measures.registry import Measure
 from pnka.models.embeddings.gender_preserving import GenderPreserving, preserve_gender
 from pnka.models.embeddings.glove import Glove, train_glove
 from pnka.models.embeddings.hard_debiasing import hard_debias
 from pnka.saving import file_digest
 from pnka.studies.debiasing.audit import audit, combine_audits
 from pnka.studies.debiasing.embedding import Embedding
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Kernel, Score
 from pnka.studies.statistics import Tables
 
 
@@ -83,11 +84,12 @@ def words(
     source: str,
     origin: str,
     kernel: Kernel,
+    measure: Measure,
     counts: Artifact | None = None,
 ) -> None:
     """Each run is a list of [name, embedding], the baseline first."""
     word_lists, (baseline, first) = _lists(lists), runs[0][0]
-    audits = [_audit(dict(run), word_lists, reference, kernel) for run in runs]
+    audits = [_audit(dict(run), word_lists, reference, Score(kernel, measure)) for run in runs]
     tables = combine_audits(audits, baseline)
     vocabulary, vectors = _embedding(first)
     facts = [f"{counts.json('tokens'):,} tokens"] if counts else []
@@ -104,14 +106,14 @@ def words(
     job.save_tables(tables | {"about": pd.DataFrame(about)})
 
 
-def _audit(run: dict[str, Artifact], lists: WordLists, reference: str, kernel: Kernel) -> Tables:
+def _audit(run: dict[str, Artifact], lists: WordLists, reference: str, score: Score) -> Tables:
     embeddings, controls = {}, {}
     for name, stored in run.items():
         words, arrays = stored.json("words"), load_file(stored / "arrays.safetensors")
         embeddings[name] = Embedding(words, arrays["vectors"])
         if "control" in arrays:
             controls[name] = Embedding(words, arrays["control"])
-    return audit(embeddings, lists, reference, kernel, controls)
+    return audit(embeddings, lists, reference, score, controls)
 
 
 def _save(job: Job, words: list[str], **arrays: np.ndarray) -> None:

@@ -1,6 +1,7 @@
-"""Does PNKA tell anything that cheaper signals do not?"""
+"""Does the score tell anything that cheaper signals do not?"""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,106 +16,155 @@ from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
 from pnka.measures import kernel_row_length, neighbor_overlap
+from pnka.measures.registry import Measure
+from pnka.report.exhibits import Table
 from pnka.report.plots import Series
+from pnka.report.results import Result
+from pnka.report.tables import with_interval
+from pnka.studies.claims import CORRELATION, SHARE
 from pnka.studies.extensions.summaries import averaged, extension, reported
 from pnka.studies.neighbors import CLAIM_FRACTION
 from pnka.studies.perturbation.perturbed import perturbed_features
 from pnka.studies.perturbation.scores import MAIN_SHARE, mixed_run
 from pnka.studies.perturbation.study import obstacle
 from pnka.studies.runs import Run, load_runs, share_of, to_numpy
-from pnka.studies.settings import Kernel
-from pnka.studies.statistics import Tables, auroc_of_low, spearman
+from pnka.studies.score import Kernel, Score
+from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate, over_runs, spearman
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Need, Subject
 
 FOLDS = 5
+WIDE_OVERLAP, AGREEMENT = f"overlap of the nearest {CLAIM_FRACTION:.0%}", "agreement between pairs"
 
 
 def study_added_value(
-    clean: list[Run], perturbed: Mapping[str, list[Run]], labels: np.ndarray, kernel: Kernel, seed: int
+    clean: list[Run], perturbed: Mapping[str, list[Run]], labels: np.ndarray, score: Score, seed: int
 ) -> Tables:
+    """Besides the usual tables, `signals` has each signal's AUROCs and its agreement between pairs, with intervals."""
     rows: list[dict[str, object]] = []
-    correlations = []
-    for number, run in enumerate(clean):
-        signals = _signals(run, kernel)
-        correlations.append(spearman(signals["PNKA"], signals["kernel row length"]))
+    usual, samples = [_signals(run, score) for run in clean], []
+    for number, (run, signals) in enumerate(zip(clean, usual, strict=True)):
         first, second = (model.predictions() for model in run)
         cases = {"disagreement": (signals, first != second), "error": (signals, (first != labels) | (second != labels))}
         for name, runs in perturbed.items():
             mixed, chosen = mixed_run(run, runs[number], MAIN_SHARE, seed + number)
-            cases[name] = _signals(mixed, kernel), chosen
+            cases[name] = _signals(mixed, score), chosen
         for outcome, (table, marked) in cases.items():
             rows += [
                 {"part": "auroc", "series": s, "x": outcome, "value": auroc_of_low(table[s], marked)} for s in table
             ]
-            rows.append({"part": "gain", "series": "PNKA", "x": outcome, "value": gain_over_confidence(table, marked)})
+            gain = gain_over_confidence(table[score.title], table.confidence, marked)
+            rows.append({"part": "gain", "series": score.title, "x": outcome, "value": gain})
+        samples.append({outcome: np.c_[table, marked] for outcome, (table, marked) in cases.items()})
     summary = averaged(rows)
     value = summary.set_index(["x", "part", "series"])["value"]
     outcomes = "; ".join(
-        f"{outcome} {value[outcome, 'auroc', 'PNKA']:.2f} against {value[outcome, 'auroc', 'confidence']:.2f} "
-        f"({value[outcome, 'gain', 'PNKA']:+.3f})"
+        f"{outcome} {value[outcome, 'auroc', score.title]:.2f} against {value[outcome, 'auroc', 'confidence']:.2f} "
+        f"({value[outcome, 'gain', score.title]:+.3f})"
         for outcome in summary.x.unique()
     )
-    return reported(
-        summary,
-        f"AUROC of PNKA against softmax confidence, with what PNKA adds to confidence in brackets: {outcomes}. "
-        f"Scores follow the length of the kernel row with a rank correlation of {np.mean(correlations):.2f}.",
+    correlation = np.mean([spearman(signals[score.title], signals["kernel row length"]) for signals in usual])
+    finding = (
+        f"AUROC of {score.title} against softmax confidence, with what it adds to confidence in brackets: {outcomes}. "
+        f"Scores follow the length of the kernel row with a rank correlation of {correlation:.2f}."
     )
+    return reported(summary, finding) | {"signals": _with_intervals(usual, samples)}
 
 
-def _signals(run: Run, kernel: Kernel) -> pd.DataFrame:
+def _signals(run: Run, score: Score) -> pd.DataFrame:
     first, second = (model.features for model in run)
     return pd.DataFrame(
         {
-            "PNKA": kernel.pnka(first, second),
+            score.title: score(first, second),
             "confidence": (run[0].confidence() + run[1].confidence()) / 2,
-            "neighbour overlap": to_numpy(neighbor_overlap(first, second, share_of(len(first), CLAIM_FRACTION))),
+            WIDE_OVERLAP: to_numpy(neighbor_overlap(first, second, share_of(len(first), CLAIM_FRACTION))),
             "kernel row length": to_numpy(kernel_row_length(first) + kernel_row_length(second)) / 2,
         }
     )
 
 
-def gain_over_confidence(signals: pd.DataFrame, marked: np.ndarray) -> float:
-    """Cross-validated AUROC with confidence and PNKA, minus that with confidence alone."""
-    scored = signals.PNKA.notna().to_numpy()
+def _with_intervals(usual: list[pd.DataFrame], samples: list[Columns]) -> pd.DataFrame:
+    """A row for each signal. For each outcome, a sample has a column for each signal, and then the marked points."""
+    names = list(usual[0])
+
+    def aurocs(sample: Columns) -> dict[str, float]:
+        return {
+            f"{outcome}/{name}": auroc_of_low(columns[:, place], columns[:, -1])
+            for outcome, columns in sample.items()
+            for place, name in enumerate(names)
+        }
+
+    estimates, limits = [estimate(aurocs, samples)], dict.fromkeys(samples[0], SHARE)
+    # No pair is used twice, so that the correlations are independent.
+    if twos := list(zip(usual[::2], usual[1::2], strict=False)):
+        estimates.append(over_runs([{f"{AGREEMENT}/{s}": spearman(a[s], b[s]) for s in names} for a, b in twos]))
+        limits[AGREEMENT] = CORRELATION
+    found = pd.concat(estimates).set_index("statistic")
+    rows: list[dict[str, object]] = [{"signal": name} for name in names]
+    for row in rows:
+        for outcome, within in limits.items():
+            row |= with_interval(outcome, found.loc[f"{outcome}/{row['signal']}"], within)
+    return pd.DataFrame(rows)
+
+
+def _signals_table(result: Result) -> pd.DataFrame:
+    return result["signals"]
+
+
+def gain_over_confidence(scores: pd.Series, confidence: pd.Series, marked: np.ndarray) -> float:
+    """Cross-validated AUROC with confidence and the scores, minus that with confidence alone."""
+    scored = scores.notna().to_numpy()
     marked = marked[scored]
     if min(marked.sum(), (~marked).sum()) < FOLDS:
         return np.nan
-    # Ranks and squares, so that PNKA is not credited for merely straightening out confidence.
-    ranks = rankdata(signals.loc[scored, ["confidence", "PNKA"]], axis=0)
+    # Ranks and squares, so that the score is not credited for merely straightening out confidence.
+    ranks = rankdata(np.c_[confidence, scores][scored], axis=0)
     model = make_pipeline(StandardScaler(), PolynomialFeatures(2, include_bias=False), LogisticRegression())
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
     alone, both = (cross_val_score(model, ranks[:, :n], marked, cv=folds, scoring="roc_auc").mean() for n in (1, 2))
     return float(both - alone)
 
 
-@step(version=1)
+@step(version=2)
 def added_value(
-    job: Job, data: Artifact, clean: list[Artifact], perturbed: dict[str, list[Artifact]], kernel: Kernel, seed: int
+    job: Job,
+    data: Artifact,
+    clean: list[Artifact],
+    perturbed: dict[str, list[Artifact]],
+    kernel: Kernel,
+    measure: Measure,
+    seed: int,
 ) -> None:
     runs = {name: load_runs(job, features) for name, features in perturbed.items()}
-    job.save_tables(study_added_value(load_runs(job, clean), runs, load_labels(data).numpy(), kernel, seed))
+    labels, score = load_labels(data).numpy(), Score(kernel, measure)
+    job.save_tables(study_added_value(load_runs(job, clean), runs, labels, score, seed))
 
 
 @register_study("added_value", position=110)
 def plan(subject: Subject) -> Iterator[Study]:
-    settings = subject.settings
+    settings, title = subject.settings, subject.settings.score.title
     names = [name for name in settings.perturbations if not obstacle(subject, name)]
     stage = added_value.of(
         subject.label,
         data=subject.dataset.images,
         clean=subject.features,
         perturbed={name: perturbed_features(subject, name) for name in names},
-        kernel=settings.kernel,
+        **settings.score.arguments,
         seed=settings.seed,
     )
     caption = (
         "(a) How well a low value of each signal picks out the affected points, with 10% perturbed. Under 0.5 a high "
-        "value does, so 0.2 tells as much as 0.8. Signals other than PNKA and overlap are means over the pair. (b) The "
-        "cross-validated AUROC of a logistic model on confidence and PNKA, minus that on confidence alone."
+        "value does, so 0.2 tells as much as 0.8. Confidence and length are means over the pair. (b) The "
+        "cross-validated AUROC of a logistic model on confidence and the score, minus that on confidence alone."
     )
     plots = {
         "Each signal alone": Series("auroc", "Outcome", "AUROC", joined=False, level=0.5, limits=(0, 1)),
-        "PNKA on top of confidence": Series("gain", "Outcome", "Gain in AUROC", joined=False, level=0),
+        f"{title} on top of confidence": Series("gain", "Outcome", "Gain in AUROC", joined=False, level=0),
     }
-    yield extension(1, "Does PNKA add anything?", subject, stage, caption, plots, needs=[Need.LABELS])
+    study = extension(1, f"Does {title} add anything?", subject, stage, caption, plots, needs=[Need.LABELS])
+    caption = (
+        "The AUROC of a low value of each signal, with 10% perturbed; and, given two pairs or more, Spearman's rho "
+        "between its values in independent pairs. With 95% intervals."
+    )
+    table = Table.of(subject.result(study.name), "signals", "Each signal alone", caption, _signals_table, decimals=2)
+    yield replace(study, exhibits=[*study.exhibits, table])

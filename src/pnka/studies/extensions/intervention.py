@@ -12,26 +12,27 @@ from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
 from pnka.measures.matrix import Matrix
-from pnka.measures.pair import Pair
+from pnka.measures.registry import Measure
 from pnka.models.inference import ModelOutputs
 from pnka.models.stages import load_outputs
 from pnka.report.plots import Series
 from pnka.studies.extensions.summaries import QUANTILES, extension, quantile_band, reported
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Kernel, Score
 from pnka.studies.statistics import Tables
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Need, Subject
 
 
 def study_intervention(
-    standard: list[ModelOutputs], robust: ModelOutputs, labels: np.ndarray, classes: list[str], kernel: Kernel
+    standard: list[ModelOutputs], robust: ModelOutputs, labels: np.ndarray, classes: list[str], score: Score
 ) -> Tables:
     """Compare `robust` with the first standard model; the other seeds give the noise. `points` has each verdict."""
     anchor, *seeds = standard
-    scores = kernel.pnka(anchor.features, robust.features)
-    seed_scores = np.array([kernel.pnka(anchor.features, seed.features) for seed in seeds])
-    pair = Pair(anchor.features, robust.features, kernel=kernel.name, bandwidth=kernel.bandwidth)
-    noise = beyond_noise(pair, [Matrix.of(seed.features, "a seed") for seed in seeds], "pnka", FALSE_ALARM_RATE)
+    pair = score.pair(anchor.features, robust.features)
+    scores = score.of(pair)
+    seed_scores = np.array([score(anchor.features, seed.features) for seed in seeds])
+    others = [Matrix.of(seed.features, "a seed") for seed in seeds]
+    noise = beyond_noise(pair, others, score.measure.name, FALSE_ALARM_RATE)
     points = noise.assign(point=np.arange(len(labels)), label=labels, pnka=scores)
     rows: list[dict[str, object]] = []
     for label, group in points.groupby("label"):
@@ -56,9 +57,12 @@ def study_intervention(
 
 
 @step(version=1)
-def intervention(job: Job, data: Artifact, standard: list[Artifact], robust: Artifact, kernel: Kernel) -> None:
+def intervention(
+    job: Job, data: Artifact, standard: list[Artifact], robust: Artifact, kernel: Kernel, measure: Measure
+) -> None:
     changed, *seeds = (load_outputs(features, job.runtime.device) for features in (robust, *standard))
-    job.save_tables(study_intervention(seeds, changed, load_labels(data).numpy(), data.json("classes"), kernel))
+    labels, classes = load_labels(data).numpy(), data.json("classes")
+    job.save_tables(study_intervention(seeds, changed, labels, classes, Score(kernel, measure)))
 
 
 @register_study("intervention", position=160)
@@ -68,14 +72,15 @@ def plan(subject: Subject) -> Iterator[Study]:
         data=subject.dataset.images,
         standard=subject.features,
         robust=subject.features_of(subject.robust) if subject.robust else None,
-        kernel=subject.settings.kernel,
+        **subject.settings.score.arguments,
     )
     caption = (
         "The first standard model against an adversarially trained one of another seed, and against the other standard "
         "seeds. Where adversary.epoch_factor is under 1, shorter training is part of the change."
     )
+    median = f"{subject.settings.score.title} (median)"
     plots = {
-        "Scores by class": Series("scores", "Class", "PNKA (median)", joined=False, whiskers=QUANTILES),
+        "Scores by class": Series("scores", "Class", median, joined=False, whiskers=QUANTILES),
         "Changed by more than seed noise": Series("flagged", "Class", "Share of points", joined=False, level=0),
     }
     yield extension(6, "Adversarial training", subject, stage, caption, plots, needs=[Need.TRAINING])

@@ -12,7 +12,7 @@ from pnka.measures import pnka
 from pnka.report.plots import Series
 from pnka.studies.extensions.summaries import averaged, extension, reported
 from pnka.studies.runs import Run, load_runs, share_of, to_numpy
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Kernel, Score
 from pnka.studies.statistics import Tables, spearman
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Subject
@@ -23,7 +23,7 @@ RHO, MEAN = "rank correlation with the usual scores", "mean score"
 
 
 def study_stability(runs: list[Run], seed: int) -> Tables:
-    usual = [Kernel().pnka(first.features, second.features) for first, second in runs]
+    usual = [Score()(first.features, second.features) for first, second in runs]
     between = {f"{a} and {b}": spearman(usual[a], usual[b]) for a, b in combinations(range(len(runs)), 2)}
     rows: list[dict[str, object]] = [
         {"part": "seeds", "series": "rank correlation", "x": pair, "value": rho} for pair, rho in between.items()
@@ -37,7 +37,7 @@ def study_stability(runs: list[Run], seed: int) -> Tables:
             ("reference", size): to_numpy(pnka(first, second, reference=(first[order[:size]], second[order[:size]])))
             for size in sizes
         }
-        variants |= {("rbf", bandwidth): Kernel("rbf", bandwidth).pnka(first, second) for bandwidth in BANDWIDTHS}
+        variants |= {("rbf", bandwidth): Score(Kernel("rbf", bandwidth))(first, second) for bandwidth in BANDWIDTHS}
         for (part, x), variant in variants.items():
             rows.append({"part": part, "series": RHO, "x": f"{x:g}", "value": spearman(scores, variant)})
             rows.append({"part": part, "series": MEAN, "x": f"{x:g}", "value": np.nanmean(variant)})
@@ -70,4 +70,5 @@ def plan(subject: Subject) -> Iterator[Study]:
         "A smaller reference": Series("reference", "Reference points", value, limits=(-1, 1)),
         "The RBF kernel": Series("rbf", "Bandwidth (median distances)", value, limits=(-1, 1)),
     }
-    yield extension(2, "Is a low score a property of the point?", subject, stage, caption, plots)
+    obstacle = subject.settings.score.only_for_pnka("it varies PNKA's own options")
+    yield extension(2, "Is a low score a property of the point?", subject, stage, caption, plots, obstacle=obstacle)

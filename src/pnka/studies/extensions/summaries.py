@@ -39,9 +39,10 @@ def extension(
     caption: str,
     plots: Mapping[str, Series],
     needs: Sequence[Need] = (),
+    obstacle: str | None = None,
 ) -> Study:
     """A study named after its step, with one figure that has a panel for each of `plots`."""
     name = stage.step.name
     panels = [Panel(panel_title, subject.result(name), plot) for panel_title, plot in plots.items()]
     figure = Figure(f"extension_{number}", f"Extension {number}. {title}", caption, panels, len(panels), row_height=2.6)
-    return Study(name, title, stage, [figure], needs=needs, extension=True)
+    return Study(name, title, stage, [figure], needs=needs, obstacle=obstacle, extension=True)

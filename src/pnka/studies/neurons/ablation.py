@@ -13,7 +13,8 @@ from pnka.measures import neuron_ablation
 from pnka.studies.neurons import probes
 from pnka.studies.neurons.probes import LOGISTIC, OWN_HEAD, PENALIZED, SGD, Head, Labeled
 from pnka.studies.runs import share_of, to_numpy
-from pnka.studies.settings import Ablation, Kernel
+from pnka.studies.score import Kernel
+from pnka.studies.settings import Ablation
 from pnka.studies.statistics import Tables
 
 NO_TARGET = -1

@@ -20,7 +20,8 @@ from pnka.studies.neurons.claims import CLASS_SPECIFIC, PROBE_CLAIMS
 from pnka.studies.neurons.estimates import combine_models
 from pnka.studies.neurons.exhibits import exhibits
 from pnka.studies.neurons.probes import Head, Labeled, protocol_of
-from pnka.studies.settings import Ablation, Kernel
+from pnka.studies.score import Kernel
+from pnka.studies.settings import Ablation
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Need, Subject
 
@@ -97,7 +98,7 @@ def plan(subject: Subject) -> Iterator[Study]:
             settings=fitting,
             seed=seed,
             weight_decay=settings.weight_decay,
-            kernel=settings.kernel,
+            kernel=settings.score.kernel,
         )
         for seed, member in subject.members.items()
     }
@@ -108,4 +109,5 @@ def plan(subject: Subject) -> Iterator[Study]:
         exhibits(subject.result("neurons")),
         [CLASS_SPECIFIC, *PROBE_CLAIMS],
         needs=[Need.CLASSES],
+        obstacle=settings.score.only_for_pnka("only PNKA is worked out for the removal of every neuron at once"),
     )

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from pnka.measures import pnka
 from pnka.models.inference import ModelOutputs
 from pnka.studies.runs import Run, share_of, to_numpy
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Score
 from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate
 
 SHARES = (0.1, 0.5, 0.9)
@@ -30,7 +31,7 @@ def mixed_run(clean: Run, perturbed: Run, share: float, seed: int) -> tuple[Run,
 
 
 def study_perturbation(
-    clean: list[Run], perturbed: list[Run], labels: np.ndarray | None, kernel: Kernel, seed: int
+    clean: list[Run], perturbed: list[Run], labels: np.ndarray | None, score: Score, seed: int
 ) -> Tables:
     """Tables: `points` (a row for each run, share and point), `accuracy` on the perturbed images, and `estimates`.
 
@@ -40,19 +41,17 @@ def study_perturbation(
     """
     frames, accuracies, samples = [], [], []
     for number, (before, after) in enumerate(zip(clean, perturbed, strict=True)):
-        reference = before[0].features, before[1].features
         unshifted = _without_shift(before[0], after[0]), _without_shift(before[1], after[1])
-        clean_scores = kernel.pnka(*reference)
-        perturbed_scores = kernel.pnka(after[0].features, after[1].features, reference)
+        clean_scores, perturbed_scores = (_among_clean(run, before, score) for run in (before, after))
         sample = {"movement": (_movement(before[0], after[0]) + _movement(before[1], after[1])) / 2}
         for share in SHARES:
             (first, second), chosen = mixed_run(before, after, share, seed + number)
             (first_unshifted, second_unshifted), _ = mixed_run(before, unshifted, share, seed + number)
             points = {
                 "perturbed": chosen,
-                "pnka": kernel.pnka(first.features, second.features),
+                "pnka": score(first.features, second.features),
                 "clean_reference": np.where(chosen, perturbed_scores, clean_scores),
-                "without_shift": kernel.pnka(first_unshifted.features, second_unshifted.features),
+                "without_shift": score(first_unshifted.features, second_unshifted.features),
             }
             frames.append(pd.DataFrame({"run": number, "share": share, "point": np.arange(len(chosen))} | points))
             sample |= {f"{name} {share}": values for name, values in points.items()}
@@ -64,6 +63,16 @@ def study_perturbation(
         "accuracy": pd.DataFrame(accuracies),
         "estimates": estimate(_statistics, samples),
     }
+
+
+def _among_clean(run: Run, clean: Run, score: Score) -> np.ndarray:
+    """NaN for other measures: most leave a point itself out, and would meet a perturbed point's clean twin."""
+    if not score.is_pnka:
+        return np.full(len(run[0].features), np.nan)
+    reference = None if run is clean else (clean[0].features, clean[1].features)
+    kernel = score.kernel
+    scores = pnka(run[0].features, run[1].features, kernel=kernel.name, bandwidth=kernel.bandwidth, reference=reference)
+    return to_numpy(scores).astype(float)
 
 
 def _without_shift(clean: ModelOutputs, perturbed: ModelOutputs) -> ModelOutputs:

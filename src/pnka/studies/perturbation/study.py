@@ -5,23 +5,30 @@ from collections.abc import Iterator
 from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
+from pnka.measures.registry import Measure
 from pnka.perturbations import PERTURBATIONS, Distortion
 from pnka.studies.claims import SHARE, Claim, Rule
 from pnka.studies.perturbation.exhibits import exhibits
 from pnka.studies.perturbation.perturbed import perturbed_features
 from pnka.studies.perturbation.scores import MAIN_SHARE, SHARES, estimate_name, study_perturbation
 from pnka.studies.runs import load_runs, right_answers
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Kernel, Score
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Need, Subject
 
 
 @step(version=2)
 def perturbation(
-    job: Job, data: Artifact, clean: list[Artifact], perturbed: list[Artifact], kernel: Kernel, seed: int
+    job: Job,
+    data: Artifact,
+    clean: list[Artifact],
+    perturbed: list[Artifact],
+    kernel: Kernel,
+    measure: Measure,
+    seed: int,
 ) -> None:
-    runs = load_runs(job, clean)
-    job.save_tables(study_perturbation(runs, load_runs(job, perturbed), right_answers(data, runs), kernel, seed))
+    runs, score = load_runs(job, clean), Score(kernel, measure)
+    job.save_tables(study_perturbation(runs, load_runs(job, perturbed), right_answers(data, runs), score, seed))
 
 
 def claims(name: str) -> list[Claim]:
@@ -59,7 +66,7 @@ def plan(subject: Subject) -> Iterator[Study]:
             data=subject.dataset.images,
             clean=subject.features,
             perturbed=perturbed_features(subject, name),
-            kernel=subject.settings.kernel,
+            **subject.settings.score.arguments,
             seed=subject.settings.seed,
         )
         title = PERTURBATIONS[name].title

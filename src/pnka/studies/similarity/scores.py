@@ -1,6 +1,7 @@
 """Each point's score, and the statistics of the scores."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,24 +13,23 @@ from pnka.measures.pair import Pair
 from pnka.studies.cautions import pooled
 from pnka.studies.claims import UNBIASED
 from pnka.studies.runs import Run, to_numpy
-from pnka.studies.settings import Kernel
-from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate, row_cosines
+from pnka.studies.score import Score, plain_cosines
+from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate
 
 LOW_SCORE = 0.85
 
 
-def study_similarity(runs: list[Run], labels: np.ndarray | None, kernel: Kernel, ids: Sequence[str]) -> Tables:
+def study_similarity(runs: list[Run], labels: np.ndarray | None, score: Score, ids: Sequence[str]) -> Tables:
     """Tables: `points` (a row for each run and point), `runs`, `estimates` and `cautions`. Errors need `labels`."""
     predictions = np.array([[model.predictions() for model in run] for run in runs])  # (runs, 2, N)
     all_agree = (predictions == predictions[0, 0]).all(axis=(0, 1))
     frames, samples, cautions = [], [], []
     for number, (first, second) in enumerate(runs):
-        matrices = Matrix.of(first.features, "the first model"), Matrix.of(second.features, "the second model")
-        pair = Pair(*matrices, kernel=kernel.name, bandwidth=kernel.bandwidth)
+        pair = score.pair(Matrix.of(first.features, "the first model"), Matrix.of(second.features, "the second model"))
         points = {
             "point": np.arange(len(all_agree)),
-            "pnka": to_numpy(pair.products.cosines().to(first.features.dtype)).astype(float),
-            "cosine": row_cosines(to_numpy(first.features), to_numpy(second.features)),
+            "pnka": score.of(pair),
+            "cosine": plain_cosines(pair),
             "confidence": (first.confidence() + second.confidence()) / 2,
             "first_prediction": predictions[number, 0],
             "second_prediction": predictions[number, 1],
@@ -41,11 +41,12 @@ def study_similarity(runs: list[Run], labels: np.ndarray | None, kernel: Kernel,
             points["all_correct"] = all_agree & (predictions[0, 0] == labels)
         frames.append(pd.DataFrame({"run": number} | points))
         samples.append(points | _level_terms(pair))
-        cautions.append(cautions_of(pair, {"pnka": points["pnka"]}, ids))
+        cautions.append(cautions_of(pair, {score.measure.name: points["pnka"]}, ids, ways_out=False))
+    statistics = partial(_statistics, is_pnka=score.is_pnka)
     return {
         "points": pd.concat(frames, ignore_index=True),
-        "runs": pd.DataFrame(map(_statistics, samples)).rename_axis("run").reset_index(),
-        "estimates": estimate(_statistics, samples),
+        "runs": pd.DataFrame(map(statistics, samples)).rename_axis("run").reset_index(),
+        "estimates": estimate(statistics, samples),
         "cautions": pooled(cautions),
     }
 
@@ -64,14 +65,14 @@ def _cka(terms: np.ndarray) -> float:
     return np.minimum(1.0, cross / np.sqrt(first) / np.sqrt(second))
 
 
-def _statistics(points: Columns) -> dict[str, float]:
+def _statistics(points: Columns, is_pnka: bool) -> dict[str, float]:
     scores = points["pnka"][~np.isnan(points["pnka"])]
     low, median, high = np.quantile(scores, [0.01, 0.5, 0.99])
     cka, unbiased_cka = _cka(points["terms_pnka"]), _cka(points["terms_unbiased"])
     statistics = {
         "cka": cka,
         "mean_pnka": scores.mean(),
-        "mean_minus_cka": scores.mean() - cka,
+        "mean_minus_cka": scores.mean() - cka if is_pnka else np.nan,
         f"cka{UNBIASED}": unbiased_cka,
         f"mean_minus_cka{UNBIASED}": np.nanmean(points["unbiased"]) - unbiased_cka,
         "tail_ratio": (median - low) / (high - median) if high > median else np.nan,

@@ -8,10 +8,11 @@ from pnka.datasets.stored import load_ids, load_labels, stored_images
 from pnka.engine.job import Job
 from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
+from pnka.measures.registry import Measure
 from pnka.studies.claims import CORRELATION, SHARE, Claim, Rule
 from pnka.studies.pictures import are_pictures, picture, small_png
 from pnka.studies.runs import load_runs, right_answers
-from pnka.studies.settings import Kernel
+from pnka.studies.score import Kernel, Score
 from pnka.studies.similarity.exhibits import exhibits
 from pnka.studies.similarity.scores import LOW_SCORE, lowest_points, study_similarity
 from pnka.studies.study import Study, register_study
@@ -29,6 +30,7 @@ MATCHES_CKA = Claim(
     "mean PNKA minus CKA",
     Rule(-0.02, 0.02),
     CORRELATION,
+    undefined="only PNKA's mean is tied to CKA, and score names another measure",
     undermined_by=[CHANCE, DOMINANCE],
 )
 FEW_DISSIMILAR = Claim(
@@ -61,10 +63,12 @@ MISCLASSIFIED = Claim(
 
 
 @step(version=3)
-def similarity(job: Job, data: Artifact, ids: Artifact, features: list[Artifact], kernel: Kernel) -> None:
+def similarity(
+    job: Job, data: Artifact, ids: Artifact, features: list[Artifact], kernel: Kernel, measure: Measure
+) -> None:
     runs, inputs, classes = load_runs(job, features), stored_images(data), data.json("classes")
     names = load_ids(ids).kept()
-    tables = study_similarity(runs, right_answers(data, runs), kernel, names)
+    tables = study_similarity(runs, right_answers(data, runs), Score(kernel, measure), names)
     lowest = lowest_points(tables["points"], LOWEST_IMAGES)
     lowest["id"] = [names[point] for point in lowest.point]
     lowest["class"] = [classes[label] if classes else "" for label in load_labels(data)[lowest.point.tolist()]]
@@ -73,8 +77,8 @@ def similarity(job: Job, data: Artifact, ids: Artifact, features: list[Artifact]
 
 
 def scores_stage(subject: Subject) -> Stage:
-    dataset, kernel = subject.dataset, subject.settings.kernel
-    return similarity.of(subject.label, data=dataset.images, ids=dataset.ids, features=subject.features, kernel=kernel)
+    data, score = subject.dataset, subject.settings.score
+    return similarity.of(subject.label, data=data.images, ids=data.ids, features=subject.features, **score.arguments)
 
 
 @register_study("similarity", position=10)
