@@ -19,7 +19,12 @@ def contrasted_measure(score: str, has_reference: bool) -> str:
 
 
 def ranked_groups(
-    pair: Pair | None, measures: pd.DataFrame, score: str, members: pd.DataFrame, units: np.ndarray
+    pair: Pair | None,
+    measures: pd.DataFrame,
+    score: str,
+    members: pd.DataFrame,
+    units: np.ndarray,
+    reference: np.ndarray | None,
 ) -> pd.DataFrame:
     """A row for each group of each column, with the strongest evidence of a lower score first.
 
@@ -27,14 +32,18 @@ def ranked_groups(
         pair: What was scored, or None if the scores are means over several pairs.
         members: (N, columns) each point's group, or None.
         units: (N,) points with the same number, such as the tokens of a text, are not independent.
+        reference: The rows that groups are held against. By default, each is held against all other points.
     """
     from scipy.special import stdtr
 
     if members.columns.empty:
         return pd.DataFrame(columns=COLUMNS)
     codes, names = zip(*(pd.factorize(members[column], sort=True) for column in members), strict=True)
-    tested = contrasted_measure(score, pair is not None and pair.reference is not None)
-    found = {name: estimate(pair, name, measures[name].to_numpy(), codes, units).groupings for name in {score, tested}}
+    tested = contrasted_measure(score, reference is not None)
+    found = {
+        name: estimate(pair, name, measures[name].to_numpy(), codes, units, reference).groupings
+        for name in {score, tested}
+    }
     tables = []
     for column, groups, levels, contrasts in zip(members, names, found[score], found[tested], strict=True):
         low, high = interval(levels.means)

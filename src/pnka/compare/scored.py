@@ -228,7 +228,8 @@ class Scored:
 
     def groups_by(self, members: pd.DataFrame) -> pd.DataFrame:
         """As `groups`, for any (N, columns) table of each point's group or None."""
-        return ranked_groups(self._only_pair, self.measures, self.scoring.score, members, self.points.rows)
+        score, units = self.scoring.score, self.points.rows
+        return ranked_groups(self._only_pair, self.measures, score, members, units, self.pair.reference)
 
     def clusters(self) -> pd.DataFrame:
         """Clusters in A among the tenth of the points that changed most. There are none if those are scattered.

@@ -44,6 +44,7 @@ def estimate(
     scores: np.ndarray,
     groupings: Sequence[np.ndarray] = (),
     units: np.ndarray | None = None,
+    reference: np.ndarray | None = None,
 ) -> Estimated:
     """The mean score of all points and of every group, with errors that allow for the shared reference.
 
@@ -53,12 +54,13 @@ def estimate(
         scores: (N,) A point whose score is NaN is left out.
         groupings: For each way to divide the points, (N,) group numbers from 0, or -1 for a point in no group.
         units: (N,) whole numbers. Points with the same one, such as the tokens of a text, were drawn together.
+        reference: Without a pair, the rows that the points were placed among, if not all.
     """
     count = len(scores)
     require(all(len(codes) == count for codes in groupings), "Every grouping needs one entry for each point")
     require(units is None or len(units) == count, "units needs one entry for each point")
     units = np.arange(count) if units is None else np.unique(units, return_inverse=True)[1]
-    reference = None if pair is None else pair.reference
+    reference = reference if pair is None else pair.reference
     in_reference = np.zeros(count, int) if reference is None else np.isin(np.arange(count), reference) - 1
     divisions = [np.zeros(count, int), in_reference, *(np.asarray(codes, np.int64) for codes in groupings)]
     form = next((form for form in FORMS if form == measure), None)
