@@ -51,7 +51,9 @@ def require_room(*sides: Centered) -> None:
 def _blocks(*sides: Centered) -> list[slice]:
     matrix, width = sides[0].matrix, sum(side.matrix.width for side in sides)
     # The cap keeps float32 sums short; the blocks are then added up in float64.
-    return list(spans(len(matrix), min(block_length(16 * width, matrix.device, at_least=512), 8192)))
+    length = min(block_length(16 * width, matrix.device, at_least=512), 8192)
+    # An odd multiple of 16: at a power of two, the rows of a transposed block compete for the same cache lines.
+    return list(spans(len(matrix), length // 32 * 32 - 16))
 
 
 def _add_up(
