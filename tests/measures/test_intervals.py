@@ -55,7 +55,7 @@ class Plain:
 def test_errors_equal_the_definition(form, kernel, width, reference, tokens, small_blocks):
     Y, Z = related_pair(90, width, width)
     codes, units = np.random.default_rng(0).integers(-1, 3, 90), np.arange(90) // tokens
-    found = estimated(Y, Z, [codes], 7 * units, form, kernel=kernel, reference=reference)
+    found = estimated(Y, Z, [codes], -7 * units, form, kernel=kernel, reference=reference)
     plain, (groups,), everyone = Plain(Y, Z, form, kernel, reference, units), found.groupings, np.ones(90, bool)
     assert_allclose(found.overall.means.errors**2, plain.variance(plain.parts(everyone)), rtol=1e-3)
     for code in range(3):

@@ -49,6 +49,13 @@ def test_shared_directions_do_not_hide_unrelated_ones(sizes, shape):
     assert abs(scores_beyond(pair).mean()) < 0.15
 
 
+@pytest.mark.parametrize("sizes", [[1e7], [1e11, 1e7]])
+def test_huge_features_do_not_make_the_others_pass_for_rounding(sizes):
+    Y, Z = (np.hstack([noise(0, 400, len(sizes)) * sizes, noise(seed, 400, 32)]).astype("f4") for seed in (1, 2))
+    assert Pair(Y, Z).dominant.count == len(sizes)
+    assert abs(scores_beyond(Pair(Y, Z)).mean()) < 0.05
+
+
 @pytest.mark.parametrize("factor", [1e3, 1e7])
 def test_one_huge_row_does_not_hide_a_shuffle(factor):
     Y = noise(1).astype(np.float32)
@@ -100,6 +107,8 @@ ORDINARY = {
     "one feature": noise(1, 400, 1),
     "a power law": noise(1) / np.arange(1, 97) ** 0.5,
     **{f"rank {rank}": rotated(noise(1) * (np.arange(96) < rank), 2) + 9 for rank in (1, 3)},
+    "one live feature": noise(1) * (np.arange(96) < 1),
+    "rank 3, multiplied out in float32": noise(1, 400, 3).astype("f4") @ noise(2, 3).astype("f4"),
     "rank 3 in float16": rotated(noise(1) * (np.arange(96) < 3), 2).astype(np.float16),
 }
 

@@ -65,10 +65,10 @@ def _add_up(
         blocks = [side.read(dtype, rows) for side in (y, z)]
         if diagonals:
             diagonals.add(rows, blocks)
-        blocks = [for_column_products(block) for block in blocks]
-        for gram, block in zip(grams, blocks, strict=True):
+        for index, gram in enumerate(grams):
             if gram:
-                gram.add(block)
+                blocks[index] = for_column_products(blocks[index])
+                gram.add(blocks[index])
         cross += matmul(blocks[0].T, blocks[1])
     return cross
 

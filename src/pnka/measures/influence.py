@@ -101,6 +101,7 @@ class _SampledKernel:
     def __init__(self, side: Side, rows: np.ndarray, units: np.ndarray, sample: Sample, dtype: torch.dtype) -> None:
         (_, reference, own_columns), device = side.placement, side.matrix.device
         columns = np.flatnonzero(np.isin(units[rows], sample.units))
+        columns = columns[np.argsort(units[rows[columns]], kind="stable")]
         places = np.searchsorted(sample.units, units[rows[columns]])
         self._side, self._dtype, self._unit_count = side, dtype, len(sample.units)
         self._columns, self._places = (torch.from_numpy(values).to(device) for values in (columns, places))
@@ -115,6 +116,8 @@ class _SampledKernel:
             self.centering[span] *= self.by_unit(self.rows(rows[columns[span]], "pnka"))
 
     def by_unit(self, block: Tensor) -> Tensor:
+        if block.shape[1] == self._unit_count:
+            return block
         return block.new_zeros(len(block), self._unit_count).index_add_(1, self._places, block)
 
     def is_own(self, rows: Any) -> Tensor:

@@ -15,7 +15,7 @@ FEW = 8  # the nine directions that tell ten classes apart are ordinary
 TRACKED = 16
 HIDING = 9  # one direction hides the others if it holds this many times as much as they do together
 MANY = 100  # fewer others, as among logits, hide less, and are counted as if they were this many
-FINEST = 1e-5  # the relative error of features that were computed in float32, or printed
+FINEST = 1e-6  # the relative error of features that were computed in float32, or printed
 
 
 class Spectrum(NamedTuple):
@@ -58,24 +58,25 @@ def _iterated(centered: Centered, image: Tensor, steps: int) -> Tensor:
 
 def without_top(side: Placement, spectrum: Spectrum, count: int) -> Matrix | None:
     """The centered points without the reference's top `count` directions, or None if only rounding is left."""
-    points, matrix = side.points, side.points.matrix
     if count >= spectrum.rank:
         return None
     # What is left may be a millionth of what is removed, so the directions are refined, and in float64.
     basis = torch.linalg.svd(_iterated(side.reference, spectrum.directions, 3), full_matrices=False).Vh[:count]
-    amounts, (left, whole) = basis.new_empty(len(matrix), count), basis.new_empty(2, len(matrix))
-    offset = points.mean * points.scale * (points.spread > 0)
+    points, earlier = side.points, side.points.matrix.source
+    if isinstance(earlier, _Remainder):
+        points, basis = earlier.points, torch.linalg.qr(torch.cat([earlier.basis, basis]).T).Q.T
+    matrix, offset = points.matrix, points.mean * points.scale * (points.spread > 0)
+    # Each value was rounded in proportion to its own size. This much of its error lies beyond the directions.
+    exposed = (1 - basis.square().sum(dim=0)).clamp(min=torch.finfo(torch.float64).eps).sqrt()
+    amounts, (left, sizes) = basis.new_empty(len(matrix), len(basis)), basis.new_empty(2, len(matrix))
     for rows in matrix.row_spans():
         block = points.read(torch.float64, rows)
         amounts[rows] = block @ basis.T
-        left[rows], whole[rows] = (block - amounts[rows] @ basis).norm(dim=1), (block + offset).norm(dim=1)
-    if isinstance(matrix.source, _Remainder):
-        rounding = matrix.source.rounding * points.scale[0]
-    else:  # row by row, since a value is rounded in proportion to its size, and one huge row must not excuse the others
-        rounding = (whole + whole.median()) * max(FINEST, matrix.epsilon / 4)
-    if (left / rounding).nan_to_num().square().mean() <= 1:
+        left[rows], sizes[rows] = (block - amounts[rows] @ basis).norm(dim=1), ((block + offset) * exposed).norm(dim=1)
+    rounding = (sizes + sizes.median()) * max(FINEST, matrix.epsilon / 4)
+    if (left / rounding).nan_to_num().square().mean() <= 1:  # row by row: one huge row must not excuse the others
         return None
-    return Matrix(matrix.name, _Remainder(points, amounts, basis, rounding), matrix.device)
+    return Matrix(matrix.name, _Remainder(points, amounts, basis), matrix.device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,6 @@ class _Remainder:
     points: Centered
     amounts: Tensor  # (N, count)
     basis: Tensor  # (count, d)
-    rounding: Tensor  # (N,) the length of the error that each row had before anything was taken from it
     ndim = 2
 
     def __len__(self) -> int:
