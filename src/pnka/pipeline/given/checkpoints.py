@@ -57,7 +57,8 @@ def study_checkpoints(
     require_replaceable(out, [*PAGES, MANIFEST, points.TABLE, points.PAGE], inputs)
     resolver = Resolver(Store.under(settings.output_dir))
     with noted_warnings() as noted:
-        chosen = paired_off(dict(zip(_short_names(files), zip(architectures, files, strict=True), strict=True)))
+        named = dict(zip(_short_names(files), zip(architectures, files, strict=True), strict=True))
+        chosen = paired_off(named, settings)
         for architecture, file in chosen.values():
             _loaded(architecture, file)  # a misfit is refused before the images are read
         dataset = _dataset(data, settings)

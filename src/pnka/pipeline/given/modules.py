@@ -102,7 +102,7 @@ def study_models(
 
     with ExitStack() as stack, torch.random.fork_rng(devices=[]), noted_warnings() as noted:
         given = []
-        for position, (name, model) in enumerate(paired_off(named).items()):
+        for position, (name, model) in enumerate(paired_off(named, settings).items()):
             network = Wrapped(model, mean, std, layer)
             stack.enter_context(evaluating(network))
             member = Member(str(name), Opaque(network, key=position))

@@ -37,9 +37,11 @@ def study_settings(*overrides: str) -> Settings:
     return settings
 
 
-def paired_off(named: dict[str, Item]) -> dict[str, Item]:
-    """The models that have a partner."""
+def paired_off(named: dict[str, Item], settings: Settings) -> dict[str, Item]:
+    """The models that have a partner, and the odd one out if the attack aims at it."""
     require(len(named) >= 2, f"A study needs two or more models, not {len(named)}")
+    if settings.for_studies.attacked == "other":
+        return named
     if len(named) % 2:
         warn(f"Models pair off in order, so the odd one out, {[*named][-1]}, is left out.")
     return dict([*named.items()][: len(named) // 2 * 2])
@@ -63,12 +65,17 @@ def given_outline(
     if Need.LABELS in lacks and Need.CLASSES not in lacks:
         warn(f"Errors are not studied, since {lacks[Need.LABELS]}.")
 
+    outsider = models[-1].member if len(models) % 2 else None
+    models = models[:-1] if outsider else models
     name = " and ".join(dict.fromkeys(model.architecture for model in models))
     metadata = described.columns if "metadata" in described.facts else None
     facts = [] if metadata is None else [f"The metadata: {described.facts['metadata']}."]
+    facts += [f"{outsider.name} is in no pair. The last pair sees the attack on it."] if outsider else []
     members = {position: model.member for position, model in enumerate(models)}
     side = min(shape[2:]) if len(shape) == 4 else None
-    subject = Subject(name, name, dataset, members, settings.for_studies, lacks, side, metadata=metadata)
+    subject = Subject(
+        name, name, dataset, members, settings.for_studies, lacks, side, metadata=metadata, outsider=outsider
+    )
     outline = Outline(
         f"PNKA study: {subject.full_title}",
         f"The studies of Kolling et al., arXiv 2305.19294v1, on {len(models)} models. Their claims are judged by the "
