@@ -29,6 +29,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/check_circles.py
 
 bench: $(READY)
 	$(BIN)/python scripts/bench.py $(if $(DATA),--data "$(DATA)") $(ARGS)

@@ -1,6 +1,6 @@
 // Users' text reaches the page only as text nodes and attribute values, never as markup.
 
-const KEPT_END = 10;
+const KEPT_END = 9;
 
 export const byId = (id) => document.getElementById(id);
 
@@ -21,7 +21,7 @@ function filled(element, attributes, children) {
 /** A name that gives up its middle when room is short, since names often differ only at their end. */
 export function bothEnds(name) {
   const letters = [...name];
-  if (letters.length <= KEPT_END) return name;
+  if (letters.length <= KEPT_END + 3) return name;
   const parts = [letters.slice(0, -KEPT_END), letters.slice(-KEPT_END)].map((part) => html("span", {}, part.join("")));
   return html("span", { class: "ends", title: name }, ...parts);
 }
