@@ -1,6 +1,6 @@
 """Checks `pnka compare-models` on real models against their own libraries and the float64 definition.
 
-By default, two MiniLMs. With --all, also e5 with its prompt, MiniLM by layer, and ViT against an untrained LoRA of itself.
+By default, two MiniLMs. With --all, also e5 with its prompt, MiniLM by layer, and ViT against its untrained LoRA.
 With --timed, it fails if the first command takes more than 1.3 times the two `encode` calls plus 10 s.
 """
 
