@@ -81,8 +81,10 @@ class Probe:
             "Look for a BatchNorm without running statistics, a missing batch_first=True or a generator of random "
             "numbers. If padding or quantization is the cause, use batches of one example."
         )
-        entries = [repr(keys[0]) for keys, _ in tensors_in(self.result) if len(keys) == 1]
-        if len(entries) > 1 and not reader.layer.name:
+        results = {keys[0]: getattr(tensor, "shape", ()) for keys, tensor in tensors_in(self.result) if len(keys) == 1}
+        if len(results) > 1 and not reader.layer.name:
+            # Square ones last, as they are likely similarities.
+            entries = map(repr, sorted(results, key=lambda key: results[key] == (self.size, self.size)))
             way_out = f'Choose another result with Layer("", select=...), from {", ".join(entries)}.'
         message = (
             f"{reader.where} depends on the rest of the batch: the same examples gave other features in other company. "

@@ -1,5 +1,6 @@
 """Loads a model whole or not at all. No code that comes with a model is ever run."""
 
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -40,7 +41,7 @@ def loading(repository: Repository) -> Iterator[list[str]]:
             f"{repository.location} needs code of its own, which this command never runs. If you trust it, load it in "
             "Python and use compare_models.",
         )
-        cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        cause = textwrap.shorten(str(error), 300) or type(error).__name__
         raise InputError(f"{repository.library} could not load {repository.location}: {cause}") from None
 
 
