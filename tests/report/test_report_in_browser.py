@@ -33,7 +33,7 @@ def words(locator):
 
 def test_what_fails_comes_first(page):
     headings = page.locator(".outcomes h3").all_inner_texts()
-    assert headings == ["Does not hold", "Fails on some models", "Inconclusive, on some models or all", "Holds"]
+    assert headings == ["Does not hold", "Fails on some models", "Inconclusive on some models", "Holds"]
     assert words(page.locator(".outcomes li").nth(1)) == (
         "Misclassified points score lower. Needs AUROC to be above 0.6. not reproduced VGG-16, CIFAR-10: "
         "0.450 (0.400 to 0.500). None of the interval is above 0.6. reproduced on 1 of 2"

@@ -95,7 +95,7 @@ class Histogram:
                 remarks.append(f'No points in "{name}"')
         if not self.by:
             for name, column, line in (("CKA", "cka", "--"), (f"mean {self.label}", "mean_pnka", ":")):
-                axes.axvline(numbers[column].iloc[0], color=INK, linestyle=line, linewidth=1, label=name)
+                axes.axvline(numbers[column].iloc[0], ymax=0.8, color=INK, linestyle=line, linewidth=1, label=name)
                 remarks.append(f"{name} {numbers[column].iloc[0]:.3f}")
         axes.text(0.03, 0.98, "\n".join(remarks), transform=axes.transAxes, va="top", fontsize=7)
         axes.set(xlabel=self.label, ylabel=f"{self.unit} (% of group)" if self.by else f"{self.unit} (%)")

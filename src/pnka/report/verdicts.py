@@ -16,7 +16,8 @@ REPRODUCED, NOT_REPRODUCED, INCONCLUSIVE = "reproduced", "not reproduced", "inco
 NOT_TESTABLE, NOT_JUDGED = "not testable", "not judged"
 MARKS = {REPRODUCED: "✓", NOT_REPRODUCED: "✗", INCONCLUSIVE: "?"}
 ORDER = (*MARKS, NOT_TESTABLE, NOT_JUDGED, NOT_RUN)
-FAILS, PARTLY_FAILS, UNDECIDED = "Does not hold", "Fails on some models", "Inconclusive, on some models or all"
+FAILS, PARTLY_FAILS = "Does not hold", "Fails on some models"
+UNDECIDED, PARTLY_UNDECIDED = "Inconclusive", "Inconclusive on some models"
 HOLDS, UNTESTED = "Holds", "No verdict"
 _HOW_MUCH = {REPRODUCED: "All", NOT_REPRODUCED: "None", INCONCLUSIVE: "Only part"}
 
@@ -50,7 +51,9 @@ class JudgedClaim:
         decided = set(self.cases.verdict[self.cases.counted]) & MARKS.keys()
         if NOT_REPRODUCED in decided:
             return FAILS if len(decided) == 1 else PARTLY_FAILS
-        return UNDECIDED if INCONCLUSIVE in decided else HOLDS if decided else UNTESTED
+        if INCONCLUSIVE in decided:
+            return UNDECIDED if len(decided) == 1 else PARTLY_UNDECIDED
+        return HOLDS if decided else UNTESTED
 
     @property
     def notable(self) -> list[Any]:
@@ -71,7 +74,7 @@ def by_claim(claims: pd.DataFrame) -> list[JudgedClaim]:
 
 def by_outcome(claims: list[JudgedClaim]) -> dict[str, list[JudgedClaim]]:
     """Those that ran, with what fails first."""
-    outcomes = (FAILS, PARTLY_FAILS, UNDECIDED, HOLDS, UNTESTED)
+    outcomes = (FAILS, PARTLY_FAILS, UNDECIDED, PARTLY_UNDECIDED, HOLDS, UNTESTED)
     groups = {outcome: [own for own in claims if own.ran and own.outcome == outcome] for outcome in outcomes}
     return {outcome: group for outcome, group in groups.items() if group}
 

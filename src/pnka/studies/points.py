@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from itertools import chain
 
 import pandas as pd
 
@@ -14,18 +15,20 @@ from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
 from pnka.errors import PnkaWarning
 from pnka.measures.matrix import Matrix
+from pnka.points.groups import group_table
 from pnka.points.points import Points
 from pnka.points.thumbnails import from_tensor
+from pnka.report.page import POINTS_PAGE, REPORT_PAGE
 from pnka.report.spreadsheets import write_csv
 from pnka.studies.metadata import by_content
 from pnka.studies.neighbors import CLAIM_FRACTION, overlap_stage
 from pnka.studies.pictures import are_pictures, picture
-from pnka.studies.runs import load_runs, right_answers
+from pnka.studies.runs import in_pairs, load_runs, right_answers
 from pnka.studies.score import Kernel
 from pnka.studies.similarity.study import scores_stage
 from pnka.studies.subject import Subject
 
-TABLE, PAGE = "points.csv", "points.html"
+TABLE, PAGE = "points.csv", POINTS_PAGE
 
 
 @step(version=1)
@@ -70,21 +73,27 @@ def draw_points(
     kernel: Kernel,
     code: str,
 ) -> None:
-    """The first pair's page. `code` stands in the key for the source that draws it."""
-    ((first, second),), inputs, table = load_runs(job, features), stored_images(data), listed.table("points")
-    others = table.filter(regex=r"^(pnka_pair_\d+|prediction_([2-9]|\d\d+))$").columns
+    """The whole study's page, with the maps and neighbors of its first pair.
+
+    `code` stands in the key for the source that draws it.
+    """
+    runs, inputs, table = load_runs(job, features), stored_images(data), listed.table("points")
     # On the page, neighbor_overlap is the overlap of the few neighbors that it lists.
     table = table.rename(columns={"neighbor_overlap": f"overlap of the nearest {CLAIM_FRACTION:.0%}"})
-    compared = {"layer": " and ".join(dict.fromkeys(layers))}
-    if len(others):
-        compared["confidence and overlap"] = "means over all pairs"
-    points = Points.named(table["id"]).with_columns(table.drop(columns=["id", "pnka", *others]))
+    points = Points.named(table["id"]).with_columns(table.drop(columns=["id", "pnka"]))
     if are_pictures(inputs):
         points = replace(points, pictures=lambda row: from_tensor(picture(inputs, row)[None])(0))
-    matrices = [Matrix.of(first.features, names[0]), Matrix.of(second.features, names[1])]
+    names = [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, start=1)]
+    matrices = [Matrix.of(model.features, name) for model, name in zip(chain(*runs), names, strict=True)]
+    # Groups by a pair's score or by overlap would say nothing, and those by each prediction would repeat one another.
+    repeated = table.filter(regex=r"^(pnka_pair_\d+|prediction_\d+|overlap of the nearest .*)$").columns
+    group_by = list(group_table(points.columns.drop(columns=repeated), None))
+    scoring = Scoring(kernel=kernel.name, bandwidth=kernel.bandwidth, group_by=group_by)
+    facts = {"layer": " and ".join(dict.fromkeys(layers)), "predictions": f"from 0 on, of {', '.join(names)}"}
     with warnings.catch_warnings(action="ignore", category=PnkaWarning):  # the page shows them
-        comparison = compare(matrices, points, Scoring(kernel=kernel.name, bandwidth=kernel.bandwidth), facts=compared)
-    (job.folder / PAGE).write_text(page_html({("", ""): comparison}), encoding="utf-8")
+        comparison = compare(matrices, points, scoring, facts=facts, pairs=in_pairs(range(len(matrices))))
+    page = page_html({("", ""): comparison}, back=(f"{REPORT_PAGE}#lowest", "Back to the report"))
+    (job.folder / PAGE).write_text(page, encoding="utf-8")
 
 
 def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict[str, Stage]:
@@ -102,10 +111,10 @@ def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict
     page = draw_points.of(
         subject.label,
         data=data,
-        features=subject.features[:2],
+        features=subject.features,
         listed=listed,
-        names=[member.name for member in subject.members.values()][:2],
-        layers=layers[:2],
+        names=[member.name for member in subject.members.values()],
+        layers=layers,
         kernel=subject.settings.score.kernel,
         code=drawing_code,
     )

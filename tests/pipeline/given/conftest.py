@@ -18,4 +18,4 @@ def no_drawing(monkeypatch):
         (folder / f"{figure.name}.json").write_text('{"caption": "", "origin": "", "missing": "", "galleries": []}')
 
     monkeypatch.setattr(drawing, "write_figure", blank)
-    monkeypatch.setattr(points, "page_html", lambda comparison: "")
+    monkeypatch.setattr(points, "page_html", lambda cells, back: "")

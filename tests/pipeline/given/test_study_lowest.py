@@ -78,3 +78,23 @@ def test_each_picture_is_the_image_of_its_id(study, tmp_path):
     assert [unquote(name) for name, _ in links] == lowest.id.tolist()
     for name, png in links:
         np.testing.assert_array_equal(Image.open(io.BytesIO(base64.b64decode(png))), study[unquote(name)])
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("study", [photos], indirect=True)
+def test_a_picture_opens_its_point_in_the_whole_study_and_leads_back(study, tmp_path, browser):
+    points = pd.read_csv("out/points.csv").sort_values("pnka")
+    third = points.iloc[2]
+    for width in (1280, 390):
+        page = browser.new_page(viewport={"width": width, "height": 800}, has_touch=True)
+        page.goto((tmp_path / "out" / "report.html").as_uri())
+        page.locator(".gallery a").nth(2).tap()
+        page.locator("main:not([aria-busy])").wait_for()
+        shown = " ".join(page.locator("#point").inner_text().split())
+        assert shown.startswith(third.id)
+        for column in ("pnka", "pnka_pair_0", "pnka_pair_1"):
+            assert f"{column} {third[column]:.4f}" in shown
+        assert all(f"prediction_{model} {third[f'prediction_{model}']}" in shown for model in range(4))
+        page.get_by_role("link", name="Back to the report").tap()
+        page.locator("#lowest:target").wait_for()
+        page.close()

@@ -22,7 +22,7 @@ from pnka.studies.subject import Need, Subject
 Item = TypeVar("Item")
 # These choose what `pnka reproduce` trains.
 _UNUSED = ("profile", "model", "runs", "weights", "words", "adversary", "training", "compile")
-_DESCRIPTIONS = {points.PAGE: "explores the first pair point by point", points.TABLE: "has every score"}
+_DESCRIPTIONS = {points.PAGE: "explores the study point by point", points.TABLE: "has every score"}
 
 
 def study_settings(*overrides: str) -> Settings:
