@@ -7,7 +7,7 @@ import pandas as pd
 from PIL import Image
 
 from pnka.paper.figures import paper_figures
-from pnka.paper.tables import PAPER_TABLES
+from pnka.paper.tables import paper_tables
 from pnka.report.exhibits import Figure
 from pnka.report.figures import write_figure
 from pnka.report.page import Report, Shown
@@ -71,7 +71,7 @@ def write_report(folder):
     """Inception-V3 and CIFAR-100 did not run."""
     results = {f"similarity/cifar10/{model}": similarity() for model in ("resnet18", "vgg16")}
     figures, shown = {figure.name: figure for figure in paper_figures()}, []
-    for exhibit in [*(figures[f"figure_{number:02d}"] for number in (2, 3, 13, 15)), PAPER_TABLES[2]]:
+    for exhibit in [*(figures[f"figure_{number:02d}"] for number in (2, 3, 13, 15)), paper_tables()[2]]:
         own = {name: results[name] for name in exhibit.results if name in results}
         (write_figure if isinstance(exhibit, Figure) else write_table)(exhibit, own, "test", folder)
         shown.append(Shown(exhibit, folder, bool(own)))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from samples import EVERY_TENTH, IDS, LABELS, seed_pairs
 
 from pnka.paper.figures import paper_figures
-from pnka.paper.tables import PAPER_TABLES
+from pnka.paper.tables import paper_tables
 from pnka.report.exhibits import Table
 from pnka.report.figures import write_figure
 from pnka.report.spreadsheets import write_csv
@@ -49,7 +49,7 @@ def test_a_bin_that_one_run_lacks_is_left_out():
 
 def test_table_3(tmp_path):
     results = similarity(noise=1)
-    write_table(PAPER_TABLES[2], results, "test", tmp_path)
+    write_table(paper_tables()[2], results, "test", tmp_path)
     runs = results["similarity/cifar10/resnet18"]["runs"]
     lines = (tmp_path / "table_3.md").read_text().splitlines()
     assert lines[4].startswith(f"| CIFAR-10 | ResNet-18 | {runs.cka.mean():.3f} ± {runs.cka.std():.3f} |")

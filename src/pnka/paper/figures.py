@@ -28,22 +28,24 @@ TRAINING_CURVES = Figure(
 )
 
 
-def paper_figures(baseline: str = GLOVE, debiased: Sequence[str] = EMBEDDINGS) -> list[Figure]:
-    figures = [*_overlap_figures(), *_score_figures(), *_perturbation_figures(), _neuron_figure()]
-    return sorted(figures + _word_figures(baseline, debiased), key=lambda figure: figure.name)
+def paper_figures(baseline: str = GLOVE, debiased: Sequence[str] = EMBEDDINGS, measure: str = "PNKA") -> list[Figure]:
+    figures = [*_overlap_figures(measure), *_score_figures(measure), *_perturbation_figures(measure), _neuron_figure()]
+    return sorted(figures + _word_figures(baseline, debiased, measure), key=lambda figure: figure.name)
 
 
 def _numbered(number: int, title: str, caption: str, panels: list[Panel], columns: int, **layout: Any) -> Figure:
     return Figure(f"figure_{number:02d}", f"Figure {number}. {title}", caption, panels, columns, **layout)
 
 
-def _overlap_figures() -> list[Figure]:
+def _overlap_figures(measure: str) -> list[Figure]:
     def figure(number: int, dataset: str, metric: str, score: str, cases: Iterable[tuple[str, float]]) -> Figure:
         panels = [
-            neighbors.overlap_panel(MODELS[model], Cell(dataset, model).result("neighbours"), score, metric, size)
+            neighbors.overlap_panel(
+                MODELS[model], Cell(dataset, model).result("neighbours"), score, metric, size, measure
+            )
             for model, size in cases
         ]
-        against = {"pnka": "PNKA", "cosine": "the plain cosine"}[score]
+        against = {"pnka": measure, "cosine": "the plain cosine"}[score]
         distance = {"cosine": "cosine", "l2": "L2"}[metric]
         title = f"Neighbor overlap against {against}: {DATASETS[dataset]}, {distance} neighbors"
         height = 2.3 if len(panels) == 2 else 1.65
@@ -61,9 +63,9 @@ def _overlap_figures() -> list[Figure]:
     ]
 
 
-def _score_figures() -> list[Figure]:
-    def by_cell(panel: Callable[[str, str], Panel], cells: list[Cell]) -> list[Panel]:
-        return [panel(cell.title, cell.result("similarity")) for cell in cells]
+def _score_figures(measure: str) -> list[Figure]:
+    def by_cell(panel: Callable[[str, str, str], Panel], cells: list[Cell]) -> list[Panel]:
+        return [panel(cell.title, cell.result("similarity"), measure) for cell in cells]
 
     main, others = MAIN.result("similarity"), CELLS[1:]
     return [
@@ -71,7 +73,7 @@ def _score_figures() -> list[Figure]:
             2,
             f"Scores between seeds: {MAIN.title}",
             "(a) All test points. (b) Split by whether every model predicts the same class.",
-            [scores_panel("All points", main), agreement_panel("By agreement", main)],
+            [scores_panel("All points", main, measure), agreement_panel("By agreement", main, measure)],
             columns=2,
             row_height=2.3,
         ),
@@ -79,8 +81,11 @@ def _score_figures() -> list[Figure]:
         _numbered(
             13,
             "The least similar images: CIFAR-10",
-            "The test images with the lowest mean score over runs.",
-            [lowest_panel(title, Cell("cifar10", model).result("similarity")) for model, title in MODELS.items()],
+            f"The test images with the lowest mean {measure} over runs.",
+            [
+                lowest_panel(title, Cell("cifar10", model).result("similarity"), measure)
+                for model, title in MODELS.items()
+            ],
             columns=1,
             row_height=1.3,
         ),
@@ -101,7 +106,7 @@ def _score_figures() -> list[Figure]:
     ]
 
 
-def _perturbation_figures() -> list[Figure]:
+def _perturbation_figures(measure: str) -> list[Figure]:
     figures = [
         _numbered(
             3,
@@ -109,7 +114,7 @@ def _perturbation_figures() -> list[Figure]:
             "Scores in a test set of which 10% is perturbed. Unless the departures say otherwise, the attack aims at "
             "one model of each pair.",
             [
-                perturbation.perturbed_panel(title, MAIN.result(name), MAIN_SHARE)
+                perturbation.perturbed_panel(title, MAIN.result(name), MAIN_SHARE, measure)
                 for name, title in PERTURBATIONS.items()
             ],
             columns=3,
@@ -117,7 +122,7 @@ def _perturbation_figures() -> list[Figure]:
     ]
     for number, (name, dataset) in enumerate(product(PERTURBATIONS, DATASETS), start=16):
         panels = [
-            perturbation.perturbed_panel(f"{MODELS[cell.model]}, p = {share:.0%}", cell.result(name), share)
+            perturbation.perturbed_panel(f"{MODELS[cell.model]}, p = {share:.0%}", cell.result(name), share, measure)
             for cell, share in product(PERTURBED, SHARES)
             if cell.dataset == dataset
         ]
@@ -140,14 +145,14 @@ def _neuron_figure() -> Figure:
     )
 
 
-def _word_figures(baseline: str, debiased: Sequence[str]) -> list[Figure]:
+def _word_figures(baseline: str, debiased: Sequence[str], measure: str) -> list[Figure]:
     cosine_order = (GN, GP, GP_GN) if tuple(debiased) == EMBEDDINGS else debiased
     return [
         _numbered(
             4,
             "Which words debiasing changes",
             "Scores of the SemBias words between the baseline and each debiased embedding.",
-            [words.scores_panel(baseline, name) for name in debiased],
+            [words.scores_panel(baseline, name, measure) for name in debiased],
             columns=3,
             shared_axes=True,
         ),
@@ -156,7 +161,7 @@ def _word_figures(baseline: str, debiased: Sequence[str]) -> list[Figure]:
             "Scores against the change in gender content",
             "One mark for each SemBias word and run. Omega is the relative change in the size of the word's projection "
             "on he - she; the axis is linear up to 1 and logarithmic beyond.",
-            [words.gender_panel(baseline, name) for name in debiased],
+            [words.gender_panel(baseline, name, measure) for name in debiased],
             columns=3,
             row_height=2.3,
             shared_axes=True,
@@ -164,7 +169,7 @@ def _word_figures(baseline: str, debiased: Sequence[str]) -> list[Figure]:
         _numbered(
             23,
             "The plain cosine of a word's two vectors",
-            "As Figure 4, with the cosine in place of PNKA.",
+            f"As Figure 4, with the cosine in place of {measure}.",
             [words.cosine_panel(baseline, name) for name in cosine_order],
             columns=3,
             shared_axes=True,

@@ -1,6 +1,7 @@
 """The paper's five tables, with its numbers beside ours, and the tables that support them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -47,12 +48,12 @@ def _accuracies(results: Results) -> pd.DataFrame:
     return framed(rows).astype({"seed": "Int64", "at epoch": "Int64"})
 
 
-def _similarities(results: Results) -> pd.DataFrame:
+def _similarities(measure: str, results: Results) -> pd.DataFrame:
     printed = ("CKA (paper)", "CKA (paper)" + SPREAD, "mean PNKA (paper)", "mean PNKA (paper)" + SPREAD)
     rows = []
     for cell in CELLS:
         result = results.get(cell.result("similarity"))
-        ours = similarity.summary_row(result) if result else ABSENT
+        ours = similarity.summary_row(result, measure) if result else ABSENT
         rows.append({**_named(cell), **ours, **dict(zip(printed, values.SIMILARITY[cell], strict=True))})
     return framed(rows)
 
@@ -111,63 +112,66 @@ def _perturbation_controls(results: Results) -> pd.DataFrame:
     return framed(rows)
 
 
-PAPER_TABLES = [
-    Table.of(
-        MAIN.result("neurons"),
-        "table_1",
-        "Table 1. Probes on neurons chosen by PNKA",
-        f"ResNet-18 on CIFAR-10: {neurons.PROBES_CAPTION}",
-        _probe_summary,
-        shows=neurons.PROBES_SHOW[:2],
-        spread_over="models",
-    ),
-    Table("table_2", "Table 2. Test accuracy", training.ACCURACY_CAPTION, results_of(["training"]), _accuracies, 4),
-    Table(
-        "table_3",
-        "Table 3. CKA beside mean PNKA",
-        "Means over runs. The spread per point, which takes two runs, is each point's standard deviation over them, "
-        "averaged; the paper's spread for PNKA seems to be this one.",
-        results_of(["similarity"]),
-        _similarities,
-        shows=similarity.SUMMARY_SHOWS,
-    ),
-    Table.of(
-        MAIN.result("neurons"),
-        "table_4",
-        "Table 4. All probes",
-        "ResNet-18 on CIFAR-10, means over models. The first two rows count neurons by the leading class of their most "
-        "changed images. The others give the test accuracy of probes on neurons chosen for a target class.",
-        _all_probes,
-        shows=("specific_excess", *neurons.PROBES_SHOW),
-    ),
-    Table.of(
-        "words",
-        "table_5",
-        "Table 5. SemBias predictions",
-        "The percentage of complete lines on which each kind of pair lies closest to he - she.",
-        _sembias,
-        decimals=1,
-        shows=("sembias_gain",),
-    ),
-]
+def paper_tables(measure: str = "PNKA") -> list[Table]:
+    return [
+        Table.of(
+            MAIN.result("neurons"),
+            "table_1",
+            "Table 1. Probes on neurons chosen by PNKA",
+            f"ResNet-18 on CIFAR-10: {neurons.PROBES_CAPTION}",
+            _probe_summary,
+            shows=neurons.PROBES_SHOW[:2],
+            spread_over="models",
+        ),
+        Table("table_2", "Table 2. Test accuracy", training.ACCURACY_CAPTION, results_of(["training"]), _accuracies, 4),
+        Table(
+            "table_3",
+            f"Table 3. CKA beside mean {measure}",
+            "Means over runs. The spread per point, which takes two runs, is each point's standard deviation over "
+            "them, averaged; the paper's spread for PNKA seems to be this one.",
+            results_of(["similarity"]),
+            partial(_similarities, measure),
+            shows=similarity.SUMMARY_SHOWS,
+        ),
+        Table.of(
+            MAIN.result("neurons"),
+            "table_4",
+            "Table 4. All probes",
+            "ResNet-18 on CIFAR-10, means over models. The first two rows count neurons by the leading class of their "
+            "most changed images. The others give the test accuracy of probes on neurons chosen for a target class.",
+            _all_probes,
+            shows=("specific_excess", *neurons.PROBES_SHOW),
+        ),
+        Table.of(
+            "words",
+            "table_5",
+            "Table 5. SemBias predictions",
+            "The percentage of complete lines on which each kind of pair lies closest to he - she.",
+            _sembias,
+            decimals=1,
+            shows=("sembias_gain",),
+        ),
+    ]
 
-SUPPORTING_TABLES = [
-    Table(
-        "perturbed_accuracy",
-        "Accuracy on perturbed images",
-        "The attack aims at the first model of a pair unless perturbation.attacked says otherwise.",
-        results_of(PERTURBATIONS),
-        _perturbed_accuracy,
-    ),
-    Table(
-        "perturbation_controls",
-        "Perturbed points, scored three ways",
-        perturbation.CONTROLS_CAPTION,
-        results_of(PERTURBATIONS),
-        _perturbation_controls,
-        decimals=2,
-        shows=perturbation.ALL_SHARES,
-    ),
-    neurons.protocols_table(MAIN.result("neurons")),
-    *words.TABLES,
-]
+
+def supporting_tables(measure: str) -> list[Table]:
+    return [
+        Table(
+            "perturbed_accuracy",
+            "Accuracy on perturbed images",
+            "The attack aims at the first model of a pair unless perturbation.attacked says otherwise.",
+            results_of(PERTURBATIONS),
+            _perturbed_accuracy,
+        ),
+        Table(
+            "perturbation_controls",
+            "Perturbed points, scored three ways",
+            perturbation.CONTROLS_CAPTION,
+            results_of(PERTURBATIONS),
+            _perturbation_controls,
+            decimals=2,
+            shows=perturbation.ALL_SHARES,
+        ),
+        neurons.protocols_table(MAIN.result("neurons")),
+        *words.tables(measure),
+    ]

@@ -6,7 +6,7 @@ from pathlib import Path
 from pnka.paper import departures, grid
 from pnka.paper.cases import paper_cases
 from pnka.paper.figures import MAIN_TEXT, TRAINING_CURVES, paper_figures
-from pnka.paper.tables import PAPER_TABLES, SUPPORTING_TABLES
+from pnka.paper.tables import paper_tables, supporting_tables
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.outline import Outline, Planned
 from pnka.pipeline.publish import RunFolder
@@ -57,16 +57,16 @@ def _cell(subject: Subject) -> grid.Cell:
 
 
 def _add_paper(outline: Outline, settings: Settings) -> None:
-    figures = paper_figures()
+    score = settings.for_studies.score
+    figures = paper_figures(measure=score.title)
     if settings.words.source != "none":
-        score = settings.for_studies.score
         words = WordStudy(settings.words, Path(settings.data_dir), settings.verify_data, settings.seed, score)
         outline.results["words"] = Planned(words.stage, about=words.stage)
-        figures = paper_figures(words.baseline, words.debiased)
+        figures = paper_figures(words.baseline, words.debiased, score.title)
     sections: dict[str, list[Exhibit]] = {
         "Figures": [*figures],
-        "Tables": [*PAPER_TABLES],
-        "Supporting results": [*SUPPORTING_TABLES, TRAINING_CURVES],
+        "Tables": [*paper_tables(score.title)],
+        "Supporting results": [*supporting_tables(score.title), TRAINING_CURVES],
     }
     # Holes show what a narrowed run left out. Without any images, they would bury the word study.
     for title, exhibits in sections.items():

@@ -73,7 +73,8 @@ def _draw(figure: Figure, filled: list[_Filled], footer: str, folder: Path, orig
 
     columns = max(1, min(figure.columns, len(filled)))
     rows, footer_height = math.ceil(len(filled) / columns), _FOOTER_LINE_HEIGHT * (len(lines) + 0.5)
-    height, notes = rows * figure.row_height + footer_height + 0.2, []
+    height = rows * figure.row_height + footer_height + 0.2
+    notes: list[str] = []
     with matplotlib.rc_context(RC | {"font.family": families}):
         canvas = matplotlib.figure.Figure((WIDTH, height))
         canvas.set_layout_engine("constrained", rect=(0, footer_height / height, 1, 1 - footer_height / height))

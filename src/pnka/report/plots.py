@@ -75,7 +75,8 @@ class Histogram:
             shares = [100 * count / (count.sum() or np.nan) for count in counts]
             frames.append(across_runs(shares, edges).assign(group=name))
         numbers = pd.concat(frames, ignore_index=True)
-        return numbers if self.by else numbers.assign(**result["runs"][["cka", "mean_pnka"]].mean(skipna=False))
+        levels = {} if self.by else result["runs"][["cka", "mean_pnka"]].mean(skipna=False)
+        return numbers.assign(**levels, measure=self.label)
 
     def _edges(self, scores: pd.Series) -> np.ndarray:
         whole, bulk = scores.max() - scores.min(), scores.max() - scores.quantile(TAIL)
@@ -114,10 +115,11 @@ class Histogram:
 class Gallery:
     """Inputs in a row, each above its id, class and score."""
 
+    measure: str = "PNKA"
     names: ClassVar = {"id": 13, "class": 13}
 
     def numbers(self, result: Result) -> pd.DataFrame:
-        return result["lowest"][["id", "class", "pnka", "png"]]
+        return result["lowest"][["id", "class", "pnka", "png"]].assign(measure=self.measure)
 
     def draw(self, axes: Axes, numbers: pd.DataFrame) -> list[str]:
         for index, point in enumerate(numbers.to_dict("records")):

@@ -15,6 +15,7 @@ from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
 from pnka.errors import PnkaWarning
 from pnka.measures.matrix import Matrix
+from pnka.measures.registry import Measure
 from pnka.points.groups import group_table
 from pnka.points.points import Points
 from pnka.points.thumbnails import from_tensor
@@ -40,13 +41,14 @@ def list_points(
     scores: Artifact,
     overlap: Artifact,
     metadata: pd.DataFrame | None,
+    column: str,
 ) -> None:
-    """Values that each pair has are means over the pairs."""
+    """Values that each pair has are means over the pairs. `column` names the scores."""
     classes, points = data.json("classes"), scores.table("points")
     runs = [run.reset_index(drop=True) for _, run in points.groupby("run")]
-    table = pd.DataFrame({"id": load_ids(ids).kept(), "pnka": points.groupby("point").pnka.mean()})
+    table = pd.DataFrame({"id": load_ids(ids).kept(), column: points.groupby("point").pnka.mean()})
     if len(runs) > 1:
-        table = table.assign(**{f"pnka_pair_{number}": run.pnka for number, run in enumerate(runs)})
+        table = table.assign(**{f"{column}_pair_{number}": run.pnka for number, run in enumerate(runs)})
     if classes:
         table["label"] = [classes[label] for label in load_labels(data)]
     named = right_answers(data, load_runs(job, features)) is not None
@@ -71,6 +73,7 @@ def draw_points(
     names: list[str],
     layers: list[str],
     kernel: Kernel,
+    measure: Measure,
     code: str,
 ) -> None:
     """The whole study's page, with the maps and neighbors of its first pair.
@@ -80,15 +83,15 @@ def draw_points(
     runs, inputs, table = load_runs(job, features), stored_images(data), listed.table("points")
     # On the page, neighbor_overlap is the overlap of the few neighbors that it lists.
     table = table.rename(columns={"neighbor_overlap": f"overlap of the nearest {CLAIM_FRACTION:.0%}"})
-    points = Points.named(table["id"]).with_columns(table.drop(columns=["id", "pnka"]))
+    points = Points.named(table["id"]).with_columns(table.iloc[:, 2:])  # after the id and the score
     if are_pictures(inputs):
         points = replace(points, pictures=lambda row: from_tensor(picture(inputs, row)[None])(0))
     names = [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, start=1)]
     matrices = [Matrix.of(model.features, name) for model, name in zip(chain(*runs), names, strict=True)]
     # Groups by a pair's score or by overlap would say nothing, and those by each prediction would repeat one another.
-    repeated = table.filter(regex=r"^(pnka_pair_\d+|prediction_\d+|overlap of the nearest .*)$").columns
+    repeated = table.filter(regex=r"^((pnka|score)_pair_\d+|prediction_\d+|overlap of the nearest .*)$").columns
     group_by = list(group_table(points.columns.drop(columns=repeated), None))
-    scoring = Scoring(kernel=kernel.name, bandwidth=kernel.bandwidth, group_by=group_by)
+    scoring = Scoring(score=measure.name, kernel=kernel.name, bandwidth=kernel.bandwidth, group_by=group_by)
     facts = {"layer": " and ".join(dict.fromkeys(layers)), "predictions": f"from 0 on, of {', '.join(names)}"}
     with warnings.catch_warnings(action="ignore", category=PnkaWarning):  # the page shows them
         comparison = compare(matrices, points, scoring, facts=facts, pairs=in_pairs(range(len(matrices))))
@@ -98,7 +101,7 @@ def draw_points(
 
 def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict[str, Stage]:
     """By the name of the file that each writes. `layers` describes each member's representation."""
-    data = subject.dataset.images
+    data, score = subject.dataset.images, subject.settings.score
     listed = list_points.of(
         subject.label,
         data=data,
@@ -107,6 +110,7 @@ def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict
         scores=scores_stage(subject),
         overlap=overlap_stage(subject),
         metadata=None if subject.metadata is None else by_content(subject.metadata),
+        column="pnka" if score.is_pnka else "score",
     )
     page = draw_points.of(
         subject.label,
@@ -115,7 +119,7 @@ def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict
         listed=listed,
         names=[member.name for member in subject.members.values()],
         layers=layers,
-        kernel=subject.settings.score.kernel,
         code=drawing_code,
+        **score.arguments,
     )
     return {TABLE: listed, PAGE: page}

@@ -59,15 +59,16 @@ def study(request, tmp_path, monkeypatch):
         write_figure(figure, results if figure.name == "lowest" else {}, *rest)
 
     monkeypatch.setattr(drawing, "write_figure", only_lowest)
-    data, images = request.param(tmp_path)
+    layout, score = request.param
+    data, images = layout(tmp_path)
     flags = ["--model", "lowest_network.py:build", "--data", data, "--out", "out"]
     settings = ["executor=inline", "executor.threads=1", "device=cpu", "verify_data=false", "perturbation.names=[]"]
-    settings += ["dataset.test_size=20", "ablation.probe_classes=1", "ablation.random_draws=1"]
+    settings += ["dataset.test_size=20", "ablation.probe_classes=1", "ablation.random_draws=1", f"score={score}"]
     assert main(["study", *flags, "--checkpoints", *(f"seed{seed}.pt" for seed in range(4)), *settings]) == 0
     return images
 
 
-@pytest.mark.parametrize("study", [cifar, photos], indirect=True)
+@pytest.mark.parametrize("study", [(cifar, "pnka"), (photos, "pnka")], indirect=True)
 def test_each_picture_is_the_image_of_its_id(study, tmp_path):
     points, drawn = (pd.read_csv(f"out/{name}.csv", dtype={"id": str}) for name in ("points", "figures/lowest"))
     lowest = points.nsmallest(10, "pnka")
@@ -81,10 +82,11 @@ def test_each_picture_is_the_image_of_its_id(study, tmp_path):
 
 
 @pytest.mark.browser
-@pytest.mark.parametrize("study", [photos], indirect=True)
+@pytest.mark.parametrize("study", [(photos, "aligned_cosine")], indirect=True)
 def test_a_picture_opens_its_point_in_the_whole_study_and_leads_back(study, tmp_path, browser):
-    points = pd.read_csv("out/points.csv").sort_values("pnka")
+    points = pd.read_csv("out/points.csv").sort_values("score")
     third = points.iloc[2]
+    assert "lowest mean aligned cosine" in (tmp_path / "out" / "summary.md").read_text(encoding="utf-8").lower()
     for width in (1280, 390):
         page = browser.new_page(viewport={"width": width, "height": 800}, has_touch=True)
         page.goto((tmp_path / "out" / "report.html").as_uri())
@@ -92,7 +94,8 @@ def test_a_picture_opens_its_point_in_the_whole_study_and_leads_back(study, tmp_
         page.locator("main:not([aria-busy])").wait_for()
         shown = " ".join(page.locator("#point").inner_text().split())
         assert shown.startswith(third.id)
-        for column in ("pnka", "pnka_pair_0", "pnka_pair_1"):
+        assert f"aligned_cosine {third.score:.4f}" in shown
+        for column in ("score_pair_0", "score_pair_1"):
             assert f"{column} {third[column]:.4f}" in shown
         assert all(f"prediction_{model} {third[f'prediction_{model}']}" in shown for model in range(4))
         page.get_by_role("link", name="Back to the report").tap()

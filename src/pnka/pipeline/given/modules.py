@@ -43,7 +43,8 @@ class StudyResult:
 
     Attributes:
         claims: A row for each claim, with its value, interval and verdict.
-        points: A row for each input, in the loader's order: `id`, `pnka`, the predictions and more.
+        points: A row for each input, in the loader's order: `id`, `pnka` (`score` under another measure), the
+            predictions and more.
     """
 
     claims: pd.DataFrame
@@ -57,7 +58,10 @@ class StudyResult:
 
     def __repr__(self) -> str:
         verdicts = ", ".join(f"{count} {name}" for name, count in self.claims.verdict.value_counts().items())
-        return f"StudyResult({len(self.points):,} points, mean PNKA {self.points.pnka.mean():.3f}; claims: {verdicts})"
+        mean = (
+            f"PNKA {self.points.pnka.mean():.3f}" if "pnka" in self.points else f"score {self.points.score.mean():.3f}"
+        )
+        return f"StudyResult({len(self.points):,} points, mean {mean}; claims: {verdicts})"
 
 
 def study_models(

@@ -19,10 +19,11 @@ class GenderChange:
     """Each word's score against the relative change of its gender projection."""
 
     embedding: str
+    measure: str
 
     def numbers(self, result: Result) -> pd.DataFrame:
         words = matching(result["words"], {"embedding": self.embedding})
-        return words[["run", "word", "group", "pnka", "omega", "omega_unit"]]
+        return words[["run", "word", "group", "pnka", "omega", "omega_unit"]].assign(measure=self.measure)
 
     def draw(self, axes: Axes, numbers: pd.DataFrame) -> None:
         for index, (value, name) in enumerate(_GROUPS.items()):
@@ -35,7 +36,7 @@ class GenderChange:
         axes.set_yscale("symlog", linthresh=1)
         axes.yaxis.set_major_formatter("{x:g}")
         top = 2 * np.max(numbers.omega[np.isfinite(numbers.omega)].to_numpy(), initial=0.5)
-        axes.set(xlabel="PNKA", ylabel="Change in gender projection, ω", ylim=(-1.2, top))
+        axes.set(xlabel=self.measure, ylabel="Change in gender projection, ω", ylim=(-1.2, top))
         tick_scores(axes)
 
 
@@ -43,8 +44,8 @@ def _distribution(score: str, label: str, embedding: str) -> Histogram:
     return Histogram("words", score, label, "Words", "group", _GROUPS, {"embedding": embedding}, bins=20)
 
 
-def scores_panel(baseline: str, embedding: str) -> Panel:
-    plot = _distribution("pnka", "PNKA", embedding)
+def scores_panel(baseline: str, embedding: str, measure: str) -> Panel:
+    plot = _distribution("pnka", measure, embedding)
     return Panel(f"{baseline} vs {embedding}", "words", plot, shows=("mean_minus_gn", "auroc_definition"))
 
 
@@ -53,5 +54,6 @@ def cosine_panel(baseline: str, embedding: str) -> Panel:
     return Panel(f"{baseline} vs {embedding}", "words", plot, shows=("share_low_cosine",))
 
 
-def gender_panel(baseline: str, embedding: str) -> Panel:
-    return Panel(f"{baseline} vs {embedding}", "words", GenderChange(embedding), shows=("auroc_omega", "rho_omega"))
+def gender_panel(baseline: str, embedding: str, measure: str) -> Panel:
+    plot = GenderChange(embedding, measure)
+    return Panel(f"{baseline} vs {embedding}", "words", plot, shows=("auroc_omega", "rho_omega"))

@@ -1,6 +1,7 @@
 """The layout of each table on word embeddings."""
 
 import math
+from functools import partial
 
 import pandas as pd
 
@@ -20,10 +21,10 @@ def sembias_counts(result: Result) -> dict[str, pd.DataFrame]:
     }
 
 
-def word_groups(result: Result) -> pd.DataFrame:
+def word_groups(measure: str, result: Result) -> pd.DataFrame:
     titles = {
-        "pnka_sembias": "PNKA, SemBias reference",
-        "pnka_vocabulary": "PNKA, vocabulary reference",
+        "pnka_sembias": f"{measure}, SemBias reference",
+        "pnka_vocabulary": f"{measure}, vocabulary reference",
         "cosine": "plain cosine",
         "omega": "omega",
         "omega_unit": "omega, unit vector",
@@ -85,42 +86,43 @@ def missing_words(result: Result) -> pd.DataFrame:
     return pd.DataFrame(rows or [{"missing from": "none", "words": 0}])
 
 
-TABLES = [
-    Table.of(
-        "words",
-        "debiasing_effect",
-        "How much each method debiases",
-        "A control is the same training, from the same seed, with the debiasing weight at 0. Only GP and GP-GN trained "
-        "here have one. Against the baseline, the effect includes whatever else a method changes. The projection is "
-        "the mean absolute cosine with he - she. An effect is measurable if a whole 95% interval is "
-        f"{MEASURABLE['sembias']} point of SemBias or {MEASURABLE['stereotype']}% of a projection; the claims on "
-        "GP-GloVe are not testable otherwise.",
-        debiasing_effect,
-        decimals=1,
-        shows=("mean_minus_gn",),
-    ),
-    Table.of(
-        "words",
-        "word_groups",
-        "Medians by word group",
-        "Each embedding against the baseline, with both reference sets and both forms of omega. The second seed and "
-        "hard debiasing are our controls.",
-        word_groups,
-        shows=("mean_minus_gn", "auroc_definition", "auroc_omega", "share_low_cosine"),
-    ),
-    Table.of(
-        "words",
-        "changed_words",
-        "The most changed words",
-        "The lowest scores in the whole shared vocabulary, against the baseline, in the first run.",
-        most_changed,
-    ),
-    Table.of(
-        "words",
-        "missing_words",
-        "Words left out",
-        "Words that could not be compared because an embedding lacks them. missing_words_all.csv lists every one.",
-        missing_words,
-        listing=every_missing_word,
-    ),
-]
+def tables(measure: str) -> list[Table]:
+    return [
+        Table.of(
+            "words",
+            "debiasing_effect",
+            "How much each method debiases",
+            "A control is the same training, from the same seed, with the debiasing weight at 0. Only GP and GP-GN "
+            "trained here have one. Against the baseline, the effect includes whatever else a method changes. The "
+            "projection is the mean absolute cosine with he - she. An effect is measurable if a whole 95% interval is "
+            f"{MEASURABLE['sembias']} point of SemBias or {MEASURABLE['stereotype']}% of a projection; the claims on "
+            "GP-GloVe are not testable otherwise.",
+            debiasing_effect,
+            decimals=1,
+            shows=("mean_minus_gn",),
+        ),
+        Table.of(
+            "words",
+            "word_groups",
+            "Medians by word group",
+            "Each embedding against the baseline, with both reference sets and both forms of omega. The second seed "
+            "and hard debiasing are our controls.",
+            partial(word_groups, measure),
+            shows=("mean_minus_gn", "auroc_definition", "auroc_omega", "share_low_cosine"),
+        ),
+        Table.of(
+            "words",
+            "changed_words",
+            "The most changed words",
+            "The lowest scores in the whole shared vocabulary, against the baseline, in the first run.",
+            most_changed,
+        ),
+        Table.of(
+            "words",
+            "missing_words",
+            "Words left out",
+            "Words that could not be compared because an embedding lacks them. missing_words_all.csv lists every one.",
+            missing_words,
+            listing=every_missing_word,
+        ),
+    ]

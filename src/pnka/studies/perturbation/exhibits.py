@@ -18,8 +18,10 @@ CONTROLS_CAPTION = (
 )
 
 
-def perturbed_panel(title: str, result: str, share: float) -> Panel:
-    plot = Histogram(by="perturbed", groups={False: "untouched", True: "perturbed"}, where={"share": share})
+def perturbed_panel(title: str, result: str, share: float, measure: str) -> Panel:
+    plot = Histogram(
+        label=measure, by="perturbed", groups={False: "untouched", True: "perturbed"}, where={"share": share}
+    )
     return Panel(title, result, plot, shows=(estimate_name(share),))
 
 
@@ -45,8 +47,8 @@ def _controls(result: Result) -> pd.DataFrame:
     return pd.DataFrame(control_rows(result)).assign(**accuracy).dropna(axis="columns", how="all")
 
 
-def exhibits(name: str, title: str, result: str) -> list[Exhibit]:
-    panels = [perturbed_panel(f"{title}, p = {share:.0%}", result, share) for share in SHARES]
+def exhibits(name: str, title: str, result: str, measure: str) -> list[Exhibit]:
+    panels = [perturbed_panel(f"{title}, p = {share:.0%}", result, share, measure) for share in SHARES]
     caption = f"{CONTROLS_CAPTION} Accuracies are with every image perturbed."
     return [
         Figure(name, title, CAPTION, panels, columns=3),

@@ -70,5 +70,5 @@ def plan(subject: Subject) -> Iterator[Study]:
             seed=subject.settings.seed,
         )
         title = PERTURBATIONS[name].title
-        shown = exhibits(name, title, subject.result(name))
+        shown = exhibits(name, title, subject.result(name), subject.settings.score.title)
         yield Study(name, title, stage, shown, claims(name), obstacle=obstacle(subject, name))
