@@ -1,6 +1,6 @@
 """Does the score tell anything that cheaper signals do not?"""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -83,7 +83,7 @@ def _signals(run: Run, score: Score) -> pd.DataFrame:
     )
 
 
-def _with_intervals(usual: list[pd.DataFrame], samples: list[Columns]) -> pd.DataFrame:
+def _with_intervals(usual: list[pd.DataFrame], samples: Sequence[Columns]) -> pd.DataFrame:
     """A row for each signal. For each outcome, a sample has a column for each signal, and then the marked points."""
     names = list(usual[0])
 
