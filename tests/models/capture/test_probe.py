@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from definitions import plain_pnka
-from networks import LENGTHS, TOKENS, Calls, Encoder, seeded
+from networks import LENGTHS, TOKENS, Calls, Encoder, assert_features, masked_mean, seeded
 from numpy.testing import assert_allclose
 from torch import nn
 from torch.nn import functional as F
@@ -86,6 +86,12 @@ def test_dynamic_padding_passes_quietly(pooling):
     model = seeded(Encoder)
     result = compare_models(model, model, [torch.arange(1, 12)], layer="mix", forward=forward, pooling=pooling)
     assert_allclose(result.scores, 1, atol=1e-6)
+
+
+def test_a_mask_whose_convention_only_the_whole_batch_shows():
+    real = torch.arange(6) >= torch.tensor([2, 0, 1, 3, 4, 2, 1, 3]).unsqueeze(1)
+    model = nn.Sequential(nn.Embedding(30, 8))
+    assert_features(model, [(TOKENS[:8], real)], "0", masked_mean(model(TOKENS[:8]), real))
 
 
 def test_a_function_that_pools_its_padding_is_right_in_batches_of_one():

@@ -46,6 +46,8 @@ class Reader:
         self._layout = survey.layout(layer, self.where)
         self._width: int | None = None
         self._pad_token: int | None = None
+        self._last_mask: Tensor | None = None
+        self._known_mask: Tensor | None = None
         self.lacks_mask = False
         first = survey.trace.activation(layer)
         entry = subscript(first.keys) if any(isinstance(key, str) for key in first.keys) else ""
@@ -67,11 +69,13 @@ class Reader:
         )
         return rows
 
-    def rows_off_record(self, trace: Trace, size: int) -> Rows:
-        """For a batch of our own making, which must leave no caution and no record."""
+    def rows_off_record(self, trace: Trace, positions: list[int]) -> Rows:
+        """For the last batch's examples at `positions`, which must leave no caution and no record."""
         silent = copy.copy(self)
         silent.compared, silent._caution = {}, lambda kind, message: None
-        return silent._read(trace, size)
+        # A few rows of a mask may not show which of its two values marks padding.
+        silent._known_mask = None if self._last_mask is None else self._last_mask[positions]
+        return silent._read(trace, len(positions))
 
     def _read(self, trace: Trace, size: int) -> Rows:
         activation = trace.activation(self.layer)
@@ -100,10 +104,10 @@ class Reader:
         sequence = tuple(positions.shape[:-1])
         if callable(self._pooling):
             masked = takes_mask(self._pooling)
-            real = self._real_positions(sequence, activation, trace) if masked else None
+            real = self._last_mask = self._real_positions(sequence, activation, trace) if masked else None
             self.compared["pooling"] = "a function" if masked else "a function, which also sees any padding"
             return Rows(pool_with(self._pooling, values, real).cpu())
-        real = self._real_positions(sequence, activation, trace)
+        real = self._last_mask = self._real_positions(sequence, activation, trace)
         self.compared["pooling"] = f"{self._pooling}, of {self._layout}"
         if self._layout.features_are_guess and (self._pooling != "flatten" or real is not None):
             self._caution(
@@ -121,6 +125,8 @@ class Reader:
 
     def _real_positions(self, sequence: tuple[int, ...], activation: Activation, trace: Trace) -> Tensor | None:
         """The (B, T) mask that belongs to this activation, with a warning if it needs one and has none."""
+        if self._known_mask is not None and self._known_mask.shape == sequence:
+            return self._known_mask
         if activation.real is not None:
             self.compared["mask"] = "the packed sequence's lengths"
             return activation.real.to(activation.values.device)

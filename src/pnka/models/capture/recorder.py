@@ -159,17 +159,18 @@ class Recorder:
         )
         recorded = self._recorded(batch, trace)
         if self._probing:
-            again = self._rows_off_record(trace_resized(), len(company)) if size > 1 else []
+            again = self._rows_off_record(trace_resized(), company) if size > 1 else []
             if not again:  # the batch cannot be cut, so only randomness can show
-                company, again = list(range(size)), self._rows_off_record(self._trace(batch, self.layers), size)
+                company = list(range(size))
+                again = self._rows_off_record(self._trace(batch, self.layers), company)
             second_run = probe.Probe(self.model, size, company, draws, trace.result, self._caution)
             for reader, first, second in zip(self._readers, recorded.rows, again, strict=False):
                 second_run.judge(reader, first, second)
         return recorded
 
-    def _rows_off_record(self, trace: Trace | None, size: int) -> list[Rows]:
+    def _rows_off_record(self, trace: Trace | None, positions: list[int]) -> list[Rows]:
         try:
-            return [] if trace is None else [reader.rows_off_record(trace, size) for reader in self._readers]
+            return [] if trace is None else [reader.rows_off_record(trace, positions) for reader in self._readers]
         except InputError:  # the model saw more than the examples that were taken
             return []
 
