@@ -1,21 +1,18 @@
 """Compare every layer of one model with every layer of another."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
-
-from torch import nn
 
 from pnka.compare.grid import LayerGrid, score_grid
 from pnka.compare.models import Model
 from pnka.compare.passes import run_pass
 from pnka.compare.scoring import Scoring
-from pnka.compare.sides import Side, side_by_side, sides
+from pnka.compare.sides import recorders, side_by_side
 from pnka.errors import require
 from pnka.models.capture.layers import Layers
 from pnka.models.capture.names import main_layers
 from pnka.models.capture.pooling import Pooling
-from pnka.models.capture.recorder import Forward, Recorder
+from pnka.models.capture.recorder import Forward
 from pnka.points.metadata import Metadata
 
 
@@ -52,31 +49,22 @@ def compare_layers(
         `grid[a, b]` is one pair's `Comparison`.
     """
     scoring = Scoring(**options)
-    require(not callable(baselines), "baselines must be a list of models")
-    first, second = sides(model_a, model_b, (layers, layers_b), (pooling, pooling_b), (forward, forward_b), names)
-    a, b = _recorder(first, model_a), _recorder(second, model_b)
-    seeds = [_recorder(replace(first, title=f"baselines[{index}]"), seed) for index, seed in enumerate(baselines)]
+    settings = (layers, layers_b), (pooling, pooling_b), (forward, forward_b)
+    a, b, *seeds = sides = recorders((model_a, model_b), baselines, *settings, names, main_layers)
+    for side in sides:
+        require(
+            len(set(side.labels)) == len(set(side.layers)),
+            f"Two different layers of {side.title} would both be called the same. Give each under its full name, once.",
+        )
     for seed in seeds:
         require(seed.labels == a.labels, f"{seed.title} must have the layers of {a.title}, of which it is another seed")
-    recorders = [a, b, *seeds]
     features, points = run_pass(
-        recorders, loader, scoring, metadata, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
+        sides, loader, scoring, metadata, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
     )
 
     def facts(layer_a: str, layer_b: str) -> dict[str, str]:
         return side_by_side(a.compared(a.labels.index(layer_a)), b.compared(b.labels.index(layer_b)))
 
     titles = [*(names or "AB"), *(seed.title for seed in seeds)]
-    layered = [dict(zip(recorder.labels, own, strict=True)) for recorder, own in zip(recorders, features, strict=True)]
+    layered = [dict(zip(recorder.labels, own, strict=True)) for recorder, own in zip(sides, features, strict=True)]
     return score_grid(list(zip(titles, layered, strict=True)), points, scoring, facts)
-
-
-def _recorder(side: Side, model: Model) -> Recorder:
-    if side.layers is None and isinstance(model, nn.Module):
-        side = replace(side, layers=main_layers(model))
-    recorder = side.recorder(model)
-    require(
-        len(set(recorder.labels)) == len(set(recorder.layers)),
-        f"Two different layers of {side.title} would both be called the same. Give each under its full name, once.",
-    )
-    return recorder

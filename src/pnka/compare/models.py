@@ -11,7 +11,7 @@ from pnka.compare.comparison import compare
 from pnka.compare.passes import run_pass
 from pnka.compare.result import Comparison, LayerComparisons
 from pnka.compare.scoring import Scoring
-from pnka.compare.sides import side_by_side, sides
+from pnka.compare.sides import recorders, side_by_side
 from pnka.errors import require
 from pnka.measures.matrix import Matrix
 from pnka.models.capture.layers import Layers, as_layers
@@ -72,15 +72,14 @@ def compare_models(
         A `Comparison`; for a list or a pattern of layers, a `LayerComparisons`, which is a dict of them by A's layer.
     """
     scoring = Scoring(**options)
-    require(not callable(baselines), "baselines must be a list of models")
-    first, second = sides(model_a, model_b, (layer, layer_b), (pooling, pooling_b), (forward, forward_b), names)
-    models = [first.recorder(model_a), second.recorder(model_b)]
-    seeds = [first.recorder(seed, f"baselines[{index}]") for index, seed in enumerate(baselines)]
-    require_equally_deep(models, seeds)
-    features, points = run_pass(
-        [*models, *seeds], loader, scoring, metadata, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
+    sides = recorders(
+        (model_a, model_b), baselines, (layer, layer_b), (pooling, pooling_b), (forward, forward_b), names
     )
-    return by_layer(models, features, points, scoring, layer, names)
+    require_equally_deep(sides[:2], sides[2:])
+    features, points = run_pass(
+        sides, loader, scoring, metadata, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress
+    )
+    return by_layer(sides[:2], features, points, scoring, layer, names)
 
 
 def require_equally_deep(models: Sequence[Recorder], seeds: Sequence[Recorder]) -> None:

@@ -157,4 +157,4 @@ def _as_tensor(value: Any) -> Any:
 
 
 def _has_tensors(value: Any) -> bool:
-    return any(True for _ in tensors_in(_as_tensor(value)))
+    return any(tensors_in(_as_tensor(value)))

@@ -1,8 +1,7 @@
-"""Puts a model into the state in which its layers can be read, and back."""
+"""Puts a model into eval mode, and back."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import torch
 from torch import nn
@@ -30,14 +29,3 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         for buffer, before in buffers:
             if not buffer.equal(before):
                 buffer.data = before
-
-
-@contextmanager
-def layer_by_layer() -> Iterator[None]:
-    """Compiled code and fused attention skip the hooks of the layers inside them."""
-    with ExitStack() as stack:
-        stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
-        torch.backends.mha.set_fastpath_enabled(False)
-        if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and importing it takes seconds
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
-        yield

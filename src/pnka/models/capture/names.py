@@ -85,8 +85,10 @@ def possible_heads(modules: Mapping[str, nn.Module], title: str) -> list[Layer]:
     return [Layer(name, call=-1, input=True) for name in linear if not name.startswith(inside)]
 
 
-def main_layers(model: nn.Module) -> list[str]:
+def main_layers(model: object) -> list[str]:
     """The model's blocks; without any, its children that have weights; without those, its output."""
+    if not isinstance(model, nn.Module):
+        return [""]
     for name, child in model.named_children():
         if name in WRAPPERS:
             return main_layers(child)

@@ -8,15 +8,10 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from pnka.errors import require, require_choice
+from pnka.errors import require
 
 POOLINGS = ("mean", "max", "first", "last", "flatten", "tokens")
 Pooling: TypeAlias = str | Callable[..., Tensor]
-
-
-def require_pooling(pooling: Pooling) -> None:
-    if not callable(pooling):
-        require_choice("pooling", pooling, POOLINGS)
 
 
 def pool(positions: Tensor, real: Tensor | None, pooling: str) -> Tensor:

@@ -7,14 +7,14 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from pnka.errors import InputError, require, warn
+from pnka.errors import InputError, require, require_choice, warn
 from pnka.models.capture import outputs, probe
 from pnka.models.capture.feeding import OWN_FORWARD, Feed, copied_for, feeds
 from pnka.models.capture.functions import Function, as_module, as_tensors
 from pnka.models.capture.layers import Layer, first_tensor
 from pnka.models.capture.layouts import Survey
 from pnka.models.capture.names import is_sealed, possible_heads, resolve
-from pnka.models.capture.pooling import Pooling, require_pooling
+from pnka.models.capture.pooling import POOLINGS, Pooling
 from pnka.models.capture.reading import Reader, Rows
 from pnka.models.capture.tracing import Trace, Tracer
 from pnka.points.batches import ONE_AT_A_TIME, Batch
@@ -48,7 +48,7 @@ class Recorder:
         forward: Forward | None = None,
         probing: bool = True,
     ) -> None:
-        require_pooling(pooling)
+        require_choice("pooling", pooling, [pooling] if callable(pooling) else POOLINGS)
         self.model, self.title, self._pooling = as_module(model, title, forward), title, pooling
         self.forward, self._probing = forward, probing
         self.is_function = isinstance(self.model, Function)

@@ -1,5 +1,6 @@
 """Watches one forward pass through hooks, which are gone when it ends."""
 
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,6 @@ from pnka.models.capture import masks
 from pnka.models.capture.axes import Use, knows_its_features
 from pnka.models.capture.feeding import Signature
 from pnka.models.capture.layers import Keys, Layer, first_tensor, tensors_in
-from pnka.models.capture.modes import layer_by_layer
 from pnka.models.capture.sequences import Moment, Sequences, decoder_names, is_telling, pad_token_of
 from pnka.points.batches import Batch
 
@@ -120,8 +120,11 @@ class Tracer:
         trace.sequences.see(masks.with_named_mask(batch.parts))
         inner = [layer for layer in dict.fromkeys(layers) if layer.name or layer.input]
         with ExitStack() as hooks:
-            if inner:
-                hooks.enter_context(layer_by_layer())
+            if inner:  # fused attention and compiled code skip the hooks of the layers inside them
+                hooks.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+                torch.backends.mha.set_fastpath_enabled(False)
+                if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and importing it takes seconds
+                    hooks.enter_context(torch.compiler.set_stance("force_eager"))
             self._watch_arguments(trace, hooks)
             for embedding in self._embeddings:
                 hook = partial(trace.sequences.see_lookup, is_first=embedding is self._embeddings[0])
