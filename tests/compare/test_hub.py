@@ -161,6 +161,9 @@ def test_prompts_are_named_used_and_recorded(hf, texts, tmp_path, capsys):
     flags = ["--texts", folder / "texts.txt"]
     assert run(folder, tmp_path / "asks", "gpt2", *flags, out=tmp_path / "out") == 0
     assert "has the prompts query 'w1 w2 ', and none is used" in capsys.readouterr().err
+    assert run(folder, tmp_path / "asks", "sentences", *flags, "--prompt", "", out=tmp_path / "out") == 0
+    assert "has the prompts" not in capsys.readouterr().err
+    assert_allclose(scores_of(tmp_path / "out"), 1, atol=1e-6)
     flags += ["--prompt", "w1 w2 ", "--prompt-b", "w3 "]
     assert run(folder, tmp_path / "asks", "gpt2", *flags, out=tmp_path / "out") == 0
     assert "has the prompts" not in capsys.readouterr().err

@@ -130,7 +130,7 @@ def test_a_shuffling_loader_gives_indices_in_the_data_set_and_layers_go_by_short
     np.testing.assert_allclose(result.points.pnka, plain_pnka(*map(features, models[:2]))[rows], atol=1e-5)
 
 
-@pytest.mark.parametrize(("ending", "layer"), [(nn.Identity(), None), (nn.Sigmoid(), None), (nn.Sigmoid(), "4")])
+@pytest.mark.parametrize(("ending", "layer"), [(nn.Identity(), None), (nn.Sigmoid(), "4")])
 def test_a_head_with_one_logit(models, ending, layer):
     labels, pair = (TEST.labels < 5).long(), []
     for model in models[:2]:
@@ -151,3 +151,13 @@ def test_a_random_model_is_told_of_whatever_the_loaders_batch_size(models):
 
     with pytest.raises(PnkaWarning, match="of model 1 is not deterministic"):
         study_models([models[0], nn.Sequential(*models[1][:-1], Drops(), models[1][-1])], PIXELS.split(1))
+
+
+@pytest.mark.filterwarnings("ignore:.*does not end in a linear head")
+def test_a_model_without_a_linear_head_needs_a_layer(models):
+    head = nn.Sequential(nn.Unflatten(1, (20, 1)), nn.Conv1d(20, 4, 1), nn.Flatten())
+    pair = [nn.Sequential(*model[:-1], head) for model in models[:2]]
+    with pytest.raises(InputError, match=r"model 0 has no linear head to default to.*layer="):
+        study_models(pair, [PIXELS])
+    result = study_models(pair, [PIXELS], "perturbation.names=[]", layer="4")
+    np.testing.assert_allclose(result.points.pnka, plain_pnka(*map(features, models[:2])), atol=1e-5)
