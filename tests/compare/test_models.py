@@ -1,6 +1,5 @@
 import copy
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -9,7 +8,7 @@ from numpy.testing import assert_allclose
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from pnka import Layer, compare_models
+from pnka import Layer, compare_features, compare_models
 from pnka.measures import memory
 
 pytestmark = pytest.mark.filterwarnings("ignore:Shuffled rows already score")
@@ -87,6 +86,7 @@ class Twice(nn.Module):
         return self.head(self.relu(self.first(self.relu(self.first(x)))))
 
 
+@pytest.mark.filterwarnings("ignore:A dominant direction")  # few of its six ReLUs ever fire
 def test_a_module_called_twice_needs_a_choice():
     models = pair(Twice)
     with pytest.raises(ValueError, match=r"called 2 times.*Layer\('relu', call=0\)"):
@@ -165,9 +165,12 @@ def test_other_precisions_other_names_and_a_custom_forward():
 
 def test_baselines_add_the_noise_columns():
     a, b = pair(mlp)
-    frame = compare_models(a, b, loader(), baselines=[b, copy.deepcopy(b)]).to_frame()
-    assert list(frame)[:6] == ["id", "pnka", "seed_pnka", "drop", "p_value", "beyond_noise"]
-    assert np.abs(frame["drop"]).max() < 1e-6
+    seeds = [mlp(), mlp()]
+    frame = compare_models(a, b, loader(), baselines=seeds).to_frame()
+    assert {"seed_pnka", "drop", "p_value", "beyond_noise"} <= set(frame)
+    features = [model.eval()[:4](INPUTS) for model in (a, b, *seeds)]
+    expected = compare_features(*features[:2], baselines=features[2:]).to_frame()
+    assert_allclose(frame["drop"], expected["drop"], atol=1e-6)
 
 
 @pytest.mark.parametrize(
