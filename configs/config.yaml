@@ -59,8 +59,8 @@ hydra:
   sweep:
     dir: ${output_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}
   callbacks:
-    sweep_table:
-      _target_: pnka.pipeline.sweeps.SweepTable
+    sweep_report:
+      _target_: pnka.pipeline.multirun.SweepStart
   job_logging:
     formatters:
       simple:

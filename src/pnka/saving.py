@@ -18,12 +18,12 @@ _OUR_OPENINGS = {
     "scores.csv": re.compile(rb'"?id"?,"?pnka"?[,\n]'),
     "report.html": re.compile(rb"<!doctype html>.*<title>PNKA: ", re.DOTALL),
 }
-# Each kind of result: the file that tells it, and how that begins. A run comes last: Hydra starts a log in any folder.
+# Each kind of result: the file that tells it, and how that begins. A run's manifest has any other profile.
 _KINDS = {
     "sweep": {"sweep.csv": rb'"?job"?,.*status', "*/job.json": rb'\{"overrides": '},
     "study": {"manifest.json": rb'\{\s*"format": \d+,\s*"profile": "study"'},
     "comparison": {"scores.csv": _OUR_OPENINGS["scores.csv"].pattern},
-    "run": {"manifest.json": rb'\{\s*"format": \d+,\s*"profile": ', "pnka.log": rb""},
+    "run": {"manifest.json": rb'\{\s*"format": \d+,\s*"profile": '},
 }
 
 

@@ -1,5 +1,8 @@
 import json
+import logging
 import shutil
+import signal
+import sys
 
 import pytest
 
@@ -61,3 +64,14 @@ def original(tmp_path_factory):
 def done(original, tmp_path):
     """A copy, at another path, of a finished run of target=table_3."""
     return Workspace(shutil.copytree(original.root, tmp_path / "done"))
+
+
+@pytest.fixture
+def hydra_here(monkeypatch):
+    """For commands in this process, whose arguments, logging and signals Hydra and the command take over."""
+    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setattr(logging.root, "handlers", [])
+    monkeypatch.setattr(logging.root, "level", logging.root.level)
+    monkeypatch.setattr(logging, "captureWarnings", lambda capture: None)
+    monkeypatch.setattr(signal, "signal", lambda number, handler: None)
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")

@@ -1,7 +1,3 @@
-import logging
-import signal
-import sys
-
 import pandas as pd
 import pytest
 import submitit
@@ -17,14 +13,8 @@ LAUNCHERS = {
 
 
 @pytest.fixture
-def command(monkeypatch):
-    """`pnka reproduce` in this process, whose arguments, logging and signals Hydra and the command take over."""
-    monkeypatch.setattr(sys, "argv", [])
-    monkeypatch.setattr(logging.root, "handlers", [])
-    monkeypatch.setattr(logging.root, "level", logging.root.level)
-    monkeypatch.setattr(logging, "captureWarnings", lambda capture: None)
-    monkeypatch.setattr(signal, "signal", lambda number, handler: None)
-    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
+def command(hydra_here, monkeypatch):
+    monkeypatch.setattr("pnka.report.sweep.write_figure", lambda *arguments: None)  # tests/report looks at them
     return lambda *arguments: main(["reproduce", *arguments])
 
 
@@ -33,20 +23,50 @@ def sweep_of(workspace):
     return folder, pd.read_csv(folder / "sweep.csv")
 
 
-def test_a_sweep_shares_its_models_and_ends_with_a_table(empty, command, capsys):
-    assert command(*empty.arguments("kernel.name=linear,poly,rbf", "-m", "target=table_3")) == 1
+def test_a_sweep_over_two_keys_shares_its_models_and_reports_a_failed_job(empty, command, capsys):
+    assert command(*empty.arguments("kernel.name=linear,poly,rbf", "weights=best,last", "-m", "target=table_3")) == 1
     folder, table = sweep_of(empty)
-    assert list(zip(table["kernel.name"], table.status, strict=True)) == [
-        ("linear", "ok"),
-        ("poly", "failed"),
-        ("rbf", "ok"),
-    ]
-    assert table.mean_pnka[0] != table.mean_pnka[2]
+    assert table["kernel.name"].tolist() == ["linear", "linear", "poly", "poly", "rbf", "rbf"]
+    assert table.status.tolist() == ["ok", "ok", "failed", "failed", "ok", "ok"]
+    assert table.mean_pnka[0] != table.mean_pnka[4]
     printed = "".join(capsys.readouterr())
     assert "mean_pnka" in printed
     assert "Traceback" not in printed
     assert "".join(log.read_text() for log in folder.glob("*/pnka.log")).count("seed 0: epoch 1 of") == 1
-    assert len(list(folder.glob("*/tables/table_3.csv"))) == 2
+    assert len(list(folder.glob("*/tables/table_3.csv"))) == 4
+
+    claims = pd.read_csv(folder / "claims.csv").query("statistic == 'CKA' and verdict != 'not run'")
+    assert claims[["job", "kernel.name", "weights"]].to_numpy().tolist() == [
+        [0, "linear", "best"],
+        [1, "linear", "last"],
+        [4, "rbf", "best"],
+        [5, "rbf", "last"],
+    ]
+    assert claims.value.tolist() == pytest.approx(table.cka.dropna().tolist())
+    assert (claims.low < claims.high).all()
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert '<a href="2/pnka.log">Job 2</a> (kernel.name=poly, weights=best): failed.</b> kernel.name must' in page
+
+
+def test_a_swept_key_does_not_hide_a_column_of_the_claims(done, command):
+    assert command(*done.arguments("-m", "model=resnet18,vgg16", "target=data")) == 0
+    claims = pd.read_csv(sweep_of(done)[0] / "claims.csv")
+    assert claims.groupby("job")["model (setting)"].first().tolist() == ["resnet18", "vgg16"]
+    assert "inception_v3" in set(claims.model)
+
+
+def test_a_folder_that_is_used_again_shows_no_earlier_job(done, command, tmp_path):
+    place = f"hydra.sweep.dir={tmp_path / 'again'}"
+    assert command(*done.arguments("-m", "weights=best,last,best", "target=table_3", place)) == 0
+    assert command(*done.arguments("-m", "weights=worst,best", "target=table_3", place)) == 1
+    assert pd.read_csv(tmp_path / "again" / "sweep.csv").status.tolist() == ["failed", "ok"]
+    assert set(pd.read_csv(tmp_path / "again" / "claims.csv").job) == {1}
+
+
+def test_a_mistyped_key_ends_a_sweep_before_it_has_a_report(empty, command, capsys):
+    assert command(*empty.arguments("-m", "training.epoch=1,2")) == 1
+    assert "Could not override 'training.epoch'" in capsys.readouterr().err
+    assert not list(empty.root.rglob("report.html"))
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
@@ -66,7 +86,7 @@ def test_an_interrupted_sweep_keeps_its_table(done, command, monkeypatch):
 
     monkeypatch.setattr("pnka.pipeline.command.reproduce", interrupted)
     assert command(*done.arguments("-m", "seed=0,2")) == 130
-    assert sweep_of(done)[1].status.tolist() == ["unfinished"]
+    assert sweep_of(done)[1].status.tolist() == ["unfinished", "never started"]
 
 
 def test_a_cpu_user_hears_of_the_workstation_profile(command, capsys, tmp_path):

@@ -47,6 +47,10 @@ class Finished:
     def about(self, result: str) -> pd.Series:
         return self.artifacts[self.outline.results[result].about].table("about").iloc[0]
 
+    def data(self) -> list[str]:
+        """What the studies ran on, in words."""
+        return list(dict.fromkeys(self.about(name).data for name in self.results()))
+
     def claims(self) -> pd.DataFrame:
         """CLAIM_COLUMNS, and what the report needs besides."""
         results = self.results()

@@ -1,7 +1,6 @@
 """Keeps a killed job from ending a sweep. Hydra's launchers raise at the first one, and joblib also kills the rest."""
 
 import logging
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -50,29 +49,26 @@ def surviving_kills(launcher: str, on_killed: OnKilled) -> Iterator[None]:
 
 
 class _SeparateWorkers(ThreadingBackend):
-    """Each thread feeds a process pool of its own, so a worker that dies takes only its own job with it."""
+    """Each job gets a process of its own, so one that dies, or that a CUDA error has spoiled, costs no other job."""
 
     def __init__(self, killed: Callable[[int, Sequence[str]], JobReturn], **options: Any) -> None:
         super().__init__(**options)
         self._killed = killed
-        self._pools: dict[int, ProcessPoolExecutor] = {}
+        self._pools: list[ProcessPoolExecutor] = []
 
     def submit(self, batch: Any, callback: Callable[..., None] | None = None) -> Any:
         return super().submit(lambda: [self._run(job, arguments) for job, arguments, _ in batch.items], callback)
 
     def _run(self, job: Callable[..., JobReturn], arguments: tuple[Any, ...]) -> JobReturn:
-        thread = threading.get_ident()
-        if thread not in self._pools:
-            threads = max(1, available_cores() // self.effective_n_jobs(self.parallel.n_jobs))
-            self._pools[thread] = ProcessPoolExecutor(1, env={"OMP_NUM_THREADS": str(threads)})
-        try:
-            return self._pools[thread].submit(job, *arguments).result()
-        except BrokenProcessPool:
-            del self._pools[thread]
-            return self._killed(*arguments[:2])
+        threads = max(1, available_cores() // self.effective_n_jobs(self.parallel.n_jobs))
+        with ProcessPoolExecutor(1, env={"OMP_NUM_THREADS": str(threads)}) as pool:
+            self._pools.append(pool)
+            try:
+                return pool.submit(job, *arguments).result()
+            except BrokenProcessPool:
+                return self._killed(*arguments[:2])
 
     def terminate(self) -> None:
         super().terminate()
-        for pool in list(self._pools.values()):
-            pool.shutdown(kill_workers=True)
-        self._pools.clear()
+        while self._pools:
+            self._pools.pop().shutdown(kill_workers=True)

@@ -21,10 +21,10 @@ def manifest_of(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
     return {
         "format": MANIFEST_FORMAT,
         "profile": run.settings.profile,
-        "data": list(dict.fromkeys(run.about(name).data for name in run.results())),
+        "data": run.data(),
         "status": run.status,
         "failures": {str(stage): message for stage, message in run.failures.items()},
-        "headline": _headline(run, claims),
+        "headline": headline(run, claims),
         "written": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": round(run.seconds, 1),
         "commit": provenance.commit(),
@@ -53,7 +53,7 @@ def _stage_entry(stage: Stage, artifact: Artifact, built: bool) -> dict[str, Any
     }
 
 
-def _headline(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
+def headline(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
     """For a sweep's table: the first subject, as far as the target computed it, and the count of each verdict."""
     subjects = run.outline.subjects
     return (_figures_of(subjects[0], run) if subjects else {}) | ({} if claims is None else tally(claims))

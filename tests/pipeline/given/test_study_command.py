@@ -80,8 +80,8 @@ def study(*extra, checkpoints=("a.safetensors", "epoch=9.ckpt"), normalized=True
     return main(["study", *flags, "--checkpoints", *checkpoints, *settings, *extra])
 
 
-def computed(tmp_path):
-    stages = json.loads((tmp_path / "out" / "manifest.json").read_text())["stages"]
+def computed(tmp_path, out="out"):
+    stages = json.loads((tmp_path / out / "manifest.json").read_text())["stages"]
     return sorted(stage["stage"].split()[0] for stage in stages if not stage["cached"])
 
 
@@ -253,3 +253,25 @@ def test_a_damaged_image_is_named(models, tmp_path, capsys):
 def test_overrides_are_told_from_the_values_of_flags():
     arguments = ["--checkpoints", "epoch=1.ckpt", "b.pt", "seed=1", "--out", "lr=0.1", "--std", "1", "+a.b=2"]
     assert overrides_first(arguments) == ["seed=1", "+a.b=2", *arguments[:3], *arguments[4:-1]]
+
+
+def test_a_sweep_of_studies(models, tmp_path, no_drawing, hydra_here, monkeypatch):
+    def sweep(*swept):
+        return study("--multirun", *swept, "perturbation.names=[]", "ablation.random_draws=1")
+
+    def statuses(folder):
+        return pd.read_csv(f"{folder}/sweep.csv").status.tolist()
+
+    monkeypatch.setattr("pnka.report.sweep.write_figure", lambda *arguments: None)
+    assert sweep("kernel.name=poly,linear,rbf") == 1
+    assert statuses("out") == ["failed", "ok", "ok"]
+    claims = pd.read_csv("out/claims.csv").query("job == 2").drop(columns=["job", "kernel.name"])
+    pd.testing.assert_frame_equal(claims.reset_index(drop=True), pd.read_csv("out/2/claims.csv"), check_dtype=False)
+    assert 'href="2/report.html"' in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "features" not in computed(tmp_path, "out/2")
+
+    assert sweep("kernel.name=linear,rbf") == 0
+    assert sorted(path.name for path in (tmp_path / "out").glob("*/") if path.is_dir()) == ["0", "1", "tables"]
+    assert sweep("kernel.name=poly,sigmoid") == 1
+    assert (statuses("out"), statuses("out/incomplete")) == (["ok"] * 2, ["failed"] * 2)
+    assert study() == 1  # a study does not replace a sweep

@@ -15,6 +15,7 @@ from pnka.errors import InputError, require
 
 if TYPE_CHECKING:
     from pnka.pipeline.finished import Finished
+    from pnka.pipeline.settings import Settings
 
 _OVERRIDE = re.compile(r"[+~]{0,2}[A-Za-z_][\w./]*=")
 
@@ -45,6 +46,9 @@ def add_study(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", metavar="NAME", help="of a table that is not Unicode (default: a guess)")
     parser.add_argument("--layer", metavar="NAME", help="study this module's output (default: the last linear's input)")
     parser.add_argument("--arguments", default="{}", metavar="YAML", help="for CALLABLE, as in '{num_classes: 10}'")
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="sweep over settings, as in kernel.name=linear,rbf, into --out"
+    )
     parser.add_argument("overrides", nargs="*", metavar="key=value")
 
 
@@ -52,7 +56,7 @@ def overrides_first(arguments: list[str]) -> list[str]:
     """Reordered so that a flag that takes several values cannot swallow the overrides after it."""
 
     def is_override(previous: str, argument: str) -> bool:
-        is_value = previous.startswith("--") and "=" not in previous
+        is_value = previous.startswith("--") and "=" not in previous and previous != "--multirun"
         # Lightning calls its checkpoints epoch=3-step=100.ckpt.
         is_file = Path(argument).is_file() or argument.endswith(".ckpt")
         return bool(_OVERRIDE.match(argument)) and not is_value and not is_file
@@ -72,6 +76,7 @@ def _study(options: argparse.Namespace) -> int:
     from pnka.models.external import External
     from pnka.pipeline.given.checkpoints import study_checkpoints
     from pnka.pipeline.given.outline import study_settings
+    from pnka.pipeline.given.sweep import sweep_study
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
     logging.getLogger("pnka").setLevel(logging.INFO)
@@ -82,11 +87,16 @@ def _study(options: argparse.Namespace) -> int:
     builders = options.model * (len(options.checkpoints) // len(options.model))
     arguments = _arguments(options.arguments)
     architectures = [External(re.split("[:.]", builder)[-1], builder, arguments, **shared) for builder in builders]
-    settings = study_settings(*options.overrides)
-    with shown_warnings():
-        finished = study_checkpoints(
-            architectures, options.checkpoints, options.data, options.metadata, options.out, settings, options.encoding
-        )
+    given = architectures, options.checkpoints, options.data, options.metadata
+    encoding = options.encoding  # a launcher pickles `study`, and `options` holds the parser
+
+    def study(settings: "Settings", out: Path) -> "Finished | None":
+        with shown_warnings():
+            return study_checkpoints(*given, out, settings, encoding)
+
+    if options.multirun:
+        return sweep_study(study, options.overrides, options.out)
+    finished = study(study_settings(*options.overrides), options.out)
     if finished:
         print(_summary(finished))
     return int(bool(finished and finished.failures))

@@ -1,5 +1,6 @@
 """The outline of a study of a user's models."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TypeVar
 
@@ -26,15 +27,23 @@ _DESCRIPTIONS = {points.PAGE: "explores the study point by point", points.TABLE:
 
 
 def study_settings(*overrides: str) -> Settings:
+    require_study_keys(overrides)
+    settings = load_settings("profile=study", *overrides)
+    require_study_target(settings)
+    return settings
+
+
+def require_study_keys(overrides: Sequence[str]) -> None:
     for override in overrides:
         key = override.lstrip("+~").partition("=")[0]
         unused = key.partition(".")[0] in _UNUSED and key != "training.weight_decay"
         require(
             not unused and key not in ("dataset", "dataset.names"), f"{key} has no effect on a study of your models"
         )
-    settings = load_settings("profile=study", *overrides)
+
+
+def require_study_target(settings: Settings) -> None:
     require(settings.target in ("report", "extensions"), f"target must be report or extensions, not {settings.target}")
-    return settings
 
 
 def paired_off(named: dict[str, Item], settings: Settings) -> dict[str, Item]:
