@@ -16,14 +16,14 @@ Builder = Callable[["Architecture", int], Classifier]
 
 
 @dataclass(frozen=True)
-class Registered:
+class RegisteredArchitecture:
     builder: Builder
     title: str
     max_stem_stride: int  # after a wider one, the maps are too small
     has_dropout: bool
 
 
-ARCHITECTURES: Registry[Registered] = Registry("pnka.models.architectures")
+ARCHITECTURES: Registry[RegisteredArchitecture] = Registry("pnka.models.architectures")
 
 
 def register_architecture(
@@ -32,7 +32,7 @@ def register_architecture(
     """For the modules of this package. An architecture from outside needs only a config file that names it."""
 
     def register(builder: Builder) -> Builder:
-        ARCHITECTURES.add(name, Registered(builder, title, max_stem_stride, has_dropout), position)
+        ARCHITECTURES.add(name, RegisteredArchitecture(builder, title, max_stem_stride, has_dropout), position)
         return builder
 
     return register
