@@ -72,6 +72,5 @@ def hydra_here(monkeypatch):
     monkeypatch.setattr(sys, "argv", [])
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setattr(logging.root, "level", logging.root.level)
-    monkeypatch.setattr(logging, "captureWarnings", lambda capture: None)
     monkeypatch.setattr(signal, "signal", lambda number, handler: None)
     monkeypatch.setenv("HYDRA_FULL_ERROR", "1")

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -63,7 +64,9 @@ def under_hydra(command: Sequence[str], runner: Runner, deliver: Deliver = _stay
 
     def task(config: DictConfig) -> None:
         try:
-            _run_job(config, runner)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: log.warning("warning: %s", message)
+                _run_job(config, runner)
         except (InputError, OSError) as error:
             raise _Refusal(error) from None
 
@@ -85,7 +88,6 @@ def under_hydra(command: Sequence[str], runner: Runner, deliver: Deliver = _stay
 def _run_job(config: DictConfig, runner: Runner) -> None:
     hydra_config = HydraConfig.get()
     folder = Path(hydra_config.runtime.output_dir)
-    logging.captureWarnings(True)
     if hydra_config.mode != RunMode.MULTIRUN:
         finished = runner(checked(config), folder)
         if finished and finished.failures:

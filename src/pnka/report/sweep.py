@@ -124,7 +124,7 @@ class SweepReport:
     def _draw(self, claim: SweptClaim, folder: Path) -> None:
         if claim.cases.value.isna().all():
             return
-        layout, first = Arrangement.of({name: job.settings for name, job in self.jobs.items()}), claim.cases.iloc[0]
+        layout, first = Arrangement.of({job: self.jobs[job].settings for job in claim.cases.job}), claim.cases.iloc[0]
         columns = min(len(claim.by_subject), 2 if len(layout.ticks) > 4 else 3)
         statistic = first.statistic if claim.cases.statistic.nunique() == 1 else "the statistic"
         plot = AcrossJobs(layout, statistic, first.above, first.below, columns)

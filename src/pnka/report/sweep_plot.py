@@ -12,7 +12,8 @@ from pnka.report.style import GRAY, MARKERS, PALETTE
 
 MOST_SERIES = len(MARKERS)
 _TICK_CHARACTERS = 100  # across the whole width
-_SPREAD = 0.5  # of the series around their position
+_LEGEND_CHARACTERS = 80
+_SPREAD = 0.3  # of the series around their position
 
 
 def is_numeric(values: list[str]) -> bool:
@@ -38,8 +39,12 @@ class Arrangement:
         keys = list(next(iter(settings.values())))
         values = {key: list(dict.fromkeys(own[key] for own in settings.values())) for key in keys}
         along = max(keys, key=lambda key: (len(values[key]), is_numeric(values[key])), default=None)
-        series = {job: in_words({key: own[key] for key in keys if key != along}) for job, own in settings.items()}
-        if along is None or len(set(series.values())) > MOST_SERIES:
+        others = {job: {key: own[key] for key in keys if key != along} for job, own in settings.items()}
+        first = next(iter(others.values()))
+        # Only the legend's first entry names the keys, or it would not fit on its line.
+        series = {job: in_words(own) if own == first else ", ".join(own.values()) for job, own in others.items()}
+        names = set(series.values())
+        if along is None or len(names) > MOST_SERIES or sum(map(len, names)) > _LEGEND_CHARACTERS:
             return cls("job", list(settings), {job: job for job in settings}, dict.fromkeys(settings, ""))
         ticks = sorted(values[along], key=float) if is_numeric(values[along]) else values[along]
         return cls(along, ticks, {job: own[along] for job, own in settings.items()}, series)
@@ -63,6 +68,8 @@ class AcrossJobs:
         joined = layout.label != "job" and is_numeric(layout.ticks)
         for index, name in enumerate(names):
             own = numbers[numbers.job.map(layout.series) == name]
+            if own.empty:
+                continue
             # A job without a value leaves a gap in its line.
             own = own.set_index(own.job.map(layout.positions)).groupby(level=0).first().reindex(layout.ticks)
             x = [tick + _SPREAD * ((index + 0.5) / len(names) - 0.5) for tick in range(len(own))]
