@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pnka.compare.grid import LayerGrid, score_grid
-from pnka.compare.models import Model
+from pnka.compare.models import Comparable
 from pnka.compare.passes import run_pass
 from pnka.compare.scoring import Scoring
 from pnka.compare.sides import recorders, side_by_side
@@ -17,8 +17,8 @@ from pnka.points.metadata import Metadata
 
 
 def compare_layers(
-    model_a: Model,
-    model_b: Model,
+    model_a: Comparable,
+    model_b: Comparable,
     loader: Iterable[Any],
     *,
     layers: Layers = None,
@@ -29,7 +29,7 @@ def compare_layers(
     forward_b: Forward | None = None,
     names: Sequence[str] | None = None,
     tokenizer: Any = None,
-    baselines: Sequence[Model] = (),
+    baselines: Sequence[Comparable] = (),
     metadata: Metadata | None = None,
     thumbnails: bool = True,
     progress: bool = True,

@@ -21,12 +21,12 @@ from pnka.models.capture.recorder import Forward, Recorder
 from pnka.points.metadata import Metadata
 from pnka.points.points import Points
 
-Model: TypeAlias = nn.Module | Callable[[Any], Any]
+Comparable: TypeAlias = nn.Module | Callable[[Any], Any]
 
 
 def compare_models(
-    model_a: Model,
-    model_b: Model,
+    model_a: Comparable,
+    model_b: Comparable,
     loader: Iterable[Any],
     *,
     layer: Layers = None,
@@ -37,7 +37,7 @@ def compare_models(
     forward_b: Forward | None = None,
     names: Sequence[str] | None = None,
     tokenizer: Any = None,
-    baselines: Sequence[Model] = (),
+    baselines: Sequence[Comparable] = (),
     metadata: Metadata | None = None,
     thumbnails: bool = True,
     progress: bool = True,

@@ -11,7 +11,7 @@ from pnka.models.capture import masks
 from pnka.models.capture.layers import first_tensor
 
 # "either": the target has been read, and no module says which of the two sequences it works on.
-Side = Literal["source", "target", "either", "image"]
+Role = Literal["source", "target", "either", "image"]
 _MEMORY = ("encoder_hidden_states", "memory")  # what a decoder reads from its encoder
 _TARGETS = ("decoder_", "tgt", "target_", "label_")
 _NOT_MASKS = ("label", "token_type", "encoder_", "memory_")
@@ -22,7 +22,7 @@ class Moment(NamedTuple):
     """A point in a forward pass: the calls seen so far, and the sequence that the model is working on."""
 
     calls: int
-    side: Side
+    side: Role
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Sighting:
     values: Tensor
     name: str
     call: int
-    side: Side
+    side: Role
 
 
 def is_telling(argument: str) -> bool:
@@ -75,7 +75,7 @@ class Sequences:
         decodes = any(name in given for name in _MEMORY) or (is_decoder and has_target)
         call = self.now.calls + 1
         for name, value in given.items():
-            side: Side = "target" if decodes or name.startswith(_TARGETS) else "source"
+            side: Role = "target" if decodes or name.startswith(_TARGETS) else "source"
             if (real := self._real_positions(name, value, given)) is not None:
                 self._masks.append(Sighting(real, name, call, side))
             elif _are_ids(value) and name == "labels" and self._has_decoder and "decoder_attention_mask" not in given:
@@ -107,7 +107,7 @@ class Sequences:
         is_first = real is None and name == "attention_mask" and not self._masks and self.now.calls <= 1
         return masks.attended_positions(value) if is_first else real
 
-    def _side_after(self, call: int, decodes: bool, given: Mapping[str, Any]) -> Side:
+    def _side_after(self, call: int, decodes: bool, given: Mapping[str, Any]) -> Role:
         if decodes:
             return "target"
         if any(seen.call == call and seen.side == "source" for seen in self._masks):
