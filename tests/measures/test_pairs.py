@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from definitions import linear_kernel, plain_cka, plain_pnka, rbf_kernel, related_pair, row_cosines
+from definitions import plain_cka, plain_pnka, rbf_kernel, related_pair, row_cosines
 from numpy.testing import assert_allclose
 from scipy.linalg import orthogonal_procrustes
 
 from pnka import PnkaWarning, aligned_cosine, chance_level
 from pnka.measures.matrix import Matrix
-from pnka.measures.pairs import score_pairs
+from pnka.measures.pair import pairs_of
 
 
 def layers(count, widths):
@@ -20,32 +20,20 @@ def layers(count, widths):
 @pytest.mark.parametrize(("count", "widths"), [(700, [5, 9, 3, 7, 4]), (40, [90, 300, 70, 80, 99]), (150, [300] * 5)])
 def test_every_pair_equals_the_definition(count, widths, small_blocks):
     arrays, matrices = layers(count, widths)
-    table = score_pairs(matrices[:2], matrices[2:]).products
+    table = pairs_of(matrices[:2], matrices[2:])
     for Y, row in zip(arrays[:2], table, strict=True):
-        for Z, products in zip(arrays[2:], row, strict=True):
-            assert_allclose(products.cosines(), plain_pnka(Y, Z), atol=1e-5)
-            assert products.alignment().item() == pytest.approx(plain_cka(Y, Z), abs=1e-5)
-            assert products.chance() == pytest.approx(chance_level(Y, Z), abs=1e-5)
+        for Z, pair in zip(arrays[2:], row, strict=True):
+            assert_allclose(pair.products.cosines(), plain_pnka(Y, Z), atol=1e-5)
+            assert pair.cka == pytest.approx(plain_cka(Y, Z), abs=1e-5)
+            assert pair.chance == pytest.approx(chance_level(Y, Z), abs=1e-5)
 
 
 def test_every_pair_with_the_rbf_kernel(small_blocks):
     arrays, matrices = layers(150, [5, 9, 3, 7])
-    table = score_pairs(matrices[1:3], matrices[2:], "rbf", 0.5).products
+    table = pairs_of(matrices[1:3], matrices[2:], kernel="rbf", bandwidth=0.5)
     kernels = [rbf_kernel(array, 0.5) for array in arrays]
     expected = [[row_cosines(K, L) for L in kernels[2:]] for K in kernels[1:3]]
-    assert_allclose([[products.cosines() for products in row] for row in table], expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("shape", [(400, 60), (30, 500), (3, 2)])
-@pytest.mark.parametrize("strength", [0, 5, 1000])
-def test_the_top_directions_share_is_a_bound_that_is_tight_when_large(shape, strength):
-    generator = np.random.default_rng(0)
-    direction = generator.normal(size=shape[1]) / shape[1] ** 0.5
-    Y = (generator.normal(size=shape) + strength * generator.normal(size=(shape[0], 1)) * direction).astype(np.float32)
-    squares = np.linalg.eigvalsh(linear_kernel(Y)) ** 2
-    share, found = squares[-1] / squares.sum(), score_pairs([Matrix.of(Y, "Y")], [Matrix.of(Y, "Y")]).first[0]
-    assert share - (0.001 if share > 0.8 else 0.05) <= found.direction <= share + 1e-5
-    assert found.features[0] == pytest.approx((len(Y) * Y.var(0).max()) ** 2 / squares.sum(), rel=1e-4)
+    assert_allclose([[pair.products.cosines() for pair in row] for row in table], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(700, 12, 12), (200, 5, 9), (200, 9, 5), (20, 50, 70), (20, 4, 70)])

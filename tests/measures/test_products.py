@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from pnka import cka, neighbor_overlap, pnka
 from pnka.measures import products
 from pnka.measures.matrix import Matrix
-from pnka.measures.pairs import score_pairs
+from pnka.measures.pair import pairs_of
 
 pytestmark = pytest.mark.skipif(not products.has_onednn(), reason="this build of torch has one back end")
 
@@ -45,7 +45,7 @@ def test_scores_equal_the_definition(shape, outlier, backend):
 def test_grids_and_neighbors_equal_the_definition(backend):
     Y, Z = related_pair(400, 40, 50)
     y, z = Matrix.of(Y, "Y"), Matrix.of(Z, "Z")
-    assert_allclose(score_pairs([y, z], [z]).products[0][0].cosines(), plain_pnka(Y, Z), atol=1e-5)
+    assert_allclose(pairs_of([y, z], [z])[0][0].products.cosines(), plain_pnka(Y, Z), atol=1e-5)
     assert_allclose(neighbor_overlap(Y, Z, 20), plain_overlap(Y, Z, 20, "cosine"), atol=1e-6)
 
 

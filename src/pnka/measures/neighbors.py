@@ -1,6 +1,5 @@
 """Nearest neighbors, and how many of them two representations share."""
 
-import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pnka.errors import PnkaWarning, require, require_choice
+from pnka.errors import require, require_choice, warn
 from pnka.measures import selection
 from pnka.measures.directions import Directions, Positions, nearest, squared_distances
 from pnka.measures.matrix import Matrix, give_back, paired
@@ -39,16 +38,14 @@ def neighbor_overlap(Y: Any, Z: Any, k: int | Sequence[int] = 500, metric: str =
     """
     y, z = paired(Y, Z)
     sizes = _sizes(k, len(y))
-    shares = overlap(y, z, sizes, metric)
+    shares = _shares(y, z, sizes, metric)
     if caution := many_neighbors_caution(max(sizes), len(y)):
-        warnings.warn(caution, PnkaWarning, stacklevel=3)
+        warn(caution)
     warn_of_undefined(shares[0].isnan(), 'a row of zeros has no cosine; metric="l2" has no such gap')
     return give_back(shares if np.ndim(k) else shares[0], y, z)
 
 
-@torch.no_grad()
-def overlap(y: Matrix, z: Matrix, sizes: list[int], metric: str = "cosine") -> Tensor:
-    """(len(sizes), N) shares, for a caller that gives the warnings itself."""
+def _shares(y: Matrix, z: Matrix, sizes: list[int], metric: str) -> Tensor:
     require_choice("metric", metric, METRICS)
     count, needed = len(y), sum(len(matrix) * matrix.width * matrix.dtype.itemsize for matrix in (y, z))
     require_memory(needed, y.device, "Finding neighbors", "Use fewer points or features.")

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from pnka.errors import require
 from pnka.measures.alignment import require_kernel
-from pnka.measures.dominance import Dominance
 from pnka.measures.matrix import MIN_ROWS, Matrix, on_one_device, require_paired
 from pnka.measures.rows import Products, RowProducts
 from pnka.measures.side import Side
@@ -89,10 +88,6 @@ class Pair:
     def chance(self) -> float:
         """The mean PNKA once B's rows are shuffled."""
         return self.products.chance(self.reference)
-
-    @property
-    def dominance(self) -> tuple[Dominance, Dominance]:
-        return self.sides[0].dominance, self.sides[1].dominance
 
     @property
     def top_shares(self) -> tuple[float, float]:

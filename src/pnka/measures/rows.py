@@ -1,13 +1,12 @@
 """Equation 1's ingredients: the products of each point's two kernel rows."""
 
-import warnings
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pnka.errors import PnkaWarning
+from pnka.errors import warn
 from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
 
@@ -118,4 +117,4 @@ def warn_of_undefined(undefined: Tensor, reason: str) -> None:
     rows = undefined.nonzero().flatten().tolist()
     if rows:
         which = f"row {rows[0]}" if len(rows) == 1 else f"{len(rows)} rows, starting with row {rows[0]}"
-        warnings.warn(f"The result is NaN for {which}: {reason}.", PnkaWarning, stacklevel=3)
+        warn(f"The result is NaN for {which}: {reason}.")

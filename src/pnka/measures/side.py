@@ -10,7 +10,6 @@ from torch import Tensor
 
 from pnka.errors import require
 from pnka.measures.directions import Directions, nearest
-from pnka.measures.dominance import Dominance, dominance
 from pnka.measures.kernel_rows import KernelRows
 from pnka.measures.linear import linear_products, linear_rows
 from pnka.measures.matrix import Matrix
@@ -40,16 +39,6 @@ class Side:
         if self.kernel == "rbf":
             return partial(RbfKernel(self.placement, self.bandwidth).rows, FORMS)
         return partial(linear_rows, self.placement, FORMS, self.placement.dtype)
-
-    @cached_property
-    @torch.no_grad()
-    def dominance(self) -> Dominance:
-        reference = self.placement.reference
-        with full_precision(self.matrix.device):
-            if not self.lengths or self.kernel == "rbf" or self.reference is not None:
-                alone = Placement.among(reference.matrix)
-                return dominance(reference, linear_products(alone, alone, ["pnka"])["pnka"].first)
-            return dominance(reference, self.lengths["pnka"])
 
     @cached_property
     @torch.no_grad()
