@@ -213,8 +213,9 @@ def test_bad_input_is_refused(Y, Z, options, message):
 
 def test_work_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "free_memory", lambda device: 1 << 20)
-    with pytest.raises(ValueError, match="Pool or project"):
+    with pytest.raises(ValueError, match="Pool or project") as refusal:
         pnka(*related_pair(1500, 600, 600))
+    assert isinstance(refusal.value, MemoryError)  # so that a stage is tried again, alone
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -6,11 +6,15 @@ from pathlib import Path
 
 import torch
 
-from pnka.errors import require
+from pnka.errors import InputError
 
 # On a CPU, speed comes from staying near the cache, not from filling the memory.
 CPU_BLOCK_BYTES = 16 << 20
 GPU_BLOCK_BYTES = 1 << 30
+
+
+class TooLargeError(InputError, MemoryError):
+    """Work that would not fit. It may do so later, once other jobs have freed the device."""
 
 
 def free_memory(device: torch.device) -> int:
@@ -46,11 +50,8 @@ def _address_space_left() -> int:
 
 
 def require_memory(needed: int, device: torch.device, work: str, way_out: str) -> None:
-    if needed > CPU_BLOCK_BYTES:
-        free = free_memory(device)
-        require(
-            needed <= free, f"{work} needs {needed / 1e9:.1f} GB, and {device} has {free / 1e9:.1f} GB free. {way_out}"
-        )
+    if needed > CPU_BLOCK_BYTES and needed > (free := free_memory(device)):
+        raise TooLargeError(f"{work} needs {needed / 1e9:.1f} GB, and {device} has {free / 1e9:.1f} GB free. {way_out}")
 
 
 def block_length(bytes_each: int, device: torch.device, at_least: int = 1) -> int:
