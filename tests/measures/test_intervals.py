@@ -51,7 +51,7 @@ class Plain:
 
 @pytest.mark.parametrize("form", ["pnka", "unbiased"])
 @pytest.mark.parametrize(("kernel", "width"), [("linear", 6), ("linear", 70), ("rbf", 6)])
-@pytest.mark.parametrize(("reference", "tokens"), [(None, 1), (np.arange(5, 50), 1), (np.arange(5, 50), 4)])
+@pytest.mark.parametrize(("reference", "tokens"), [(None, 1), (np.arange(5, 50), 1), (np.arange(5, 80, 2), 4)])
 def test_errors_equal_the_definition(form, kernel, width, reference, tokens, small_blocks):
     Y, Z = related_pair(90, width, width)
     codes, units = np.random.default_rng(0).integers(-1, 3, 90), np.arange(90) // tokens
@@ -155,6 +155,13 @@ def test_what_cannot_be_told_is_nan():
     assert groups.counts.tolist() == [1, 0, 9, 20]
     assert np.isnan(groups.means.errors).tolist() == [True, True, True, False]
     assert np.isnan(estimated(Y[:3], Z[:3], [np.full(3, -1)]).overall.means).all()
+
+
+def test_whole_texts_are_no_control_for_other_texts():
+    (Y, Z), units = drawn(np.random.default_rng(0), 200, 10), np.arange(200) // 10
+    for control, can_tell in [(units < 8, False), (np.arange(200) % 10 < 4, True)]:
+        (groups,) = estimated(Y, Z, [0 - control], units, reference=np.flatnonzero(control)).groupings
+        assert np.isfinite(groups.from_reference.errors[0]) == can_tell
 
 
 def test_rounding_errors_make_no_group_stand_out():

@@ -151,6 +151,10 @@ class _Cells:
             (base.influence - self.influence * without_group) / count[:, None],
         )
 
+    def company_in(self, base: "_Cells") -> np.ndarray:
+        """For each group, how many points `base` has from a member's unit, on average."""
+        return self.by_group(self.size * base.by_unit(base.size)[self.unit]) / self.count
+
     def variance_if_like(self, base: "_Cells") -> np.ndarray:
         """Of each group's mean, if its points scattered as those of `base` do, within units and between them."""
         squares = base._squares - base.count * base.mean.value**2
@@ -165,7 +169,10 @@ def _groups(cells: _Cells, everyone: _Cells, control: _Cells | None, center: flo
     means = _estimates(own.value + center, own.variance, [own], own.in_sample, own.as_reference, cells.sample)
     found = [means, _difference(cells, everyone, without_group=True)]
     if control is not None:
-        found.append(_difference(cells, control, without_group=False))
+        difference = _difference(cells, control, without_group=False)
+        # Tokens score higher among the other tokens of their text, so whole texts are no fair control for other texts.
+        fair = cells.company_in(control) >= (control.company_in(control) - 1) / 2
+        found.append(difference._replace(errors=np.where(fair, difference.errors, np.nan)))
     means, from_others, *from_reference = (each._replace(errors=inflation * each.errors) for each in found)
     return Groups(cells.count.astype(int), means, from_others, from_reference[0] if from_reference else None)
 
@@ -200,7 +207,7 @@ def _estimates(
     # Satterthwaite's rule, for variances that may rise and fall together since they come from the same units.
     sizes = [size + np.finfo(float).tiny for size, _ in parts]
     spread = sum(size / np.sqrt(freedom) for size, (_, freedom) in zip(sizes, parts, strict=True))
-    freedom = (sum(sizes) / spread) ** 2
+    freedom = np.square(sum(sizes) / spread)
     known = np.isfinite(total) & (freedom > 0)
     return Estimates(values, np.where(known, np.sqrt(total.clip(0)), np.nan), np.where(known, freedom.clip(1), np.nan))
 
