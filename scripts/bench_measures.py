@@ -3,6 +3,9 @@
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any
 from unittest.mock import patch
 
 import baselines
@@ -11,10 +14,13 @@ import torch
 from measuring import CPU, best_time, peak_megabytes, race, row, time_and_peak
 from torch import Tensor
 
-from pnka import cka, compare_features, neighbor_overlap, neuron_ablation, pnka
+from pnka import cka, compare_features, compare_many, neighbor_overlap, neuron_ablation, pnka
 from pnka.compare.grid import score_grid
-from pnka.measures import products
+from pnka.compare.scoring import Scoring
+from pnka.measures import products, registry
 from pnka.measures.matrix import Matrix
+from pnka.measures.pair import Pair
+from pnka.points.points import Points
 
 
 def features(count: int, width: int, device: torch.device, models: int = 2) -> list[Tensor]:
@@ -69,15 +75,67 @@ def bench_cka(device: torch.device) -> None:
     )
 
 
+def against(work: str, ours: Callable, baseline: str, theirs: Callable, device: torch.device) -> None:
+    """For work that does more than its baseline. They take turns, so both meet as much of the machine's noise."""
+    rounds = [[best_time(call, device, patience=0.7)[0] for call in (theirs, ours)] for _ in range(3)]
+    less, more = np.min(rounds, axis=0)
+    row(work, baseline, less, more, peak_megabytes(ours, device), f"{more / less:.2f} times the time")
+
+
+def compared(Y: Any, Z: Any) -> tuple[float, float]:
+    """All that a default comparison leads with."""
+    return compare_features(Y, Z).unbiased_interval
+
+
+def bench_unbiased(device: torch.device) -> None:
+    Y, Z = features(10_000, 512, device)
+    against("The unbiased score, 10,000 x 512", lambda: pnka(Y, Z, unbiased=True), "pnka", lambda: pnka(Y, Z), device)
+
+
 def bench_comparison(device: torch.device) -> None:
     Y, Z = features(10_000, 512, device)
-    work, ours = "compare_features with its chance level, 10,000 x 512", lambda: compare_features(Y, Z)
-    (one, _), (whole, _) = best_time(lambda: pnka(Y, Z), device), best_time(ours, device)
-    row(work, "one pnka call", one, whole, peak_megabytes(ours, device), f"{whole / one:.2f} times the time")
+    against(
+        "compare_features with its interval, 10,000 x 512", lambda: compared(Y, Z), "pnka", lambda: pnka(Y, Z), device
+    )
+
+
+def bench_neighbor_measures(device: torch.device) -> None:
+    Y, Z = features(10_000, 512, device)
+    four = [measure for measure in registry.MEASURES.values() if measure.uses_neighbors]
+
+    def scored(measures: list[registry.Measure]) -> list[np.ndarray]:
+        pair = Pair(Y, Z)
+        return [measure.scores(pair) for measure in measures]
+
+    against(
+        "Four neighbor measures, 10,000 x 512", lambda: scored(four), four[0].name, lambda: scored(four[:1]), device
+    )
+
+
+def bench_many(device: torch.device) -> None:
+    models = features(10_000, 64, device, models=20)
+
+    def ours() -> np.ndarray:
+        result = compare_many(models)
+        assert result.unbiased_interval
+        return result.matrix.to_numpy()[np.triu_indices(20, 1)]
+
+    def one_by_one(with_intervals: bool) -> list[float]:
+        results = (compare_features(*pair) for pair in combinations(models, 2))
+        return [result.matrix.iloc[0, 1] for result in results if not with_intervals or result.unbiased_interval]
+
+    rivals = {"190 comparisons": lambda: one_by_one(True), "the same without intervals": lambda: one_by_one(False)}
+    race(
+        "20 models, 10,000 x 64",
+        ours,
+        rivals,
+        lambda ours, theirs: f"differs by {abs(ours - theirs).max():.0e}",
+        device,
+    )
 
 
 def bench_grid(device: torch.device) -> None:
-    layers, ids = features(2000, 384, device, models=24), [str(point) for point in range(2000)]
+    layers, points = features(2000, 384, device, models=24), Points.named(map(str, range(2000)))
     a, b = (
         {str(i): Matrix.of(layer, "a layer") for i, layer in enumerate(side)} for side in (layers[:12], layers[12:])
     )
@@ -87,7 +145,7 @@ def bench_grid(device: torch.device) -> None:
     }
     race(
         "A 12 x 12 grid, 2,000 x 384",
-        lambda: score_grid(a, b, ids, {}),
+        lambda: score_grid([("A", a), ("B", b)], points, Scoring()),
         rivals,
         lambda ours, theirs: f"CKA differs by {np.abs(ours.cka.to_numpy() - np.asarray(theirs)).max():.0e}",
         device,
@@ -158,9 +216,12 @@ def bench_streaming(device: torch.device) -> None:
         tenths, few = best_time(lambda: list(map(pnka, np.split(Y, 10), np.split(Z, 10))), CPU)
         tenth = tenths / 10
         whole, megabytes, many = time_and_peak(lambda: pnka(Y, Z))
+        seconds, in_all, _ = time_and_peak(lambda: compared(Y, Z))
     # The file repeats its first tenth, which leaves every score as it is.
     note = f"{whole / tenth:.1f} times the time; differs by {np.abs(many.reshape(10, -1) - few).max():.0e}"
     row("PNKA, 1,000,000 x 512, memory-mapped", "ours at 100,000", tenth, whole, megabytes, note)
+    note = f"{seconds / whole:.2f} times the time"
+    row("compare_features with its interval on the same", "pnka", whole, seconds, in_all, note)
 
 
 RATIOS = {
@@ -168,7 +229,10 @@ RATIOS = {
     "backends": bench_backends,
     "neighbors": bench_neighbors,
     "ablation": bench_ablation,
+    "unbiased": bench_unbiased,
     "comparison": bench_comparison,
+    "neighbor_measures": bench_neighbor_measures,
+    "many": bench_many,
     "cka": bench_cka,
     "help": bench_help,
 }

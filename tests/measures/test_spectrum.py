@@ -44,7 +44,7 @@ def test_the_top_directions_share_is_a_bound_that_is_tight_when_large(shape, str
 def test_shared_directions_do_not_hide_unrelated_ones(sizes, shape):
     pair = Pair(with_shared(sizes, 1, shape), with_shared(sizes, 2, shape))
     assert MEASURES["unbiased"].scores(pair).mean() > 0.95
-    assert pair.dominant.count == len(sizes)
+    assert pair.dominant.directions == len(sizes)
     assert min(pair.dominant.shares) > 0.99
     assert abs(scores_beyond(pair).mean()) < 0.15
 
@@ -52,7 +52,7 @@ def test_shared_directions_do_not_hide_unrelated_ones(sizes, shape):
 @pytest.mark.parametrize("sizes", [[1e7], [1e11, 1e7]])
 def test_huge_features_do_not_make_the_others_pass_for_rounding(sizes):
     Y, Z = (np.hstack([noise(0, 400, len(sizes)) * sizes, noise(seed, 400, 32)]).astype("f4") for seed in (1, 2))
-    assert Pair(Y, Z).dominant.count == len(sizes)
+    assert Pair(Y, Z).dominant.directions == len(sizes)
     assert abs(scores_beyond(Pair(Y, Z)).mean()) < 0.05
 
 
@@ -61,7 +61,7 @@ def test_one_huge_row_does_not_hide_a_shuffle(factor):
     Y = noise(1).astype(np.float32)
     Y[0] *= factor
     pair = Pair(Y, np.vstack([Y[:1], Y[:0:-1]]))
-    assert pair.dominant.count == 1
+    assert pair.dominant.directions == 1
     assert abs(np.nanmean(scores_beyond(pair))) < 0.05
 
 
@@ -122,7 +122,7 @@ def test_ordinary_features_are_left_alone(kind):
 def test_rounding_behind_a_second_dominant_direction_is_not_scored():
     Y = rotated(noise(1) * np.pad([40, 1], (0, 94)), 2)
     pair = Pair(Y.astype(np.float16), Y)
-    assert pair.dominant.count == 1
+    assert pair.dominant.directions == 1
     assert np.median(scores_beyond(pair)) > 0.999
 
 

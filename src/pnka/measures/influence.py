@@ -55,8 +55,8 @@ def _importance(products: RowProducts, rows: np.ndarray) -> np.ndarray:
     cross, first, second = (part.cpu().numpy()[rows] for part in parts)
     with np.errstate(all="ignore"):
         lengths = first / first.sum() + second / second.sum()
-        shares = [lengths, lengths - 2 * cross / np.sqrt(first.sum()) / np.sqrt(second.sum())]
-        return 1 / len(rows) + sum(np.nan_to_num(share.clip(0) / share.clip(0).sum()) for share in shares)
+        shares = np.array([lengths, lengths - 2 * cross / np.sqrt(first.sum()) / np.sqrt(second.sum())]).clip(0)
+        return 1 / len(rows) + np.nansum(shares / shares.sum(axis=1, keepdims=True), axis=0)
 
 
 @torch.no_grad()

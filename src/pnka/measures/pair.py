@@ -18,8 +18,8 @@ from pnka.measures.table import product_table
 
 
 class Dominant(NamedTuple):
-    count: int  # of the top directions
-    shares: tuple[float, float]  # of A's kernel and of B's, that each one's own top directions hold
+    directions: int
+    shares: tuple[float, ...]  # of A's kernel and of B's, that each one's own top directions hold
 
 
 class Pair:
