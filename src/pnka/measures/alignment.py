@@ -13,7 +13,7 @@ from pnka.measures.linear import linear_alignment, linear_products
 from pnka.measures.matrix import Matrix, give_back, on_one_device, paired, require_paired
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import rbf_products
-from pnka.measures.rows import Form, Placement, RowProducts, warn_of_undefined
+from pnka.measures.rows import Form, PlacedPoints, RowProducts, warn_of_undefined
 from pnka.measures.unbiased import MIN_OTHERS
 
 KERNELS = ("linear", "rbf")
@@ -150,13 +150,13 @@ def row_products(
     return y.points.matrix, z.points.matrix, products
 
 
-def _placed(Y: Any, Z: Any, reference: tuple[Any, Any] | None, standardize: bool, form: Form) -> list[Placement]:
+def _placed(Y: Any, Z: Any, reference: tuple[Any, Any] | None, standardize: bool, form: Form) -> list[PlacedPoints]:
     if reference is None:
         y, z = paired(Y, Z)
         require(form == "pnka" or len(y) > MIN_OTHERS, f"The unbiased score needs at least {MIN_OTHERS + 1} points")
-        return [Placement.among(matrix.standardized(standardize)) for matrix in (y, z)]
+        return [PlacedPoints.among(matrix.standardized(standardize)) for matrix in (y, z)]
     require(isinstance(reference, tuple | list) and len(reference) == 2, "reference must be a pair (Y_ref, Z_ref)")
     y, z, *others = on_one_device(*map(Matrix.of, (Y, Z, *reference), ("Y", "Z", "Y_ref", "Z_ref")))
     require_paired(y, z, min_rows=1)
     require_paired(others[0], others[1])
-    return [Placement.against(x, other.standardized(standardize)) for x, other in zip((y, z), others, strict=True)]
+    return [PlacedPoints.against(x, other.standardized(standardize)) for x, other in zip((y, z), others, strict=True)]

@@ -9,12 +9,12 @@ from pnka.measures import unbiased
 from pnka.measures.centering import Centered
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.products import for_column_products, matmul
-from pnka.measures.rows import Form, Lengths, Placement, Products, RowLengths, RowProducts
+from pnka.measures.rows import Form, Lengths, PlacedPoints, Products, RowLengths, RowProducts
 from pnka.measures.symmetric import Gram, QuadraticForm, bilinear
 
 
 def through_gram_matrices(
-    y: Placement, z: Placement, forms: Sequence[Form], known: tuple[Lengths, Lengths], dtype: torch.dtype
+    y: PlacedPoints, z: PlacedPoints, forms: Sequence[Form], known: tuple[Lengths, Lengths], dtype: torch.dtype
 ) -> Products:
     """One pass over the reference to add up the matrices, and one over the points."""
     sides = [_GramSide(side, lengths, dtype) for side, lengths in zip((y, z), known, strict=True)]
@@ -76,7 +76,7 @@ def _add_up(
 class _GramSide:
     """Finds one model's row lengths, unless they are known."""
 
-    def __init__(self, placement: Placement, known: Lengths, dtype: torch.dtype) -> None:
+    def __init__(self, placement: PlacedPoints, known: Lengths, dtype: torch.dtype) -> None:
         matrix = placement.points.matrix
         self.placement, self.known, self._dtype = placement, known, dtype
         self.gram = None if known else Gram(matrix.width, matrix.device)
@@ -105,7 +105,7 @@ class _GramSide:
 class _Diagonals:
     """What the unbiased form needs besides: both kernels' offsets, and every row's products with them."""
 
-    def __init__(self, *sides: Placement) -> None:
+    def __init__(self, *sides: PlacedPoints) -> None:
         count, references = len(sides[0].points.matrix), len(sides[0].reference.matrix)
         self._own = torch.empty(2, references, dtype=torch.float64, device=sides[0].points.matrix.device)
         self._images = [self._own.new_zeros(2, side.points.matrix.width) for side in sides]

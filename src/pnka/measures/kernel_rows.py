@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 
 from pnka.measures.memory import spans
-from pnka.measures.rows import Form, Placement, Products, RowLengths, RowProducts, row_dots
+from pnka.measures.rows import Form, PlacedPoints, Products, RowLengths, RowProducts, row_dots
 
 Block = dict[Form, tuple[Tensor, RowLengths]]
 KernelRows = Callable[[slice], Block]
 
 
 def table_of(
-    ys: Sequence[KernelRows], zs: Sequence[KernelRows], forms: Sequence[Form], like: Placement, length: int
+    ys: Sequence[KernelRows], zs: Sequence[KernelRows], forms: Sequence[Form], like: PlacedPoints, length: int
 ) -> list[list[Products]]:
     """A row of products for each of `ys`, from `length` rows of every kernel at a time. One may be on both sides."""
     count, device, sources = len(like.points.matrix), like.points.matrix.device, dict.fromkeys([*ys, *zs])

@@ -12,12 +12,12 @@ from pnka.measures.gram import gram_alignment, require_room, through_gram_matric
 from pnka.measures.kernel_rows import Block, table_of
 from pnka.measures.memory import block_length, spans
 from pnka.measures.products import matmul
-from pnka.measures.rows import Form, Lengths, Placement, Products, RowLengths, row_dots
+from pnka.measures.rows import Form, Lengths, PlacedPoints, Products, RowLengths, row_dots
 from pnka.measures.symmetric import Gram
 
 
 def linear_products(
-    y: Placement, z: Placement, forms: Sequence[Form], known: tuple[Lengths, Lengths] = ({}, {})
+    y: PlacedPoints, z: PlacedPoints, forms: Sequence[Form], known: tuple[Lengths, Lengths] = ({}, {})
 ) -> Products:
     """Work in float32 where the inputs are float32 and that is accurate; otherwise in float64.
 
@@ -37,19 +37,19 @@ def linear_products(
     return through_gram_matrices(y, z, forms, known, torch.float64)
 
 
-def linear_alignment(y: Placement, z: Placement, form: Form) -> Tensor:
+def linear_alignment(y: PlacedPoints, z: PlacedPoints, form: Form) -> Tensor:
     """CKA."""
     if form == "pnka" and _gram_is_cheaper(y, z):
         return gram_alignment(y.points, z.points)
     return linear_products(y, z, [form])[form].alignment()
 
 
-def _gram_is_cheaper(y: Placement, z: Placement) -> bool:
+def _gram_is_cheaper(y: PlacedPoints, z: PlacedPoints) -> bool:
     count, references = len(y.points.matrix), len(y.reference.matrix)
     return (count + references) * (y.points.matrix.width + z.points.matrix.width) / 2 <= count * references
 
 
-def linear_rows(side: Placement, forms: Sequence[Form], dtype: torch.dtype, rows: slice) -> Block:
+def linear_rows(side: PlacedPoints, forms: Sequence[Form], dtype: torch.dtype, rows: slice) -> Block:
     """Some rows of one model's kernel, multiplied out again in float64 if float32 was not accurate."""
     kernel, own, others = _multiplied_out(side.points, side.reference, rows, dtype)
     noise = (own * others.max()).detach().sqrt()

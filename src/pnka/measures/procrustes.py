@@ -11,7 +11,7 @@ from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
-from pnka.measures.rows import Placement, row_dots, warn_of_undefined
+from pnka.measures.rows import PlacedPoints, row_dots, warn_of_undefined
 
 # The weight of a point outside the reference. It decides only the directions that the reference leaves open.
 TIE_BREAKER = 1e-10
@@ -39,7 +39,7 @@ def cosines(y: Matrix, z: Matrix, reference: np.ndarray | None = None) -> Tensor
     needed = 64 * min(max(y.width, z.width), len(y)) ** 2
     require_memory(needed, y.device, "The aligned cosine", "Pool or project the features first.")
     with full_precision(y.device):
-        placements = [Placement.among(matrix, reference) for matrix in (y, z)]
+        placements = [PlacedPoints.among(matrix, reference) for matrix in (y, z)]
         sides = [placement.points for placement in placements]
         weights = torch.where(placements[0].columns >= 0, 1, TIE_BREAKER).unsqueeze(1)
         first, second = map(_no_wider_than_long, sides)

@@ -10,7 +10,7 @@ from pnka.errors import require
 from pnka.measures import unbiased
 from pnka.measures.kernel_rows import Block, table_of
 from pnka.measures.memory import block_length, require_memory, spans
-from pnka.measures.rows import Form, Placement, RowLengths, RowProducts, row_dots
+from pnka.measures.rows import Form, PlacedPoints, RowLengths, RowProducts, row_dots
 
 MAX_POINTS = 50_000  # the time grows with the square of this
 _WAY_OUT = "Use the linear kernel, or a smaller set of points as reference=(Y[:10000], Z[:10000])."
@@ -25,14 +25,14 @@ def require_affordable(count: int, references: int) -> None:
     )
 
 
-def rbf_products(y: Placement, z: Placement, form: Form, bandwidth: float) -> RowProducts:
+def rbf_products(y: PlacedPoints, z: PlacedPoints, form: Form, bandwidth: float) -> RowProducts:
     first, second = RbfKernel(y, bandwidth), RbfKernel(z, bandwidth)
     length = min(first.block_length, second.block_length)
     return table_of([partial(first.rows, [form])], [partial(second.rows, [form])], [form], y, length)[0][0][form]
 
 
 class RbfKernel:
-    def __init__(self, side: Placement, bandwidth: float) -> None:
+    def __init__(self, side: PlacedPoints, bandwidth: float) -> None:
         matrix = side.reference.matrix
         require_affordable(len(side.points.matrix), len(matrix))
         require_memory(16 * len(matrix) * matrix.width, matrix.device, "The RBF kernel", _WAY_OUT)

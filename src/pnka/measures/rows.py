@@ -16,7 +16,7 @@ FORMS: tuple[Form, ...] = get_args(Form)
 MAX_AMPLIFICATION = 8.0
 
 
-class Placement(NamedTuple):
+class PlacedPoints(NamedTuple):
     """One model's view: the points to score, and the points that they are placed against."""
 
     points: Centered
@@ -24,7 +24,7 @@ class Placement(NamedTuple):
     columns: Tensor  # (N,) each point's place in the reference, or -1 if it is not in it
 
     @classmethod
-    def among(cls, points: Matrix, rows: np.ndarray | None = None) -> "Placement":
+    def among(cls, points: Matrix, rows: np.ndarray | None = None) -> "PlacedPoints":
         """The reference is some of the points, or all of them."""
         if rows is None:
             centered = Centered.of(points).checked()
@@ -34,7 +34,7 @@ class Placement(NamedTuple):
         return placement
 
     @classmethod
-    def against(cls, points: Matrix, reference: Matrix) -> "Placement":
+    def against(cls, points: Matrix, reference: Matrix) -> "PlacedPoints":
         """The reference is other points."""
         centered = Centered.of(reference).checked()
         return cls(centered.applied_to(points), centered, torch.full((len(points),), -1, device=points.device))

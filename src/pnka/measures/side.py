@@ -16,7 +16,7 @@ from pnka.measures.matrix import Matrix
 from pnka.measures.memory import require_memory
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import RbfKernel
-from pnka.measures.rows import FORMS, Lengths, Placement
+from pnka.measures.rows import FORMS, Lengths, PlacedPoints
 from pnka.measures.spectrum import Spectrum, without_top
 
 
@@ -31,8 +31,8 @@ class Side:
     _remainders: dict[int, "Side | None"] = field(default_factory=dict, init=False)
 
     @cached_property
-    def placement(self) -> Placement:
-        return Placement.among(self.matrix, self.reference)
+    def placement(self) -> PlacedPoints:
+        return PlacedPoints.among(self.matrix, self.reference)
 
     @cached_property
     def kernel_rows(self) -> KernelRows:
@@ -48,7 +48,7 @@ class Side:
         with full_precision(self.matrix.device):
             if self.lengths and self.kernel == "linear":
                 return Spectrum.of(reference, self.lengths["pnka"].squares[columns >= 0])
-            alone = Placement(reference, reference, columns[columns >= 0])
+            alone = PlacedPoints(reference, reference, columns[columns >= 0])
             return Spectrum.of(reference, linear_products(alone, alone, ["pnka"])["pnka"].first.squares)
 
     @torch.no_grad()

@@ -9,7 +9,7 @@ from torch import Tensor
 from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import block_length, spans
-from pnka.measures.rows import Placement
+from pnka.measures.rows import PlacedPoints
 
 FEW = 8  # the nine directions that tell ten classes apart are ordinary
 TRACKED = 16
@@ -56,7 +56,7 @@ def _iterated(centered: Centered, image: Tensor, steps: int) -> Tensor:
     return image
 
 
-def without_top(side: Placement, spectrum: Spectrum, count: int) -> Matrix | None:
+def without_top(side: PlacedPoints, spectrum: Spectrum, count: int) -> Matrix | None:
     """The centered points without the reference's top `count` directions, or None if only rounding is left."""
     if count >= spectrum.rank:
         return None

@@ -18,7 +18,7 @@ from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
 from pnka.measures.precision import full_precision
 from pnka.measures.registry import MEASURES
-from pnka.measures.rows import Placement
+from pnka.measures.rows import PlacedPoints
 from pnka.points.thumbnails import Thumbnails
 from pnka.report.explorer.content import Breakdown, Content, Map, View
 from pnka.report.explorer.document import render
@@ -83,7 +83,7 @@ def _spaces(
         progress = partial(tqdm, desc="neighbors for the page", leave=False, disable=None, delay=3)
         found = []
         for matrix in matrices.values():
-            searched = Directions(matrix, centered, Placement.among(matrix, among).points)
+            searched = Directions(matrix, centered, PlacedPoints.among(matrix, among).points)
             neighbors, cosines = nearest(searched, detailed, k, progress, among)
             is_zero = Directions(replace(matrix, standardize=False), centered=False).directionless().cpu().numpy()
             cosines[is_zero[detailed]] = 0  # which the page shows as having no neighbors
