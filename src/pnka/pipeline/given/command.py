@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pnka.compare.command import shown_warnings
-from pnka.compare.terminal import printable
-from pnka.errors import InputError, require
+from pnka.errors import InputError, printable, require
 
 if TYPE_CHECKING:
     from pnka.pipeline.finished import Finished
