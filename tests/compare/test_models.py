@@ -86,7 +86,6 @@ class Twice(nn.Module):
         return self.head(self.relu(self.first(self.relu(self.first(x)))))
 
 
-@pytest.mark.filterwarnings("ignore:A dominant direction")  # few of its six ReLUs ever fire
 def test_a_module_called_twice_needs_a_choice():
     models = pair(Twice)
     with pytest.raises(ValueError, match=r"called 2 times.*Layer\('relu', call=0\)"):

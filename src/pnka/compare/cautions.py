@@ -12,7 +12,7 @@ from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 
 HIGH_CHANCE = 0.5
-ROUNDING = 1e-5  # scores are only this accurate
+MISLEADING = 0.02  # a difference between the mean score and the mean beyond the dominant directions
 CHANCE, DOMINANCE = "chance", "dominance"
 
 
@@ -67,14 +67,14 @@ def _high_chance(chance: float) -> str:
 def _dominance(pair: Pair, ways_out: bool) -> str:
     if pair.dominant is None or pair.beyond is None:
         return ""
-    beyond = pd.Series(MEASURES["unbiased"].scores(pair.beyond))
-    if not (beyond < 1 - ROUNDING).any():  # nothing is hidden
+    whole, beyond = (pd.Series(MEASURES["unbiased"].scores(own)).mean() for own in (pair, pair.beyond))
+    if not abs(whole - beyond) > MISLEADING:
         return ""
     count, (first, second) = pair.dominant
     finding = (
         "A dominant direction hides other changes, so that even unrelated inputs can score near 1: "
         f"{'one direction holds' if count == 1 else f'{count} directions hold'} {first:.1%} of the kernel of "
         f"{pair.a.name} and {second:.1%} of that of {pair.b.name}. "
-        f"The rest has an unbiased score of {beyond.mean():z.3f}."
+        f"The rest has an unbiased score of {beyond:z.3f}."
     )
     return f"{finding} To rank the points by it, sort by the column beyond_dominant." if ways_out else finding

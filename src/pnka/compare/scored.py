@@ -7,7 +7,6 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from pnka.compare.cautions import ROUNDING
 from pnka.compare.clusters import changed_clusters
 from pnka.compare.groups import interval, ranked_groups
 from pnka.compare.many import Models
@@ -24,6 +23,7 @@ from pnka.points.groups import group_table
 from pnka.points.points import Points
 from pnka.points.selection import column_of
 
+ROUNDING = 1e-5  # scores are only this accurate
 TYPICAL = 3  # members of a cluster
 BEYOND, IN_REFERENCE = "beyond_dominant", "in_reference"
 

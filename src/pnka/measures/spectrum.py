@@ -38,7 +38,7 @@ class Spectrum(NamedTuple):
 
     def dominant(self) -> int:
         """The fewest directions that, on average, each hide all the others. 0 if no few do."""
-        for count in range(1, min(FEW, self.rank // 2) + 1):
+        for count in range(1, min(FEW, (self.rank + 2) // 4) + 1):
             held = sum(self.shares[:count])
             if held / count >= HIDING * (1 - held) * max(1, MANY / (self.rank - count)):
                 return count
