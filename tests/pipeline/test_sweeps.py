@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 import submitit
+from submitit.core.utils import FailedJobError
 
 from pnka.cli import main
 from pnka.engine.executors import machine
@@ -78,6 +79,16 @@ def test_a_killed_job_ends_no_other_and_is_in_the_table(launcher, done, command,
     folder, table = sweep_of(done)
     assert table.status.tolist() == ["killed", "ok"]
     assert (folder / "1" / "tables" / "table_3.csv").read_bytes() == done.table()
+
+
+def test_a_sweep_that_its_launcher_refuses_lists_its_jobs(empty, command, monkeypatch, capsys):
+    def refuse(*arguments):
+        raise FailedJobError("invalid partition")
+
+    monkeypatch.setattr(submitit.AutoExecutor, "map_array", refuse)
+    assert command(*empty.arguments("-m", "seed=0,2", *LAUNCHERS["submitit"])) == 1
+    assert "error: The sweep was refused: invalid partition" in capsys.readouterr().err
+    assert sweep_of(empty)[1].status.tolist() == ["never started"] * 2
 
 
 def test_an_interrupted_sweep_keeps_its_table(done, command, monkeypatch):

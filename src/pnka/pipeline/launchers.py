@@ -11,10 +11,11 @@ import submitit
 from hydra.core.utils import JobReturn, JobStatus
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from joblib.parallel import BACKENDS, ThreadingBackend
-from submitit.core.utils import UncompletedJobError
+from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
 
 from pnka.engine.executors.machine import available_cores
 from pnka.engine.executors.slurm import outside_any_job
+from pnka.errors import InputError
 
 # Takes a killed job's number and overrides.
 OnKilled = Callable[[int, Sequence[str]], None]
@@ -43,7 +44,10 @@ def surviving_kills(launcher: str, on_killed: OnKilled) -> Iterator[None]:
             yield
     elif launcher.startswith("submitit"):
         with patch.object(submitit.Job, "results", results), outside_any_job():
-            yield
+            try:
+                yield
+            except (FailedJobError, FailedSubmissionError) as error:
+                raise InputError(f"The sweep was refused: {str(error).strip()}. Check hydra.launcher.") from None
     else:
         yield
 

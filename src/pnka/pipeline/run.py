@@ -26,9 +26,8 @@ from pnka.pipeline.targets import goal_of
 from pnka.pipeline.workload import Workload
 from pnka.report.exhibits import Exhibit
 
-# The end of a time limit is kept for the report: so many seconds, or at most a quarter of the limit. The last eighth of
-# that is for writing it out, and for the imports that came before the clock started.
-SECONDS_TO_REPORT = 120
+# Seconds kept at the end of a time limit, each at most a fifth of it. Writing also pays for starting and ending Python.
+SECONDS_TO_DRAW, SECONDS_TO_WRITE = 100, 20
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +106,8 @@ def _deadlines(settings: Settings) -> tuple[float, float]:
     if settings.time_limit is None:
         return math.inf, math.inf
     seconds = 60 * settings.time_limit
-    end, kept = settings.began + seconds, min(SECONDS_TO_REPORT, seconds / 4)
-    return end - kept, end - kept / 8
+    stop_drawing = settings.began + seconds - min(SECONDS_TO_WRITE, seconds / 5)
+    return stop_drawing - min(SECONDS_TO_DRAW, seconds / 5), stop_drawing
 
 
 def _stop_notice(settings: Settings, postponed: set[Stage]) -> str:
