@@ -50,7 +50,7 @@ def main() -> None:
     config["words"]["corpus"] = config["words"]["corpus"] and Path(config["words"]["corpus"]).name
     (options.destination / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n")
     summary = (options.run / "summary.md").read_text(encoding="utf-8")
-    left_out = r"The images are left out here; [\1.csv](figures/\1.csv) gives their positions in the test set."
+    left_out = r"The images are left out here; [\1.csv](figures/\1.csv) gives their ids."
     summary = re.sub(rf"!\[.*\]\({SHOWS_DATA_SET_IMAGES}\)", left_out, summary)
     if options.command:
         inputs = "[Reading the results](../../../docs/results.md#inputs) says where the inputs come from."

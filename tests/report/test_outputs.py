@@ -74,7 +74,7 @@ def test_awkward_text_compiles(tmp_path):
     assert (tmp_path / "main.pdf").stat().st_size > 0
 
 
-def test_a_paper_column_without_a_value_is_not_shown(tmp_path):
+def test_a_column_without_a_value_is_not_shown(tmp_path):
     frame = pd.DataFrame({"x": [0.5], "x low": 0.25, "x high": 0.75, "x (paper)": np.nan})
     write_table(Table("t", "Title", "Caption.", [], lambda results: frame), {"any": ABOUT}, "test", tmp_path)
     assert (tmp_path / "t.md").read_text().splitlines()[2:] == ["| x |", "| --: |", "| 0.500 (0.250 to 0.750) |"]

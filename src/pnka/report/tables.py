@@ -91,7 +91,7 @@ def _as_text(frame: pd.DataFrame, decimals: int) -> pd.DataFrame:
     for name in frame:
         if name.endswith((SPREAD, LOW, HIGH)) and name.rpartition(" ")[0] in frame:
             continue
-        if PAPER in name and frame[name].isna().all():
+        if frame[name].isna().all() and not frame.empty:
             continue
         cells[name] = shown(frame[name])
         if name + SPREAD in frame:
