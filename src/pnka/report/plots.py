@@ -178,7 +178,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Matrix(Series):
+class Heatmap(Series):
     """One part of a study's `summary` as a grid of values."""
 
     def draw(self, axes: Axes, numbers: pd.DataFrame) -> list[str]:

@@ -9,7 +9,7 @@ from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
 from pnka.measures.registry import Measure
-from pnka.report.plots import Matrix
+from pnka.report.plots import Heatmap
 from pnka.studies.extensions.summaries import averaged, extension, reported
 from pnka.studies.runs import Run, load_runs
 from pnka.studies.score import Kernel, Score
@@ -57,8 +57,8 @@ def plan(subject: Subject) -> Iterator[Study]:
         "and those of another, taken from different runs."
     )
     plots = {
-        f"{score.title} (mean)": Matrix("mean", "Architecture", "Architecture"),
-        "Rank correlation of scores": Matrix("rho", "Architecture", "Architecture"),
+        f"{score.title} (mean)": Heatmap("mean", "Architecture", "Architecture"),
+        "Rank correlation of scores": Heatmap("rho", "Architecture", "Architecture"),
     }
     obstacle = "the plain cosine cannot compare layers of other widths" if score.measure.name == "cosine" else None
     yield extension(3, "Across architectures", subject, stage, caption, plots, [Need.TRAINING], obstacle)
