@@ -43,7 +43,7 @@ def test_a_bin_that_one_run_lacks_is_left_out():
     scores = np.linspace(0, 1, 100)
     runs = [pd.DataFrame({"run": run, "point": range(100), "pnka": scores, "overlap": 0.2 * run}) for run in (1, 2)]
     overlap = pd.concat([runs[0], runs[1][scores > 0.2]]).assign(metric="l2", fraction=0.1, k=10)
-    numbers = Overlap("pnka", "l2", 0.1).numbers({"overlap": overlap})
+    numbers = Overlap("pnka", "l2", 0.1, "PNKA").numbers({"overlap": overlap})
     assert_allclose(numbers[["left", "mean", "sd"]], [[left, 0.3, 0.02**0.5] for left in (0.2, 0.4, 0.6, 0.8)])
 
 
