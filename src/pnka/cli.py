@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import time
 from pathlib import Path
 
 from pnka import __version__
@@ -15,9 +16,10 @@ def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         if arguments[:1] == ["reproduce"]:  # the rest is Hydra's to parse
+            began = time.time()
             from pnka.pipeline import command
 
-            return command.main(arguments[1:])
+            return command.main(arguments[1:], began)
         if arguments[:1] == ["study"]:
             arguments = ["study", *overrides_first(arguments[1:])]
         options = _parser().parse_args(arguments)

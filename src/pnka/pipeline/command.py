@@ -1,20 +1,30 @@
 """`pnka reproduce`: Hydra's command line around one run or a sweep of them."""
 
+from pathlib import Path
+
 from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.errors import InputError
 from pnka.pipeline.config import quoted
+from pnka.pipeline.finished import Finished
 from pnka.pipeline.multirun import under_hydra
 from pnka.pipeline.reproduction import reproduce
+from pnka.pipeline.settings import Settings
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str], began: float) -> int:
+    """`began` is from before the imports, which on a cluster's file system can take a minute of the time limit."""
     if not any(argument.startswith(("profile=", "-h", "--help")) for argument in arguments):
         arguments = [*arguments, f"profile={_usual_profile(arguments)}"]
     # Hydra wants its flags before all overrides or after them.
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
     overrides = [argument for argument in arguments if "=" in argument and not argument.startswith("-")]
     others = [argument for argument in arguments if argument not in flags + overrides]
-    return under_hydra(["pnka reproduce", *flags, *map(quoted, overrides), *others], reproduce)
+
+    def only_run(settings: Settings, folder: Path) -> Finished | None:
+        settings.began = began
+        return reproduce(settings, folder)
+
+    return under_hydra(["pnka reproduce", *flags, *map(quoted, overrides), *others], reproduce if flags else only_run)
 
 
 def _usual_profile(arguments: list[str]) -> str:

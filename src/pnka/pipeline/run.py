@@ -26,7 +26,7 @@ from pnka.pipeline.targets import goal_of
 from pnka.pipeline.workload import Workload
 from pnka.report.exhibits import Exhibit
 
-# Seconds kept at the end of a time limit, each at most a fifth of it. Writing also pays for starting and ending Python.
+# Seconds kept at the end of a time limit, each at most a fifth of it.
 SECONDS_TO_DRAW, SECONDS_TO_WRITE = 100, 20
 
 log = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,6 +73,7 @@ def _study(options: argparse.Namespace) -> int:
     for stray in (argument for argument in options.overrides if not _OVERRIDE.match(argument)):
         options.usage_error(f"unrecognized argument: {stray}")
 
+    began = time.time()  # the imports count against a time limit
     from pnka.models.external import External
     from pnka.pipeline.given.checkpoints import study_checkpoints
     from pnka.pipeline.given.outline import study_settings
@@ -95,7 +97,9 @@ def _study(options: argparse.Namespace) -> int:
 
     if options.multirun:
         return sweep_study(study, options.overrides, options.out)
-    finished = study(study_settings(*options.overrides), options.out)
+    settings = study_settings(*options.overrides)
+    settings.began = began
+    finished = study(settings, options.out)
     if finished:
         print(_summary(finished))
     return int(bool(finished and finished.failures))
