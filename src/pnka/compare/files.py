@@ -50,7 +50,7 @@ def _read_points(
     files = [read_features(path, **vars(for_b if number == 1 else reading)) for number, path in enumerate(paths)]
     table = []
     if metadata and reading.id_column:
-        table = read_table(metadata, header=True, as_text=True, encoding=reading.encoding)
+        table = read_table(metadata, header=True, encoding=reading.encoding)
     _require_names([*(file.names for file in files), [column.name for column in table]], reading)
     matrices = [Matrix.of(file.values, str(path)) for file, path in zip(files, paths, strict=True)]
     titles = [f"{path}{file.guess}" for file, path in zip(files, paths, strict=True)]

@@ -30,14 +30,12 @@ def is_text(path: Path) -> bool:
     return format_of(path, unless="embedding").name == "text"
 
 
-def read_table(
-    path: Path, header: bool | None = None, as_text: bool = False, encoding: str | None = None
-) -> list[Column]:
-    """The options are for text; the other formats name and type their columns themselves."""
+def read_table(path: Path, header: bool | None = None, encoding: str | None = None) -> list[Column]:
+    """A text file's cells stay as written. The options are for text; other formats name and type their own columns."""
     reading = Reading(header=header)
     if is_text(path):
         with decoded(path, encoding) as (text, _):
-            return _columns(text, path, reading, as_text)
+            return _columns(text, path, reading, as_text=True)
     table = format_of(path).read(path, reading)
     require(not isinstance(table, NamedRows), f"{path} holds arrays, where a table is needed. Save them as CSV.")
     return as_columns(table, path)

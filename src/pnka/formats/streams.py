@@ -28,13 +28,13 @@ _ARCHIVE_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.|readme|licen[sc]e)|/$", re.IG
 _BLOCK_BYTES = 1 << 20
 
 
-def first_bytes(path: Path, count: int = 512) -> bytes:
+def first_bytes(path: Path) -> bytes:
     """The start of a file that exists, is not empty, and is not an error page."""
     require(path.exists(), f"{path} does not exist")
     require(not path.is_dir(), f"{path} is a folder, not a file")
     require(path.is_file(), f"{path} is a pipe or a device, which cannot be read twice. Save its content to a file.")
     with path.open("rb") as stream:
-        head = stream.read(count)
+        head = stream.read(512)
     require(head, f"{path} is empty")
     require(not is_web_page(head), f"{path} is a web page, not data. Its download probably failed; fetch it again.")
     return head

@@ -64,9 +64,9 @@ def read_metadata(
     name = f"{path}{guessed_encoding(path, encoding) if is_text(path) else ''}"
     if labels := _bare_labels(path, len(keys[0]), encoding):
         return MetadataTable(name, [Column.of_text("label", labels)], path=path)
-    columns = read_table(path, header=True, as_text=True, encoding=encoding)
+    columns = read_table(path, header=True, encoding=encoding)
     if _first_row_is_a_point(columns, keys) and is_text(path):
-        columns = read_table(path, header=False, as_text=True, encoding=encoding)
+        columns = read_table(path, header=False, encoding=encoding)
     own_id = find_id(columns, id_column)
     is_meant = own_id is not None and (own_id.is_named_as_id or (own_id.is_index and not own_id.is_position))
     return MetadataTable(name, columns, own_id if is_meant else None, path)

@@ -59,9 +59,6 @@ class Points:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def ids_of(self, chosen: np.ndarray) -> list[str]:
-        return [self.ids[row] for row in np.flatnonzero(chosen)]
-
     def select(self, rows: Sequence[int] | np.ndarray) -> "Points":
         """Some of the points, in any order and with repeats. Pictures are to be added afterward."""
         columns = self.columns.iloc[rows].reset_index(drop=True)

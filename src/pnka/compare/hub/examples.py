@@ -57,7 +57,7 @@ def read_texts(path: Path, column: str, encoding: str | None = None) -> Examples
 
 def _table_of_texts(path: Path, column: str, encoding: str | None) -> tuple[Points, str]:
     table = _only_column(read_lines(path, encoding), column) if is_text(path) else None
-    table = table or text_by_name(read_table(path, header=True, as_text=True, encoding=encoding))
+    table = table or text_by_name(read_table(path, header=True, encoding=encoding))
     in_any_case = {name.casefold(): name for name in table}
     column, id_name = (name if name in table else in_any_case.get(name.casefold(), name) for name in (column, "id"))
     require(

@@ -18,6 +18,8 @@ from pnka.datasets.images import ImageData, Split
 from pnka.errors import InputError, require
 from pnka.saving import file_digest, write_atomically
 
+TRAIN_SIZE, TEST_SIZE, ARCHIVE_MEGABYTES = 50_000, 10_000, 170  # of either release
+
 
 @dataclass(frozen=True)
 class Release:
@@ -28,9 +30,6 @@ class Release:
     file_md5s: dict[str, str]  # the training batches, then the test batch, then the class names
     labels_key: str
     classes_key: str
-    train_size: int = 50_000
-    test_size: int = 10_000
-    archive_megabytes: int = 170
 
     def files(self, data_dir: Path) -> list[Path]:
         return [data_dir / self.folder / name for name in self.file_md5s]

@@ -32,8 +32,8 @@ def describe_data(job: Job, name: str, data: Artifact, files: Source | None) -> 
     release = releases.RELEASES[name]
     train, test = (len(stored.stored_images(data, split)) for split in ("train", "test"))
     facts = [f"{train:,} training and {test:,} test images"]
-    if files and train < release.train_size:
-        facts.append(f"a {100 * train / release.train_size:.3g}% subset of the training set")
+    if files and train < releases.TRAIN_SIZE:
+        facts.append(f"a {100 * train / releases.TRAIN_SIZE:.3g}% subset of the training set")
     if files and _altered(name, files):
         facts.append("files not verified")
     title = release.title if files else f"digits standing in for {release.title}"
@@ -61,9 +61,9 @@ def _dataset(name: str, settings: DatasetSettings, data_dir: Path, verify: bool)
     files, train_size, test_size = None, TRAINING_DIGITS, TEST_DIGITS
     if settings.source == "cifar":
         fetch = partial(releases.fetch, release, settings.urls[name], data_dir, verify)
-        megabytes = 0 if (data_dir / release.archive).exists() else release.archive_megabytes
+        megabytes = 0 if (data_dir / release.archive).exists() else releases.ARCHIVE_MEGABYTES
         files = Source(name, tuple(release.files(data_dir)), fetch, megabytes)
-        train_size, test_size = release.train_size, release.test_size
+        train_size, test_size = releases.TRAIN_SIZE, releases.TEST_SIZE
     images = data.of(
         name, name=name, files=files, verify=verify, train_size=settings.train_size, test_size=settings.test_size
     )

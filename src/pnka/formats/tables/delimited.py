@@ -18,9 +18,7 @@ from pnka.formats.tables.layout import excerpt_of, is_padded, quoting_of
 _LOST_AS_A_NUMBER = re.compile(r"0\d+|\d{16,}")  # leading zeros, or more digits than a float holds
 
 
-def read_delimited(
-    text: str, path: Path, header: bool | None = None, id_column: str | None = None, as_text: bool = False
-) -> list[Column]:
+def read_delimited(text: str, path: Path, header: bool | None, id_column: str | None, as_text: bool) -> list[Column]:
     """`header` is detected if None. Ids stay exactly as written, and with `as_text` every column does."""
     excerpt = excerpt_of(text, path)
     names, start = names_and_start(excerpt.rows, excerpt.width, path, header)
