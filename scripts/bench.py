@@ -21,7 +21,7 @@ from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime, tune_process
 from pnka.engine.store import Store
 from pnka.formats.embeddings import read_embedding
-from pnka.models.architectures import Architecture
+from pnka.models.architectures.architecture import Architecture
 from pnka.models.inference import infer
 from pnka.models.training.learner import Learner
 from pnka.models.training.loop import train_epoch

@@ -28,7 +28,7 @@ from pnka.cli import main
 from pnka.datasets.cifar.digits import digit_images
 from pnka.engine.runtime import Runtime
 from pnka.measures.precision import full_precision
-from pnka.models.architectures import Architecture
+from pnka.models.architectures.architecture import Architecture
 from pnka.models.inference import infer
 from pnka.models.training.loop import train
 from pnka.perturbations.pgd import Attack

@@ -9,7 +9,7 @@ from torch import nn
 
 from pnka.datasets.cifar.digits import digit_images
 from pnka.engine.runtime import Runtime
-from pnka.models.architectures import Architecture
+from pnka.models.architectures.architecture import Architecture
 from pnka.models.training import augmentation, learner, loop
 
 pytestmark = pytest.mark.pretend_gpu

@@ -18,7 +18,7 @@ from pnka.engine.runtime import Runtime
 from pnka.engine.stage import step
 from pnka.engine.store import Store
 from pnka.engine.task import Placement, Task
-from pnka.models.architectures import Architecture
+from pnka.models.architectures.architecture import Architecture
 from pnka.pipeline import estimate
 from pnka.pipeline.config import load_settings
 from pnka.pipeline.trained import trained_subjects

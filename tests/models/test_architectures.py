@@ -2,7 +2,7 @@ import pytest
 import torch
 from robustness.cifar_models import VGG16, ResNet18, inception
 
-from pnka.models.architectures import ARCHITECTURES, Architecture
+from pnka.models.architectures.architecture import ARCHITECTURES, Architecture
 from pnka.models.architectures.inception import AveragePool
 from pnka.models.architectures.resnet import SubsamplingConv
 

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from pnka.datasets.cifar.digits import digit_images
 from pnka.engine.runtime import Runtime
-from pnka.models.architectures import Architecture
+from pnka.models.architectures.architecture import Architecture
 from pnka.models.architectures.classifier import Classifier, global_pool
 from pnka.models.gradient_check import require_cpu_gradients
 from pnka.models.inference import as_pixels

@@ -6,7 +6,7 @@ import torch
 from robustness.attacker import Attacker
 
 from pnka.datasets.cifar.digits import digit_images
-from pnka.models.architectures import Architecture
+from pnka.models.architectures.architecture import Architecture
 from pnka.perturbations.blur import Blur
 from pnka.perturbations.elastic import Elastic
 from pnka.perturbations.pgd import Attack

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from pnka.models.architectures import Architecture
+from pnka.models.architectures.architecture import Architecture
 from pnka.paper.departures import CHOICES_WHERE_SILENT, departures, notices
 from pnka.pipeline import config
 from pnka.pipeline.config import config_folder, load_settings

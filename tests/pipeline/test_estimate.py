@@ -7,7 +7,7 @@ import pytest
 from samples import recipe
 
 from pnka.engine.task import Placement
-from pnka.models.architectures import Architecture
+from pnka.models.architectures.architecture import Architecture
 from pnka.models.training import loop
 from pnka.pipeline import estimate
 from pnka.pipeline.workload import SizedModel, Work

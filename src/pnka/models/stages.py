@@ -14,7 +14,7 @@ from pnka.engine.job import Job
 from pnka.engine.stage import Source, step
 from pnka.engine.store import Artifact
 from pnka.errors import require
-from pnka.models.architectures import Architecture
+from pnka.models.architectures.architecture import Architecture
 from pnka.models.behavior import first_outputs
 from pnka.models.checkpoints import read_checkpoint
 from pnka.models.external import External

@@ -10,7 +10,7 @@ from pnka.datasets.dataset import DATASETS, DatasetSettings
 from pnka.engine.executors.settings import RunSettings
 from pnka.errors import require, require_choice
 from pnka.measures.registry import MEASURES
-from pnka.models.architectures import ARCHITECTURES, Architecture
+from pnka.models.architectures.architecture import ARCHITECTURES, Architecture
 from pnka.models.external import External
 from pnka.models.network import CIFAR_MEAN, CIFAR_STD
 from pnka.models.training.recipe import Recipe
