@@ -87,7 +87,7 @@ def run_pass(
         known = tokens.rows()[order] if len(tokens) == len(features[0, 0]) else None
         points = token_points(points, counts, known, tokenizer)
     elif len(images) == roster.count:
-        points = replace(points, pictures=pictures.from_pixels(images.rows()))
+        points = replace(points, pictures=pictures.from_tensor(images.rows()))
     matrices = [
         [
             Matrix.of(features.pop((model, layer)).rows()[order], f"{own.title}, {label}")

@@ -30,6 +30,14 @@ def is_text(path: Path) -> bool:
     return format_of(path, unless="embedding").name == "text"
 
 
+def guessed_encoding(path: Path, encoding: str | None) -> str:
+    """To follow the file's name: words on the encoding, if it is a text file and that was guessed."""
+    if not is_text(path):
+        return ""
+    with decoded(path, encoding) as (_, guess):
+        return guess
+
+
 def read_table(path: Path, header: bool | None = None, encoding: str | None = None) -> list[Column]:
     """A text file's cells stay as written. The options are for text; other formats name and type their own columns."""
     reading = Reading(header=header)

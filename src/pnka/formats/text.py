@@ -50,12 +50,6 @@ def decoded(path: Path, encoding: str | None = None, choices: Sequence[str] | No
         raise
 
 
-def guessed_encoding(path: Path, encoding: str | None = None) -> str:
-    """To follow the file's name: empty, or words on the encoding that was guessed."""
-    with decoded(path, encoding) as (_, guess):
-        return guess
-
-
 def decoded_word(word: bytes, encoding: str | None) -> str:
     """word2vec cuts long words in the middle of a character, so one such word says nothing of the file."""
     try:

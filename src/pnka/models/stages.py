@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import asdict
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 import torch
@@ -67,7 +67,8 @@ def load_network(model: Model, weights: str | int, device: torch.device) -> Netw
         return model
     about = model.json("model")
     epoch = about["epochs"][weights] if isinstance(weights, str) else weights
-    network = _blueprint(about["architecture"]).build(len(about["classes"]))
+    kind = External if "builder" in about["architecture"] else Architecture
+    network = kind(**about["architecture"]).build(len(about["classes"]))
     network.load_state_dict(load_file(model / loop.weights_name(epoch)))
     return network.placed(device).eval()
 
@@ -75,7 +76,3 @@ def load_network(model: Model, weights: str | int, device: torch.device) -> Netw
 def load_outputs(features: Artifact, device: torch.device) -> ModelOutputs:
     tensors = load_file(features / "outputs.safetensors")
     return ModelOutputs(tensors["features"].to(device), tensors["logits"].to(device))
-
-
-def _blueprint(fields: dict[str, Any]) -> Architecture | External:
-    return External(**fields) if "builder" in fields else Architecture(**fields)

@@ -13,9 +13,9 @@ import pandas as pd
 from pnka.errors import require, warn
 from pnka.formats.cells import is_number
 from pnka.formats.columns import Cell, Column
-from pnka.formats.files import is_text, read_table
+from pnka.formats.files import guessed_encoding, is_text, read_table
 from pnka.formats.tables.roles import find_id
-from pnka.formats.text import guessed_encoding, read_lines
+from pnka.formats.text import read_lines
 from pnka.points.amounts import typed_columns
 from pnka.points.lookup import FoundRows, look_up
 
@@ -61,7 +61,7 @@ def read_metadata(
     if not isinstance(source, str | Path):
         return _of_frame(_as_frame(source))
     path = Path(source)
-    name = f"{path}{guessed_encoding(path, encoding) if is_text(path) else ''}"
+    name = f"{path}{guessed_encoding(path, encoding)}"
     if labels := _bare_labels(path, len(keys[0]), encoding):
         return MetadataTable(name, [Column.of_text("label", labels)], path=path)
     columns = read_table(path, header=True, encoding=encoding)

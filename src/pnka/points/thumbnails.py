@@ -70,19 +70,14 @@ def from_tensor(images: Tensor) -> Thumbnails:
     return thumbnail
 
 
-def from_pixels(pixels: Tensor) -> Thumbnails:
-    """Pictures from (N, h, w, 3) bytes, such as the batches of `shrink` joined."""
-    return from_tensor(pixels.permute(0, 3, 1, 2))
-
-
 def shrink(inputs: Any) -> Tensor | None:
-    """(B, h, w, 3) bytes if `inputs` are images, each stretched to the full range to undo its normalization."""
+    """(B, 3, h, w) bytes if `inputs` are images, each stretched to the full range to undo its normalization."""
     if not isinstance(inputs, Tensor) or inputs.ndim != 4 or inputs.shape[1] not in (1, 3) or min(inputs.shape[2:]) < 8:
         return None
     small = F.adaptive_avg_pool2d(inputs.detach().float(), INPUT_SIZE)
     low, high = small.amin(dim=(1, 2, 3), keepdim=True), small.amax(dim=(1, 2, 3), keepdim=True)
     stretched = (255 * (small - low) / (high - low)).nan_to_num().to(torch.uint8)
-    return stretched.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).cpu()
+    return stretched.expand(-1, 3, -1, -1).cpu()
 
 
 def _data_url(image: Image.Image) -> str:

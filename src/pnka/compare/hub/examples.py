@@ -8,8 +8,8 @@ from typing import Any
 
 from pnka.errors import require, warn
 from pnka.formats.columns import Column, text_by_name
-from pnka.formats.files import is_text, read_table
-from pnka.formats.text import guessed_encoding, read_lines
+from pnka.formats.files import guessed_encoding, is_text, read_table
+from pnka.formats.text import read_lines
 from pnka.models.hub.sources import Medium
 from pnka.points import images, thumbnails
 from pnka.points.points import Points, require_distinct_ids
@@ -44,7 +44,7 @@ class Examples:
 
 def read_texts(path: Path, column: str, encoding: str | None = None) -> Examples:
     """The lines of a file that are not blank, numbered from 0, or a table's column, with the others as metadata."""
-    if guess := guessed_encoding(path, encoding) if is_text(path) else "":
+    if guess := guessed_encoding(path, encoding):
         warn(f"{path}{guess} is not Unicode, and a wrong guess garbles the texts. For stray bytes, name utf-8.")
     if is_text(path) and not _TABLES & {suffix.lower() for suffix in path.suffixes}:
         texts = [line for line in read_lines(path, encoding) if line.strip()]

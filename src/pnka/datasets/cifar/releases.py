@@ -103,10 +103,6 @@ def _unpacked(archive: Path, names: Collection[str]) -> dict[str, bytes]:
     return {name: contents[name] for name in names}
 
 
-def altered_files(release: Release, data_dir: Path) -> list[Path]:
-    return [path for path in release.files(data_dir) if file_digest(path, "md5") != release.file_md5s[path.name]]
-
-
 def read(release: Release, data_dir: Path) -> ImageData:
     *train_files, test_file, classes_file = release.files(data_dir)
     classes = [str(name) for name in _unpickle(classes_file, release.classes_key)[0]]

@@ -12,6 +12,7 @@ from pnka.engine.job import Job
 from pnka.engine.stage import Source, step
 from pnka.engine.store import Artifact
 from pnka.errors import InputError
+from pnka.saving import file_digest
 
 
 @step(version=1)
@@ -53,7 +54,8 @@ def _read(name: str, files: Source | None) -> ImageData:
 
 
 def _altered(name: str, files: Source) -> list[Path]:
-    return releases.altered_files(releases.RELEASES[name], files.files[0].parents[1])
+    published = releases.RELEASES[name].file_md5s
+    return [path for path in files.files if file_digest(path, "md5") != published[path.name]]
 
 
 def _dataset(name: str, settings: DatasetSettings, data_dir: Path, verify: bool) -> Dataset:

@@ -1,8 +1,10 @@
 """SemBias and the word lists that the debiasing methods train on."""
 
-from collections.abc import Container
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from pnka.errors import require
 from pnka.formats.text import read_text
@@ -48,10 +50,11 @@ class WordLists:
         seeds = (word for pair in self.seed_pairs for word in pair)
         return {"he", "she", *self.groups(), *seeds, *self.stereotypes, *self.genderless}
 
-    def seed_pairs_in(self, vocabulary: Container[str]) -> list[WordPair]:
-        pairs = [(male, female) for male, female in self.seed_pairs if male in vocabulary and female in vocabulary]
+    def seed_rows(self, index: Mapping[str, int]) -> np.ndarray:
+        """(pairs, 2): the rows of the male and the female word, for the seed pairs that `index` has both of."""
+        pairs = [(index[male], index[female]) for male, female in self.seed_pairs if male in index and female in index]
         require(len(pairs) >= 2, f"The vocabulary has {len(pairs)} of the male-female seed pairs. Use a larger corpus.")
-        return pairs
+        return np.array(pairs)
 
 
 def _read_sembias(path: Path) -> list[list[WordPair]]:

@@ -89,7 +89,7 @@ def preserve_gender(
 
 def _examples(words: list[str], table: Tensor, lists: WordLists) -> tuple[WordGroups, WordGroups]:
     index = {word: position for position, word in enumerate(words)}
-    pairs = _shuffled(torch.tensor([[index[word] for word in pair] for pair in lists.seed_pairs_in(index)]))
+    pairs = _shuffled(torch.tensor(lists.seed_rows(index)))
     rows = [pairs[:, 1], pairs[:, 0]]
     for name, listed in (("stereotype", lists.stereotypes), ("no-gender", lists.genderless)):
         found = [index[word] for word in listed if word in index]

@@ -49,7 +49,7 @@ def train_glove(data: Cooccurrences, settings: Glove, seed: int, seeds: WordList
     genders, direction = np.zeros(size, np.float32), np.empty(0, np.float32)
     if seeds is not None:
         index = {word: position for position, word in enumerate(data.words)}
-        pairs = np.array([[index[word] for word in pair] for pair in seeds.seed_pairs_in(index)])
+        pairs = seeds.seed_rows(index)
         for side, sign in enumerate((1, -1)):
             genders[[index[pair[side]] for pair in seeds.seed_pairs if pair[side] in index]] = sign
         state.words[genders != 0, -1] = state.contexts[genders != 0, -1] = genders[genders != 0]

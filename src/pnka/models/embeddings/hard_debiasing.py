@@ -12,7 +12,7 @@ def hard_debias(words: list[str], vectors: np.ndarray, lists: WordLists) -> np.n
     a change.
     """
     index = {word: position for position, word in enumerate(words)}
-    pairs = np.array([[index[word] for word in pair] for pair in lists.seed_pairs_in(index)])
+    pairs = lists.seed_rows(index)
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     units = _normalized(vectors)
     direction = np.linalg.svd(units[pairs[:, 0]] - units[pairs[:, 1]], full_matrices=False).Vh[0]
