@@ -166,9 +166,9 @@ def named_column(name: str, cells: np.ndarray, is_index: bool = False, decimal: 
 
 def as_columns(table: Any, path: Path) -> list[Column]:
     """`table` is a list of columns already, or gives the cells by name as a DataFrame does."""
-    columns = (
-        table if isinstance(table, list) else [named_column(str(name), _cells(own)) for name, own in table.items()]
-    )
+    columns = table
+    if not isinstance(table, list):
+        columns = [named_column(str(name), _cells(own)) for name, own in table.items()]
     lengths = {column.name: len(column) for column in columns}
     require(any(lengths.values()), f"{path} has no rows")
     require(len(set(lengths.values())) == 1, f"{path} has columns of different lengths: {str(lengths)[:200]}")

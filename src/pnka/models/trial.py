@@ -80,11 +80,9 @@ def _returns_probabilities(network: Wrapped, pixels: Tensor) -> bool:
     computed: list[Tensor] = []
 
     def keep(module: nn.Module, arguments: object, output: object) -> None:
-        computed[:] = (
-            [output.flatten().float().cpu().clone()]
-            if isinstance(output, Tensor) and output.numel() == len(pixels)
-            else []
-        )
+        computed.clear()
+        if isinstance(output, Tensor) and output.numel() == len(pixels):
+            computed.append(output.flatten().float().cpu().clone())
 
     with ExitStack() as hooks:
         for module in network.modules():
@@ -156,9 +154,8 @@ def screen(job: Job, data: Artifact, model: Model) -> None:
         found["chance"] = int(labels[rows].bincount().max()) / len(rows)
         more = balanced_rows(labels, min(max(SCREENED, PER_CLASS * len(classes)), MOST_SCREENED)).tolist()
         predicted = logits.argmax(dim=1) if more == rows else predictions(network, more)
-        found["misplaced"] = {
-            classes[label]: output for label, output in _misplaced(labels[more], predicted, len(classes))
-        }
+        misplaced = _misplaced(labels[more], predicted, len(classes))
+        found["misplaced"] = {classes[label]: output for label, output in misplaced}
         if found["accuracy"] < GOOD_ENOUGH and len(images.shape) == 4 and are_pixels(images.take(rows)):
             usual = [(mean, std) for mean, std in USUAL_NORMALIZATIONS if not mean or len(mean) in (1, images.shape[1])]
             tried = [accuracy(predictions(network.renormalized(*own), rows)) for own in usual]

@@ -24,9 +24,8 @@ def typed_columns(columns: Sequence[Column]) -> dict[str, pd.Series]:
     """A table's columns by name. Its plain fractions tell the decimal mark, and so what marks thousands."""
     table = text_by_name(columns)
     fractions = [cell for cells in table.values() for cell in cells[:100] if is_fraction(cell)]
-    marks = {
-        "," if "," in cell else "." for cell in fractions if not any(own.fullmatch(cell) for own in _GROUPED.values())
-    }
+    plain = [cell for cell in fractions if not any(grouped.fullmatch(cell) for grouped in _GROUPED.values())]
+    marks = {"," if "," in cell else "." for cell in plain}
     if len(marks) == 1:
         mark = marks.pop()
         table = {name: _ungrouped(name, cells, mark) for name, cells in table.items()}

@@ -90,9 +90,9 @@ class Batch:
                 # Such as a graph's edges, which would point beyond the nodes that are left.
                 require(length is None or not isinstance(value, _ARRAYS), "A part has no entry for each example")
                 return value
-            return (
-                rebuilt(value, [value[at] for at in positions]) if isinstance(value, tuple | list) else value[positions]
-            )
+            if isinstance(value, tuple | list):
+                return rebuilt(value, [value[at] for at in positions])
+            return value[positions]
 
         return Batch.of(taken(self.whole))
 
@@ -107,8 +107,8 @@ def batches_of(loader: Iterable[Any]) -> Iterator[Batch]:
     lists_images = getattr(loader, "collate_fn", None) is not default_collate
     for whole, indices in zip(*_with_indices(loader), strict=False):
         listed = _with_images_listed(whole, by_shape=is_empty) if lists_images else None
-        whole, lists_images = (whole, False) if listed is None else (listed, True)
-        if (batch := Batch.of(whole, indices)).size != 0:
+        lists_images = listed is not None
+        if (batch := Batch.of(listed if lists_images else whole, indices)).size != 0:
             is_empty = False
             yield batch
     require(not is_empty, "The loader gave no batches")
@@ -139,12 +139,8 @@ def _are_images(value: Any, by_shape: bool) -> bool:
 def _with_indices(loader: Any) -> tuple[Iterable[Any], Iterable[Sequence[Any]]]:
     """A DataLoader with its order drawn beforehand, and the indices of each batch."""
     is_plain = isinstance(loader, DataLoader) and type(loader).__iter__ is DataLoader.__iter__
-    if (
-        not is_plain
-        or isinstance(loader.dataset, IterableDataset)
-        or loader.batch_sampler is None
-        or not loader.in_order
-    ):
+    has_indices = is_plain and not isinstance(loader.dataset, IterableDataset) and loader.batch_sampler is not None
+    if not (has_indices and loader.in_order):
         return loader, repeat(())
     order, fixed = [list(indices) for indices in loader.batch_sampler], copy.copy(loader)
     # A DataLoader forbids setting its sampler, and building a new one would lose what a subclass has set.

@@ -28,8 +28,10 @@ def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def class_of(image: Path, folder: Path) -> str:
     """The first folder on the way to the image, as in torchvision, unless that is a split. Empty if there is none."""
-    first, second, *_ = *image.relative_to(folder).parts[:-1], "", ""
-    return encodable(second if second and first in SPLITS else first)
+    folders = image.relative_to(folder).parts[:-1]
+    if len(folders) > 1 and folders[0] in SPLITS:
+        return encodable(folders[1])
+    return encodable(folders[0]) if folders else ""
 
 
 def entries(folder: Path) -> list[Path]:

@@ -123,10 +123,12 @@ def _require_no_other_ids(table: MetadataTable, ids: Column) -> None:
             f"{table.name} has none of the points' ids, such as {example}: {own_id.title} starts with "
             f"{own_id.text[0][:60]!r}. Put the ids there, or remove that column to take the rows in order."
         )
-    for column in table.columns if table.path and not ids.is_position else ():
-        if column.kind is Cell.TEXT and column.distinct_share == 1 and not any(" " in cell for cell in column.text):
-            warn(f"{table.name} is taken in the points' order, as {column.title} holds none of their ids ({example})")
-            return
+    if table.path and not ids.is_position and (column := next(filter(_looks_like_names, table.columns), None)):
+        warn(f"{table.name} is taken in the points' order, as {column.title} holds none of their ids ({example})")
+
+
+def _looks_like_names(column: Column) -> bool:
+    return column.kind is Cell.TEXT and column.distinct_share == 1 and not any(" " in cell for cell in column.text)
 
 
 def _tell_of_other_reading(table: MetadataTable, taken: _Match | None, matches: list[_Match]) -> None:
@@ -141,7 +143,7 @@ def _tell_of_other_reading(table: MetadataTable, taken: _Match | None, matches: 
         return
     shuffled = [match.column for match in matches if match.is_permutation and match.key.is_position]
     # A caller's own column of ranks is at hand in the same order as the features, and a file's may be anything.
-    for column in [own for own in shuffled if table.own_id in (None, own) and (own.is_index or table.path)][:1]:
+    if column := next((own for own in shuffled if table.own_id in (None, own) and (own.is_index or table.path)), None):
         warn(
             f"{table.name} is taken in the points' order, although {column.title} holds their row numbers in another. "
             "To join by it, sort the table by it. If the order is right, leave it out to confirm."

@@ -55,9 +55,8 @@ def _parts(folder: Path, key: str | None) -> list[Path]:
             )
             folder /= str(key) if key in splits else splits[0]
         if (folder / "dataset_info.json").exists() and (folder / "state.json").exists():
-            return [
-                folder / part["filename"] for part in json.loads((folder / "state.json").read_bytes())["_data_files"]
-            ]
+            state = json.loads((folder / "state.json").read_bytes())
+            return [folder / part["filename"] for part in state["_data_files"]]
     except (json.JSONDecodeError, LookupError, TypeError):
         raise InputError(f"{folder} is a damaged data set. Save it again.") from None
     parts = sorted(folder.rglob("*.parquet"))

@@ -32,7 +32,7 @@ def likely_features(columns: list[Column], path: Path, first_is_feature: bool) -
     left_out += _gaps(columns, features)
     if features and left_out:
         warn(f"{path}: left out, as unlike the features ({listed(features, 4)}): {listed(left_out)}. {_HOW_TO_CHOOSE}")
-    if unlike := _unlike_the_rest(features[first_is_feature:], family):
+    if unlike := _unlike_the_rest(features[1:] if first_is_feature else features, family):
         warn(f"{path}: scored as features, although unlike the others: {listed(unlike)}. {_HOW_TO_CHOOSE}")
     return features
 
@@ -121,9 +121,8 @@ def _without_whole_ends(columns: list[Column], first_is_feature: bool) -> list[C
 def _gaps(columns: list[Column], features: list[Column]) -> list[Column]:
     """Columns without numbers that are named like a feature. Without names, those of text between features."""
     patterns, scored = {_pattern(column) for column in features}, set(features)
-    inside = [
-        at for before, at, after in zip(columns, columns[1:], columns[2:], strict=False) if {before, after} <= scored
-    ]
+    triples = zip(columns, columns[1:], columns[2:], strict=False)
+    inside = [middle for before, middle, after in triples if {before, after} <= scored]
     return [
         column
         for column in columns

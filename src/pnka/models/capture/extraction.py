@@ -50,6 +50,5 @@ def extract(
             if recorded.logits is not None:
                 logits.add(recorded.logits)
     features = [pile.rows() for pile in piles.values()]
-    return Extracted(
-        recorder.layers, features, logits.rows() if len(logits) == len(piles[0]) else None, recorder.compared(0)
-    )
+    has_logits = len(logits) == len(piles[0])
+    return Extracted(recorder.layers, features, logits.rows() if has_logits else None, recorder.compared(0))

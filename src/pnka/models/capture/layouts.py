@@ -110,7 +110,6 @@ class Survey:
         # No layer could be watched, as in TorchScript or a function. What is left is the weights and the mask.
         widths = {length for weight in self.modules[""].parameters() for length in weight.shape[:2]}
         as_wide = [axis for axis in long_axes if shape[axis] in widths]
-        unmasked = [
-            axis for axis in long_axes if not self.trace.sequences.masks(activation.moment, (self.size, shape[axis]))
-        ]
+        masks = self.trace.sequences.masks
+        unmasked = [axis for axis in long_axes if not masks(activation.moment, (self.size, shape[axis]))]
         return next((found[0] for found in (unmasked, as_wide) if len(found) == 1), None)

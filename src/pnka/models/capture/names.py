@@ -64,9 +64,8 @@ def _matches(pattern: str, modules: Mapping[str, nn.Module], title: str) -> dict
 def is_sealed(module: nn.Module) -> bool:
     """Whether it runs as one graph, in which hooks see no layers."""
     if isinstance(module, fx.GraphModule):
-        return not any(
-            node.op == "call_module" and not str(node.target).startswith("_guards") for node in module.graph.nodes
-        )
+        called = (str(node.target) for node in module.graph.nodes if node.op == "call_module")
+        return all(name.startswith("_guards") for name in called)
     return isinstance(module, jit.ScriptModule)
 
 

@@ -80,7 +80,7 @@ class Reader:
     def _read(self, trace: Trace, size: int) -> Rows:
         activation = trace.activation(self.layer)
         values, shape = activation.values, tuple(activation.values.shape)
-        if shape[self._layout.batch_axis :][:1] != (size,):
+        if self._layout.batch_axis >= len(shape) or shape[self._layout.batch_axis] != size:
             way_out = (
                 "Name another layer that has one, with layer=." if self.layer.name else "Return one, or name a layer."
             )
@@ -147,10 +147,8 @@ class Reader:
 
     def _likely_mask(self, sequence: tuple[int, ...], activation: Activation, trace: Trace) -> Tensor | None:
         """Where no mask fits: from the padding tokens, or from a mask that is a multiple of the layer's length."""
-        tokens, misfit = (
-            trace.sequences.tokens(activation.moment, sequence),
-            trace.sequences.misfit(activation.moment, sequence),
-        )
+        tokens = trace.sequences.tokens(activation.moment, sequence)
+        misfit = trace.sequences.misfit(activation.moment, sequence)
         if tokens is not None and self._pad_token is None:
             self._pad_token = masks.padding_token(tokens, trace.sequences.pad_token)
         real, outcome = None, "Padding is included with the real positions."
@@ -162,10 +160,8 @@ class Reader:
             real, outcome = ~masks.padded_with(self._pad_token, tokens), "They are not pooled, but the model sees them."
             self.compared["mask"] = f"the tokens other than {self._pad_token}"
         elif misfit:
-            sign, length = (
-                f"{misfit.name} marks padding, but has shape {tuple(misfit.values.shape)}",
-                misfit.values.shape[1],
-            )
+            sign = f"{misfit.name} marks padding, but has shape {tuple(misfit.values.shape)}"
+            length = misfit.values.shape[1]
             self.compared["mask"] = "none fits, so padding is included"
             if len(sequence) == 2 and length > sequence[1]:
                 declared = self.layer.written_with(f"mask={misfit.name!r}")

@@ -135,9 +135,8 @@ class Sequences:
 
     def misfit(self, moment: Moment, shape: tuple[int, ...]) -> Sighting | None:
         """A mask of another shape, which shows that a sequence has padding although no mask fits it."""
-        is_other_sequence = moment.side == "image" or (
-            moment.side == "target" and self.tokens(moment, shape) is not None
-        )
+        is_target = moment.side == "target" and self.tokens(moment, shape) is not None
+        is_other_sequence = is_target or moment.side == "image"
         related = (seen for seen in self._masks if seen.side == moment.side or not is_other_sequence)
         return next((seen for seen in related if not seen.values.all()), None)
 

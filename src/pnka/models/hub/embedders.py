@@ -122,10 +122,8 @@ def _sentence_transformer(
 def _text_transformer(
     repository: Repository, device: torch.device, texts: list[str], prompt: str, max_length: int | None
 ) -> Embedder:
-    model, home = (
-        loading.transformer(repository).to(device).eval(),
-        loading.home_of(repository, "tokenizer_config.json"),
-    )
+    model = loading.transformer(repository).to(device).eval()
+    home = loading.home_of(repository, "tokenizer_config.json")
     require("input_ids" in inspect.signature(model.forward).parameters, f"{home} is not a model of text")
     tokenizer = library("transformers").AutoTokenizer.from_pretrained(home, trust_remote_code=False)
     _require_vocabulary(tokenizer, home)

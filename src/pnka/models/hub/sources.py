@@ -79,10 +79,11 @@ def _repository(location: str, medium: Medium, revision: str | None = None) -> R
     adapter = _file(location, "adapter_config.json", revision)
     if not (config := modules or adapter or _file(location, "config.json", revision)):
         return None
-    loader = "sentence_transformers" if modules else "peft" if adapter else "transformers"
-    if loader == "transformers" and "architecture" in _json(config, dict):
-        require(medium == "images", f"{location} is a model of images. Use --images.")
-        loader = "timm"
+    if modules or adapter:
+        loader = "sentence_transformers" if modules else "peft"
+    else:
+        loader = "timm" if "architecture" in _json(config, dict) else "transformers"
+    require(loader != "timm" or medium == "images", f"{location} is a model of images. Use --images.")
     is_local, base = Path(location).is_dir(), None
     if adapter:
         adapted = _json(adapter, dict)

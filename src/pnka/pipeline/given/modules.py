@@ -58,9 +58,8 @@ class StudyResult:
 
     def __repr__(self) -> str:
         verdicts = ", ".join(f"{count} {name}" for name, count in self.claims.verdict.value_counts().items())
-        mean = (
-            f"PNKA {self.points.pnka.mean():.3f}" if "pnka" in self.points else f"score {self.points.score.mean():.3f}"
-        )
+        column, title = ("pnka", "PNKA") if "pnka" in self.points else ("score", "score")
+        mean = f"{title} {self.points[column].mean():.3f}"
         return f"StudyResult({len(self.points):,} points, mean {mean}; claims: {verdicts})"
 
 
@@ -111,17 +110,14 @@ def study_models(
             stack.enter_context(evaluating(network))
             member = Member(str(name), Opaque(network, key=position))
             given.append(Given(member, type(model).__name__, traits_of(network, sample, member.name)))
-        resolver, roster = (
-            Resolver(Store.under(stack.enter_context(tempfile.TemporaryDirectory(prefix="pnka-")))),
-            Roster(loader),
-        )
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="pnka-"))
+        resolver, roster = Resolver(Store.under(scratch)), Roster(loader)
         dataset = loader_dataset(batches, roster, train_loader, _class_names(loader), given[0].traits.outputs)
         computed(resolver, dataset.ids)
         described = replace(roster.points, anonymous=False).described_by(metadata)
         outline = given_outline(dataset, described, given, settings, resolver, noted)
-        finished = run(
-            outline, settings, resolver, here(_device(settings.device, next(iter(named.values()))), settings.progress)
-        )
+        device = _device(settings.device, next(iter(named.values())))
+        finished = run(outline, settings, resolver, here(device, settings.progress))
         assert finished is not None
         return _result(finished)
 

@@ -37,9 +37,8 @@ def require_study_keys(overrides: Sequence[str]) -> None:
     for override in overrides:
         key = override.lstrip("+~").partition("=")[0]
         unused = key.partition(".")[0] in _UNUSED and key != "training.weight_decay"
-        require(
-            not unused and key not in ("dataset", "dataset.names"), f"{key} has no effect on a study of your models"
-        )
+        names_data = key in ("dataset", "dataset.names")
+        require(not (unused or names_data), f"{key} has no effect on a study of your models")
 
 
 def require_study_target(settings: Settings) -> None:
@@ -67,10 +66,8 @@ def given_outline(
     """
     (data,) = computed(resolver, dataset.images)
     lacks, shape = lacks_of(data, models), stored_images(data).shape
-    screenings = computed(
-        resolver, *(screen.of(own.name, data=dataset.images, model=own.member.source) for own in models)
-    )
-    warn_of_mistakes(models, [artifact.json("screening") for artifact in screenings])
+    screens = [screen.of(own.name, data=dataset.images, model=own.member.source) for own in models]
+    warn_of_mistakes(models, [artifact.json("screening") for artifact in computed(resolver, *screens)])
     if Need.LABELS in lacks and Need.CLASSES not in lacks:
         warn(f"Errors are not studied, since {lacks[Need.LABELS]}.")
 
