@@ -23,7 +23,7 @@ from pnka.formats.reading import NO_ID, Reading
 from pnka.formats.streams import first_bytes, zip_members
 
 Shape = tuple[int, ...]
-ID_KEYS = ("ids", "id", "words")
+_ID_ARRAYS = ("ids", "id", "words")
 _PICKLED = "holds pickled Python objects, which are never loaded because they can run code. Save a plain array instead."
 _DAMAGE = (ValueError, EOFError, RuntimeError, OverflowError, TokenError, zipfile.BadZipFile, zlib.error)
 
@@ -79,7 +79,7 @@ def _choose(
 ) -> NamedRows:
     """The features, with the arrays that hold a name or a whole number for each point as their columns."""
     key = reading.key or (reading.column if reading.column in shapes else None)
-    id_key = next((name for name in (reading.id_column, *ID_KEYS) if name in shapes and name != key), None)
+    id_key = next((name for name in (reading.id_column, *_ID_ARRAYS) if name in shapes and name != key), None)
     listed = textwrap.shorten(", ".join(shapes), 1000, placeholder=" ...") or "nothing"
     if key is None:
         candidates = [name for name in shapes if name != id_key]

@@ -13,7 +13,7 @@ MAX_GROUPS = 100
 MIN_MEMBERS = 5  # a smaller group's mean says little
 MAX_DISTINCT_NUMBERS = 20
 BINS = 5
-MISSING = "(missing)"
+NO_GROUP = "(missing)"
 # Numbers in these columns name things, and are not amounts to put in bins.
 _NAMES_THINGS = re.compile(
     r"(.*[_ ])?(id|labels?|class|category|targets?|group|cluster|example|token|prediction(_[ab])?)"
@@ -50,7 +50,7 @@ def group_names(column: pd.Series) -> pd.Series:
     if numbers is not None:
         return pd.Series(_binned(numbers), column.index, dtype=object)
     names = category_names(column)
-    return names.where(names != "", MISSING)
+    return names.where(names != "", NO_GROUP)
 
 
 def category_names(column: pd.Series) -> pd.Series:
@@ -81,7 +81,7 @@ def _binned(numbers: np.ndarray) -> np.ndarray:
     names = [
         _short(low, digits) if low == top else f"{_short(low, digits)} to {_short(top, digits)}" for low, top in ranges
     ]
-    return np.array([*names, MISSING], dtype=object)[bins]
+    return np.array([*names, NO_GROUP], dtype=object)[bins]
 
 
 def _short(number: float, digits: int) -> str:

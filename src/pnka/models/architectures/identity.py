@@ -10,13 +10,13 @@ from torch import nn
 
 from pnka.models.architectures.classifier import Branches
 
-COLOURS = 3
+COLORS = 3
 
 
 @torch.no_grad()
 def start_as_identity(module: nn.Module, copied: int = 0) -> None:
     """Copy each input channel once, and leave further filters random. Other branches carry the first `copied`."""
-    if isinstance(module, nn.Conv2d) and module.in_channels > max(COLOURS, copied):
+    if isinstance(module, nn.Conv2d) and module.in_channels > max(COLORS, copied):
         filters = torch.arange(min(module.in_channels - copied, module.out_channels))
         height, width = module.kernel_size
         module.weight[filters] = 0

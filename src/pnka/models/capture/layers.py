@@ -18,7 +18,7 @@ class Layer:
 
     Attributes:
         name: As in `model.named_modules()`; "" is the whole model. `*` stands for any part of a name between dots.
-        call: Which call, from 0 (or from -1 backwards), if a forward pass calls the module more than once.
+        call: Which call, from 0 (or from -1 backward), if a forward pass calls the module more than once.
         select: An index or key, or a tuple of them, into a tuple or dict result. By default, its
             `sentence_embedding`, or else the first tensor of floats that the layer computed, other than a loss.
         input: Take what the module is given instead of what it returns.

@@ -9,7 +9,7 @@ from torch import nn
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Eval mode without gradients. Afterwards every module's mode and statistics are as they were."""
+    """Eval mode without gradients. Afterward every module's mode and statistics are as they were."""
     # Frozen TorchScript has no mode.
     modes = [(module, module.training) for module in model.modules() if hasattr(module, "training")]
     # Quantization observers update their statistics even in eval mode.

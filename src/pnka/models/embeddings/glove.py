@@ -11,7 +11,7 @@ from pnka.datasets.words.cooccurrence import Cooccurrences
 from pnka.datasets.words.lists import WordLists
 from pnka.errors import require
 
-SATURATION, EXPONENT = 100.0, 0.75  # a count X weighs min(1, (X / SATURATION) ** EXPONENT)
+FULL_COUNT, EXPONENT = 100.0, 0.75  # a count X weighs min(1, (X / FULL_COUNT) ** EXPONENT)
 GENDER_WEIGHT = 0.8
 
 
@@ -65,7 +65,7 @@ def train_glove(data: Cooccurrences, settings: Glove, seed: int, seeds: WordList
 def _shuffled_entries(data: Cooccurrences, generator: np.random.Generator) -> Entries:
     order = generator.permutation(data.counts.nnz)
     counts = data.counts.data[order]
-    weights = np.minimum(1, (counts / SATURATION) ** EXPONENT)
+    weights = np.minimum(1, (counts / FULL_COUNT) ** EXPONENT)
     return Entries(data.counts.row[order], data.counts.col[order], np.log(counts), weights)
 
 

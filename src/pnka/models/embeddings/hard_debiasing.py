@@ -8,7 +8,7 @@ from pnka.datasets.words.lists import WordLists
 def hard_debias(words: list[str], vectors: np.ndarray, lists: WordLists) -> np.ndarray:
     """Take every word but the seeds off the gender direction, and center each seed pair on it.
 
-    The method works on unit vectors. Each word gets its length back afterwards, or normalizing alone would count as
+    The method works on unit vectors. Each word gets its length back afterward, or normalizing alone would count as
     a change.
     """
     index = {word: position for position, word in enumerate(words)}
