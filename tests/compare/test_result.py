@@ -50,6 +50,12 @@ def test_amounts_are_binned(form):
     assert groups.group[0] in ("480 to 599", "1.000686 to 1.000856")
 
 
+def test_rounding_errors_make_no_bins_of_their_own():
+    shares = np.arange(COUNT) % 8 / 40 + 1e-9 * GENERATOR.normal(size=COUNT)
+    members = compare_features(A, changed([]), metadata={"share": shares}).members
+    assert set(members.share) == {"0 to 0.025", "0.05 to 0.075", "0.1", "0.125 to 0.15", "0.175"}
+
+
 def test_which_columns_make_groups():
     rows = np.arange(COUNT)
     metadata = {

@@ -29,7 +29,7 @@ def summary(result: Scored) -> str:
 
 
 def _numbered(matrix: pd.DataFrame) -> pd.DataFrame:
-    cells = matrix.map("{:z.2f}".format).set_axis(range(1, len(matrix) + 1), axis=1)
+    cells = matrix.map("{:z.2f}".format).set_axis(range(len(matrix)), axis=1)
     return cells.reset_index(names="model").set_axis(cells.columns).reset_index(names="")
 
 

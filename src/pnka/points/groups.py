@@ -73,6 +73,9 @@ def amounts(column: pd.Series) -> np.ndarray | None:
 
 def _binned(numbers: np.ndarray) -> np.ndarray:
     """Each number's bin, named by the lowest and the highest number in it."""
+    low, high = np.nanquantile(numbers, [0.25, 0.75], method="lower")
+    if 0 < high - low < np.inf:  # values that only rounding tells apart, such as means of float32, share a bin
+        numbers = numbers.round(max(0, 5 - int(np.log10(high - low))))
     tops = np.unique(np.nanquantile(numbers, np.arange(1, BINS + 1) / BINS, method="lower"))
     bins = np.searchsorted(tops, numbers)  # NaN sorts last, into a bin of its own
     ranges = [(numbers[bins == index].min(), top) for index, top in enumerate(tops)]
