@@ -1,6 +1,6 @@
 """The paper's five tables, with its numbers beside ours, and the tables that support them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -92,22 +92,12 @@ def _sembias(result: Result) -> pd.DataFrame:
     return framed(rows or [{"status": "no SemBias line has all its words in the vocabulary"}])
 
 
-def _perturbed_accuracy(results: Results) -> pd.DataFrame:
+def _by_perturbation(rows_of: Callable[[Result], list[dict[str, object]]], results: Results) -> pd.DataFrame:
     rows = []
     for name in PERTURBATIONS:
         for cell in PERTURBED:
             result = results.get(cell.result(name))
-            ours = perturbation.accuracy_row(result) if result else ABSENT
-            rows.append({"perturbation": name, **_named(cell), **ours})
-    return framed(rows)
-
-
-def _perturbation_controls(results: Results) -> pd.DataFrame:
-    rows = []
-    for name in PERTURBATIONS:
-        for cell in PERTURBED:
-            result = results.get(cell.result(name))
-            ours = perturbation.control_rows(result) if result else [ABSENT]
+            ours = rows_of(result) if result else [ABSENT]
             rows += [{"perturbation": name, **_named(cell), **row} for row in ours]
     return framed(rows)
 
@@ -161,14 +151,14 @@ def supporting_tables(measure: str) -> list[Table]:
             "Accuracy on perturbed images",
             "The attack aims at the first model of a pair unless perturbation.attacked says otherwise.",
             results_of(PERTURBATIONS),
-            _perturbed_accuracy,
+            partial(_by_perturbation, perturbation.accuracy_rows),
         ),
         Table(
             "perturbation_controls",
             "Perturbed points, scored three ways",
             perturbation.CONTROLS_CAPTION,
             results_of(PERTURBATIONS),
-            _perturbation_controls,
+            partial(_by_perturbation, perturbation.control_rows),
             decimals=2,
             shows=perturbation.ALL_SHARES,
         ),

@@ -25,9 +25,9 @@ def perturbed_panel(title: str, result: str, share: float, measure: str) -> Pane
     return Panel(title, result, plot, shows=(estimate_name(share),))
 
 
-def accuracy_row(result: Result) -> dict[str, float]:
+def accuracy_rows(result: Result) -> list[dict[str, object]]:
     accuracy = result["accuracy"]
-    return with_spread("first model", accuracy["first"]) | with_spread("second model", accuracy["second"])
+    return [{**with_spread("first model", accuracy["first"]), **with_spread("second model", accuracy["second"])}]
 
 
 def control_rows(result: Result) -> list[dict[str, object]]:
