@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pnka.paper.grid import MAIN, PERTURBATIONS, SCOPES, Cell
+from pnka.paper.grid import MAIN, PERTURBATIONS, SCOPES, GridCell
 from pnka.studies import neighbors
 from pnka.studies.claims import Case, Claim
 from pnka.studies.debiasing import claims as words
@@ -12,7 +12,7 @@ from pnka.studies.perturbation import study as perturbation
 from pnka.studies.similarity import study as similarity
 
 
-def _on_images(study: str, claim: Claim, paper: str, cells: Iterable[Cell] | None = None) -> list[Case]:
+def _on_images(study: str, claim: Claim, paper: str, cells: Iterable[GridCell] | None = None) -> list[Case]:
     return [Case(claim, cell.result(study), *cell, cell.title, paper) for cell in cells or SCOPES[study]]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from typing import Any
 
-from pnka.paper.grid import CELLS, DATASETS, MAIN, MODELS, PERTURBATIONS, PERTURBED, Cell
+from pnka.paper.grid import CELLS, DATASETS, MAIN, MODELS, PERTURBATIONS, PERTURBED, GridCell
 from pnka.report.exhibits import Figure, Panel
 from pnka.studies import neighbors, training
 from pnka.studies.debiasing import panels as words
@@ -41,7 +41,7 @@ def _overlap_figures(measure: str) -> list[Figure]:
     def figure(number: int, dataset: str, metric: str, score: str, cases: Iterable[tuple[str, float]]) -> Figure:
         panels = [
             neighbors.overlap_panel(
-                MODELS[model], Cell(dataset, model).result("neighbours"), score, metric, size, measure
+                MODELS[model], GridCell(dataset, model).result("neighbours"), score, metric, size, measure
             )
             for model, size in cases
         ]
@@ -64,7 +64,7 @@ def _overlap_figures(measure: str) -> list[Figure]:
 
 
 def _score_figures(measure: str) -> list[Figure]:
-    def by_cell(panel: Callable[[str, str, str], Panel], cells: list[Cell]) -> list[Panel]:
+    def by_cell(panel: Callable[[str, str, str], Panel], cells: list[GridCell]) -> list[Panel]:
         return [panel(cell.title, cell.result("similarity"), measure) for cell in cells]
 
     main, others = MAIN.result("similarity"), CELLS[1:]
@@ -83,7 +83,7 @@ def _score_figures(measure: str) -> list[Figure]:
             "The least similar images: CIFAR-10",
             f"The test images with the lowest mean {measure} over runs.",
             [
-                lowest_panel(title, Cell("cifar10", model).result("similarity"), measure)
+                lowest_panel(title, GridCell("cifar10", model).result("similarity"), measure)
                 for model, title in MODELS.items()
             ],
             columns=1,

@@ -8,7 +8,7 @@ MODELS = {"resnet18": "ResNet-18", "vgg16": "VGG-16", "inception_v3": "Inception
 PERTURBATIONS = {"blur": "Blur", "elastic": "Elastic transform", "adversarial": "Adversarial attack"}
 
 
-class Cell(NamedTuple):
+class GridCell(NamedTuple):
     dataset: str
     model: str
 
@@ -21,7 +21,7 @@ class Cell(NamedTuple):
         return f"{study}/{self.dataset}/{self.model}"
 
 
-CELLS = [Cell(dataset, model) for dataset in DATASETS for model in MODELS]
+CELLS = [GridCell(dataset, model) for dataset in DATASETS for model in MODELS]
 MAIN = CELLS[0]
 PERTURBED = [cell for cell in CELLS if cell.model != "inception_v3"]
 SCOPES = {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pnka.paper import values
-from pnka.paper.grid import CELLS, DATASETS, MAIN, MODELS, PERTURBATIONS, PERTURBED, Cell, results_of
+from pnka.paper.grid import CELLS, DATASETS, MAIN, MODELS, PERTURBATIONS, PERTURBED, GridCell, results_of
 from pnka.report.exhibits import Table
 from pnka.report.results import Result, Results
 from pnka.report.tables import ABSENT, SPREAD, framed, with_spread
@@ -18,7 +18,7 @@ from pnka.studies.perturbation import exhibits as perturbation
 from pnka.studies.similarity import exhibits as similarity
 
 
-def _named(cell: Cell) -> dict[str, object]:
+def _named(cell: GridCell) -> dict[str, object]:
     return {"data set": DATASETS[cell.dataset], "model": MODELS[cell.model]}
 
 

@@ -52,8 +52,8 @@ def _add_extensions(outline: Outline, subject: Subject) -> None:
             outline.add(subject, study, f"Beyond the paper: our own studies ({subject.full_title})")
 
 
-def _cell(subject: Subject) -> grid.Cell:
-    return grid.Cell(subject.dataset.name, subject.name)
+def _cell(subject: Subject) -> grid.GridCell:
+    return grid.GridCell(subject.dataset.name, subject.name)
 
 
 def _add_paper(outline: Outline, settings: Settings) -> None:

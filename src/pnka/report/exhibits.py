@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from pnka.report.results import Result, Results
 
-Layout: TypeAlias = Callable[[Result], pd.DataFrame]
+Tabulate: TypeAlias = Callable[[Result], pd.DataFrame]
 
 
 class Plot(Protocol):
@@ -70,8 +70,8 @@ class Table:
         name: str,
         title: str,
         caption: str,
-        layout: Layout,
-        listing: Layout | None = None,
+        layout: Tabulate,
+        listing: Tabulate | None = None,
         **rest: Any,
     ) -> "Table":
         """A table of one result. `layout` must be a module's own function, since worker processes import it."""
@@ -85,6 +85,6 @@ class Table:
 Exhibit: TypeAlias = Figure | Table
 
 
-def _of_only(layout: Layout, results: Results) -> pd.DataFrame:
+def _of_only(layout: Tabulate, results: Results) -> pd.DataFrame:
     (result,) = results.values()
     return layout(result)
