@@ -39,10 +39,9 @@ def _numbered(number: int, title: str, caption: str, panels: list[Panel], column
 
 def _overlap_figures(measure: str) -> list[Figure]:
     def figure(number: int, dataset: str, metric: str, score: str, cases: Iterable[tuple[str, float]]) -> Figure:
+        results = {model: GridCell(dataset, model).result("neighbours") for model in MODELS}
         panels = [
-            neighbors.overlap_panel(
-                MODELS[model], GridCell(dataset, model).result("neighbours"), score, metric, size, measure
-            )
+            neighbors.overlap_panel(MODELS[model], results[model], score, metric, size, measure)
             for model, size in cases
         ]
         against = {"pnka": measure, "cosine": "the plain cosine"}[score]
@@ -68,6 +67,7 @@ def _score_figures(measure: str) -> list[Figure]:
         return [panel(cell.title, cell.result("similarity"), measure) for cell in cells]
 
     main, others = MAIN.result("similarity"), CELLS[1:]
+    on_cifar10 = [cell for cell in CELLS if cell.dataset == "cifar10"]
     return [
         _numbered(
             2,
@@ -82,10 +82,7 @@ def _score_figures(measure: str) -> list[Figure]:
             13,
             "The least similar images: CIFAR-10",
             f"The test images with the lowest mean {measure} over runs.",
-            [
-                lowest_panel(title, GridCell("cifar10", model).result("similarity"), measure)
-                for model, title in MODELS.items()
-            ],
+            [lowest_panel(MODELS[cell.model], cell.result("similarity"), measure) for cell in on_cifar10],
             columns=1,
             row_height=1.3,
         ),
@@ -126,9 +123,8 @@ def _perturbation_figures(measure: str) -> list[Figure]:
             for cell, share in product(PERTURBED, SHARES)
             if cell.dataset == dataset
         ]
-        figures.append(
-            _numbered(number, f"{PERTURBATIONS[name]}: {DATASETS[dataset]}", perturbation.CAPTION, panels, 3)
-        )
+        title = f"{PERTURBATIONS[name]}: {DATASETS[dataset]}"
+        figures.append(_numbered(number, title, perturbation.CAPTION, panels, 3))
     return figures
 
 

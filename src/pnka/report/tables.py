@@ -77,9 +77,8 @@ def _without_absent(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if "status" not in frame or NOT_RUN not in set(frame.status):
         return frame, []
     absent, frame = frame.status == NOT_RUN, frame.drop(columns="status")
-    return frame[~absent], [
-        ", ".join(cell for cell in row if isinstance(cell, str)) for row in frame[absent].to_numpy()
-    ]
+    names = [", ".join(cell for cell in row if isinstance(cell, str)) for row in frame[absent].to_numpy()]
+    return frame[~absent], names
 
 
 def _as_text(frame: pd.DataFrame, decimals: int) -> pd.DataFrame:

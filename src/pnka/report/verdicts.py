@@ -103,9 +103,8 @@ def reason(case: Any) -> str:
     if pd.isna(case.low):
         return "It has no interval."
     found = f"{_HOW_MUCH[case.verdict]} of the interval is {_demand(case.rule)}"
-    return (
-        f"{found}: more seeds would decide it." if case.verdict == INCONCLUSIVE and not case.resampled else f"{found}."
-    )
+    lacks_seeds = case.verdict == INCONCLUSIVE and not case.resampled
+    return f"{found}: more seeds would decide it." if lacks_seeds else f"{found}."
 
 
 def reach(pairs: int) -> float:
