@@ -61,7 +61,7 @@ def estimate(
     require(units is None or len(units) == count, "units needs one entry for each point")
     units = np.arange(count) if units is None else np.unique(units, return_inverse=True)[1]
     reference = reference if pair is None else pair.reference
-    in_reference = np.zeros(count, int) if reference is None else np.isin(np.arange(count), reference) - 1
+    in_reference = np.full(count, -1) if reference is None else np.isin(np.arange(count), reference) - 1
     divisions = [np.zeros(count, int), in_reference, *(np.asarray(codes, np.int64) for codes in groupings)]
     form = next((form for form in FORMS if form == measure), None)
     if pair is not None and form is not None:
