@@ -80,6 +80,8 @@ def run(
     ended = scheduler.built, scheduler.failures, scheduler.postponed
     if not (score := settings.for_studies.score).is_pnka:
         outline.notices.insert(0, f"The score is {score.title}. It takes the place of PNKA in every claim.")
+    if settings.for_studies.attacked == "each":
+        outline.notices.append("Each model is attacked on its own, so the two of a pair do not see the same pixels.")
     finished = Finished(settings, outline, goal, artifacts, *ended, seconds)
     for caution in finished.cautions():
         warn(caution)
