@@ -47,7 +47,6 @@ def test_it_says_when_no_group_stands_out():
     assert "No group stands out" in str(compare_features(*views(0), metadata={"class": CLASS}))
 
 
-@pytest.mark.filterwarnings("ignore:A dominant direction")
 @pytest.mark.parametrize("seed", range(3))
 def test_evenly_spread_noise_makes_no_cluster(seed):
     generator = np.random.default_rng(seed)
@@ -99,6 +98,12 @@ def test_queries_find_their_neighbors_in_the_corpus():
 def test_a_mistaken_reference_is_refused(reference, cause):
     with pytest.raises(InputError, match=cause):
         compare_features(BEFORE, AFTER, ids=IDS, metadata={"kind": KINDS}, reference=reference)
+
+
+def test_a_mask_from_metadata_in_another_order_is_refused():
+    table = pd.DataFrame({"id": IDS, "kind": KINDS}).sample(frac=1, random_state=0)
+    with pytest.raises(InputError, match="COLUMN=VALUE"):
+        compare_features(BEFORE, AFTER, ids=IDS, metadata=table, reference=table.kind == "control")
 
 
 def test_many_models_give_a_matrix_and_each_points_mean_over_all_pairs():

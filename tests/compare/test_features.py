@@ -46,6 +46,7 @@ TABLE = pd.DataFrame({"kind": KINDS, "rank": ORDER})
         (Y, IDS, pd.Series(KINDS, IDS, name="kind").iloc[ORDER]),
         (Y, None, TABLE.assign(id=IDS)),
         (Y, range(120), TABLE.assign(id=range(120)).iloc[ORDER]),
+        (Y, range(1000, 1120), TABLE.assign(sku=range(1000, 1120)).iloc[ORDER]),
         (Y, ORDER, TABLE.assign(rank=ORDER[::-1])),
         (Y, IDS, TABLE.set_axis(7 * ORDER).assign(user_id=ORDER, file=[f"{row}.png" for row in ORDER])),
         (pd.DataFrame(Y), None, TABLE.iloc[ORDER]),

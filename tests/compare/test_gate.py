@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pnka import InputError, compare_features
+from pnka import InputError, compare_features, compare_many
 from pnka.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::pnka.PnkaWarning")
@@ -26,9 +26,9 @@ def beside_two_shared_directions(seed):
     return np.hstack([30 * normal(600, 2), normal(600, 62, seed=seed)]) @ rotation(64)
 
 
-def with_one_huge_row(shuffled):
+def with_huge_rows(shuffled, count=1):
     values = normal(600, 64)
-    return np.vstack([1000 * values[:1], values[:0:-1] if shuffled else values[1:]])
+    return np.vstack([1000 * values[:count], values[count:][:: -1 if shuffled else 1]])
 
 
 @pytest.fixture
@@ -47,12 +47,13 @@ def run(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("a", "b", "reason"),
     [
-        (normal(100, 4096), normal(100, 4096, seed=1), "have an unbiased score below 0.95"),
+        (normal(100, 4096), normal(100, 4096, seed=1), "have no unbiased score of 0.95"),
         (normal(600, 8), normal(600, 8)[:20], "580 of 600 points (96.7%) are missing"),
         (beside_two_shared_directions(1), beside_two_shared_directions(2), "beyond the dominant directions"),
-        (with_one_huge_row(False), with_one_huge_row(True), "below 0.95"),
+        (with_huge_rows(False), with_huge_rows(True), "below 0.95"),
+        (with_huge_rows(False, 30), with_huge_rows(True, 30), "below 0.95"),
     ],
-    ids=["noise", "cut short", "two directions", "one row"],
+    ids=["noise", "cut short", "two directions", "one row", "thirty rows"],
 )
 def test_it_fails(a, b, reason, run):
     status, printed = run(a, b, GATE)
@@ -60,7 +61,7 @@ def test_it_fails(a, b, reason, run):
     assert reason in printed.split("Gate FAILED")[1]
 
 
-@pytest.mark.parametrize("features", [normal(100, 4096), beside_two_shared_directions(1), with_one_huge_row(False)])
+@pytest.mark.parametrize("features", [normal(100, 4096), beside_two_shared_directions(1), with_huge_rows(False)])
 def test_rounding_the_same_features_passes(features):
     assert compare_features(features, features.astype(np.float16)).gate(changed_below=0.95)
 
@@ -71,6 +72,33 @@ def test_a_point_that_lost_its_score_has_changed_and_one_that_never_had_any_has_
     verdict = compare_features(a, b, score="cosine").gate(changed_below=0.95)
     assert (bool(verdict), verdict.changed, verdict.reasons["have lost their score"]) == (False, 1, 1)
     assert compare_features(a, a, score="cosine").gate(changed_below=0.95)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((3, 4096), {}),
+        ((100, 64), {"kernel": "rbf", "bandwidth": 0.1}),
+        ((100, 256), {"score": "second_order_cosine"}),
+        ((11, 8), {"score": "jaccard"}),
+        ((50, 512), {"score": "aligned_cosine"}),
+    ],
+)
+def test_noise_fails_under_any_scoring_and_equal_values_pass(shape, options):
+    assert not compare_features(normal(*shape), normal(*shape, seed=1), **options).gate(changed_below=0.95)
+    assert compare_features(normal(*shape), normal(*shape), **options).gate(changed_below=0.95)
+
+
+def test_among_many_models_one_cannot_hide():
+    a = normal(100, 8)
+    many = compare_many([*(scale * a for scale in range(1, 9)), a + 0.3 * normal(100, 8, seed=1)])
+    assert many.scores.min() > 0.9 and many.gate(changed_below=0.95).share > 0.3
+
+
+def test_features_that_underflow_are_rounded_and_zeroed_rows_are_named():
+    a = normal(100, 8) * [1e-30, *[1] * 7]
+    assert compare_features(a, a.astype(np.float16)).unchanged
+    assert "all zero (5 of them)" in str(compare_features(a, np.where(np.arange(100)[:, None] < 5, 0, a)))
 
 
 def test_counting_alone_passes_no_verdict(run):
@@ -84,7 +112,15 @@ B, SEED = A + 0.5 * normal(300, 8, seed=1), A + 0.1 * normal(300, 8, seed=2)
 
 
 @pytest.mark.parametrize(
-    ("baseline", "cause"), [(A, "same values as A"), (B, "same values as B"), (SEED[::-1], "all but unrelated to A")]
+    ("baseline", "cause"),
+    [
+        (A, "A over again"),
+        (B, "B over again"),
+        (B @ rotation(8) + 0.01 * normal(300, 8, seed=4), "B over again"),
+        (SEED[::-1], "all but unrelated to A"),
+        (np.vstack([SEED[:200], SEED[:199:-1]]), "all but unrelated to A"),
+        (A + 0.6 * normal(300, 8, seed=5), "and another 0.99"),
+    ],
 )
 def test_a_baseline_that_would_hide_any_change_is_refused(baseline, cause):
     with pytest.raises(InputError, match=rf"baselines\[1\] .*{cause}"):

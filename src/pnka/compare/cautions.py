@@ -12,7 +12,9 @@ from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 
 HIGH_CHANCE = 0.5
-MISLEADING = 0.02  # a difference between the mean score and the mean beyond the dominant directions
+NEARLY_ALL = 0.9
+# Among a handful of features, such as logits, one direction often holds most of the kernel and hides little.
+HANDFUL, NEARLY_ALL_OF_A_HANDFUL = 16, 0.99
 CHANCE, DOMINANCE = "chance", "dominance"
 
 
@@ -68,11 +70,14 @@ def _dominance(pair: Pair, ways_out: bool) -> str:
     if pair.dominant is None or pair.beyond is None:
         return ""
     whole, beyond = (pd.Series(MEASURES["unbiased"].scores(own)).mean() for own in (pair, pair.beyond))
-    if not abs(whole - beyond) > MISLEADING:
+    limit = NEARLY_ALL if min(pair.a.width, pair.b.width) > HANDFUL else NEARLY_ALL_OF_A_HANDFUL
+    # The few directions that tell classes apart dominate too, and a score that rests on them is not misleading.
+    is_inflated = (max(pair.top_shares) >= limit and whole - beyond > 0.02) or (whole > 0.99 and beyond < 0.8)
+    if not (is_inflated or beyond - whole > 0.05):
         return ""
     count, (first, second) = pair.dominant
     finding = (
-        "A dominant direction hides other changes, so that even unrelated inputs can score near 1: "
+        "A dominant direction decides the scores, whatever the rest of the features do: "
         f"{'one direction holds' if count == 1 else f'{count} directions hold'} {first:.1%} of the kernel of "
         f"{pair.a.name} and {second:.1%} of that of {pair.b.name}. "
         f"The rest has an unbiased score of {beyond:z.3f}."

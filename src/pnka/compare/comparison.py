@@ -1,7 +1,6 @@
 """From features whose rows are aligned to a `Comparison`. Every way of comparing ends here."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import torch
 
 from pnka.compare.cautions import cautions_of
 from pnka.compare.many import Models
-from pnka.compare.noise import beyond_noise, require_seeds
+from pnka.compare.noise import beyond_noise, require_seeds, unbiased_beyond
 from pnka.compare.result import Comparison
 from pnka.compare.scored import BEYOND
 from pnka.compare.scoring import Scoring
@@ -39,7 +38,9 @@ def compare(
     """
     matrices = [matrix.standardized(scoring.standardize) for matrix in matrices]
     if len(matrices) == 2:
-        result = compare_pair(Pair(*matrices, **scoring.pair_options(points)), points, scoring, baselines, facts or {})
+        pair = Pair(*matrices, **scoring.pair_options(points))
+        require_seeds(pair, baselines)
+        result = compare_pair(pair, points, scoring, baselines, facts or {})
     else:
         require(not baselines, "Baselines are for two models. With more, give the other seeds as models too.")
         result = _compare_many(matrices, points, scoring, pairs, facts or {})
@@ -57,9 +58,8 @@ def compare_pair(
     _require_some(scores, scoring.score)
     doubts, noise = cautions_of(pair, scores, points.ids), None
     if pair.beyond is not None:
-        scores[BEYOND] = MEASURES["unbiased"].scores(pair.beyond)
+        scores[BEYOND] = unbiased_beyond(pair)
     if baselines:
-        require_seeds(pair, baselines)
         noise = beyond_noise(pair, baselines, scoring.score, scoring.false_alarm_rate)
     compared = {**facts, **points.facts}
     return Comparison(pair, points, scoring, pd.DataFrame(scores), compared, doubts, noise, len(baselines))
@@ -79,7 +79,7 @@ def _compare_many(
     agreement = many.agreement(scoring.chosen, pairs)
     scores = {name: own.of_points for name, own in agreement.items()}
     _require_some(scores, scoring.score)
-    models = Models(pd.DataFrame(agreement["unbiased"].of_models, names, names))
+    models = Models(pd.DataFrame(agreement["unbiased"].of_models, names, names), many)
     shown = pairs[0] if pairs else models.least_similar
 
     # What can be said against a score lies in one model's features, so it is enough to see each model once.
@@ -87,8 +87,7 @@ def _compare_many(
     seen = [many.pair(*pair) for pair in (shown, *zip(others[::2], [*others[1::2], shown[0]], strict=False))]
     doubts = {kind: text for pair in seen[::-1] for kind, text in cautions_of(pair, scores, points.ids).items()}
     if any(pair.beyond for pair in seen):
-        every = (many.pair(*pair) for pair in pairs or combinations(range(len(matrices)), 2))
-        scores[BEYOND] = np.mean([MEASURES["unbiased"].scores(pair.beyond or pair) for pair in every], axis=0)
+        scores[BEYOND] = np.mean([unbiased_beyond(pair) for pair in models.pairs()], axis=0)
     return Comparison(seen[0], points, scoring, pd.DataFrame(scores), {**facts, **points.facts}, doubts, models=models)
 
 

@@ -4,8 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pnka.compare.noise import unbiased_beyond
 from pnka.compare.scored import Scored
+from pnka.compare.vectors import compare_vectors
 from pnka.errors import require
+from pnka.measures.pair import Pair
+from pnka.measures.registry import MEASURES, Measure
 
 # These can be near 1 for unrelated features, if the points are few or some directions dominate.
 _INFLATABLE = ("pnka", "unbiased", "aligned_cosine")
@@ -60,14 +64,31 @@ def judge(result: Scored, changed_below: float | None, fail_above: float | None)
 
 
 def _below(result: Scored, threshold: float) -> dict[str, np.ndarray]:
-    """A high score must be earned: neither by chance, nor by a few directions that hide the rest."""
-    score = result.scoring.score
-    tests = {f"score below {threshold}": result.scores < threshold}
-    if score in _INFLATABLE and result.chance > threshold / 2:
-        tests[f"have an unbiased score below {threshold}"] = result.measures.unbiased.to_numpy() < threshold
-    if score in _INFLATABLE and result.beyond_dominant is not None:
-        tests[f"score below {threshold} beyond the dominant directions"] = result.beyond_dominant < threshold
+    """Of many models, a point has changed if it has between any two."""
+    tests: dict[str, np.ndarray] = {}
+    for pair in result.pairs():
+        scores = result.scores if result.models is None else MEASURES[result.scoring.score].scores(pair)
+        for how, failing in _below_in(pair, MEASURES[result.scoring.score], scores, threshold).items():
+            tests[how] = tests.get(how, False) | failing
     return tests
+
+
+def _below_in(pair: Pair, measure: Measure, scores: np.ndarray, threshold: float) -> dict[str, np.ndarray]:
+    """A high score must be earned: neither by chance, nor by a few directions that hide the rest."""
+    tests = {f"score below {threshold}": scores < threshold}
+    if _passes_by_chance(pair, measure, threshold) and not compare_vectors(pair.a, pair.b).are_equal:
+        is_earned = MEASURES["unbiased"].scores(pair) >= threshold  # and not NaN
+        tests[f"have no unbiased score of {threshold}"] = ~is_earned & ~np.isnan(scores)
+    if measure.name in _INFLATABLE and pair.beyond:
+        tests[f"score below {threshold} beyond the dominant directions"] = unbiased_beyond(pair) < threshold
+    return tests
+
+
+def _passes_by_chance(pair: Pair, measure: Measure, threshold: float) -> bool:
+    if not measure.uses_neighbors:
+        return measure.name in _INFLATABLE and pair.chance > threshold / 2
+    shuffled = pair.b.select(np.random.default_rng(0).permutation(len(pair)))
+    return bool((measure.scores(Pair(pair.a, shuffled, k=pair.k, reference=pair.reference)) >= threshold).mean() > 0.5)
 
 
 def _beyond_noise(result: Scored) -> dict[str, np.ndarray]:

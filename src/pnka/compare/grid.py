@@ -10,6 +10,7 @@ import pandas as pd
 from pnka.compare import notebook
 from pnka.compare.comparison import compare_pair
 from pnka.compare.folder import save_folder
+from pnka.compare.noise import require_seeds
 from pnka.compare.result import Comparison
 from pnka.compare.scoring import Scoring
 from pnka.compare.summary import plain
@@ -162,6 +163,7 @@ def score_grid(
     (name_a, all_a), (name_b, all_b), *seeds = models
     first, second = _varying(name_a, all_a, scoring), _varying(name_b, all_b, scoring)
     pairs = pairs_of(list(first.values()), list(second.values()), **scoring.pair_options(points))
+    require_seeds(pairs[-1][-1], [layers[list(first)[-1]] for _, layers in seeds])  # earlier layers may be frozen
     cells = {
         (a, b): compare_pair(pair, points, scoring, [layers[a] for _, layers in seeds], facts(a, b))
         for a, row in zip(first, pairs, strict=True)

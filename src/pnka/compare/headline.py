@@ -64,14 +64,16 @@ def findings(result: Scored) -> list[str]:
         found.append(f"{result.points.missing:,} more points of A are missing in the others, and are not scored.")
     if result.models is not None:
         return [*found, result.models.finding] if result.models.finding else found
-    differences, are_close = result.vectors
+    differences, are_close, are_equal = result.vectors
     differ = f"B's vectors differ {' and '.join(differences)}"
     if result.unchanged:
         found.append(UNCHANGED)
     elif result.same_geometry and differences:
         found.append(f"The geometry is the same, but {differ}, and cannot be mixed with A's.")
-    elif result.same_geometry:
+    elif result.same_geometry and are_equal:
         found.append("The points that are scored have the same values.")
+    elif result.same_geometry:
+        found.append("The geometry is the same, and B's vectors differ by little more than rounding.")
     elif differences:
         found.append(f"{differ}." if are_close else f"{differ}, and cannot be mixed with A's.")
     return found

@@ -1,12 +1,14 @@
 """How more than two models stand to each other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from pnka.measures.many import farthest
+from pnka.measures.many import Many, farthest
+from pnka.measures.pair import Pair
 
 LEVEL = 0.05
 
@@ -16,6 +18,11 @@ class Models:
     """`matrix` has the mean unbiased score of each pair, by the models' names, and NaN for one that is not scored."""
 
     matrix: pd.DataFrame
+    many: Many
+
+    def pairs(self) -> Iterator[Pair]:
+        firsts, seconds = np.triu(self.matrix.notna(), 1).nonzero()
+        return map(self.many.pair, firsts, seconds)
 
     @property
     def pair_count(self) -> int:

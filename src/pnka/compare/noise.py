@@ -1,6 +1,6 @@
 """Whether a point changed by more than it does between seeds. docs/comparing.md gives the reasoning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 
 RESCORINGS = 2
-UNRELATED = 0.2  # a mean unbiased score
+UNRELATED, APART = 0.05, 0.05  # an unbiased score near 0, and a distance from 1 that is more than rounding
+_COPY = "The baseline {} is {} over again. Give only other seeds of A."
 _FLOOR = 1e-5  # scores are only this accurate, so smaller distances from 1 are all alike
 
 
@@ -32,11 +33,8 @@ def beyond_noise(pair: Pair, seeds: Sequence[Matrix], score: str, false_alarm_ra
         ]
 
     def judged(pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        scores = np.array([MEASURES[score].scores(own) for own in pairs])
-        if pair.beyond is None:
-            return scores, *_judge([scores], false_alarm_rate)
-        hidden = np.array([MEASURES["unbiased"].scores(own.beyond or own) for own in pairs])
-        return scores, *_judge([scores, hidden], false_alarm_rate)
+        found = [np.array(list(map(aspect, pairs))) for aspect in aspects(pair, score)]
+        return found[0], *_judge(found, false_alarm_rate)
 
     scores, p_value, flagged = judged(pairs_among(pair.reference))
     # A point that moves is in every other point's kernel row, and drags their scores down too. So the points are
@@ -52,22 +50,40 @@ def beyond_noise(pair: Pair, seeds: Sequence[Matrix], score: str, false_alarm_ra
     )
 
 
+def unbiased_beyond(pair: Pair) -> np.ndarray:
+    """(N,) unbiased scores, without any dominant directions."""
+    return MEASURES["unbiased"].scores(pair.beyond or pair)
+
+
+def aspects(pair: Pair, score: str) -> list[Callable[[Pair], np.ndarray]]:
+    """The scores in which to look for change. Dominance hides some, and neighbors are few even between seeds."""
+    measure = MEASURES[score]
+    return [measure.scores, unbiased_beyond] if pair.beyond or measure.uses_neighbors else [measure.scores]
+
+
 def require_seeds(pair: Pair, seeds: Sequence[Matrix]) -> None:
-    """A baseline that is A or B itself, or has nothing to do with A, makes any change look like noise."""
-    if not compare_vectors(pair.a, pair.b).differences:
+    """A baseline that is A or B over again, or has its rows out of order, makes any change look like noise."""
+    if not seeds or compare_vectors(pair.a, pair.b).are_equal:
         return
-    for seed in seeds:
-        placed = Pair(pair.a, seed.standardized(pair.a.standardize))
-        for side in (pair.a, pair.b):
-            require(
-                compare_vectors(side, placed.b).differences,
-                f"The baseline {seed.name} has the same values as {side.name}. Give only other seeds of A.",
-            )
-        mean = np.nan_to_num(MEASURES["unbiased"].scores(placed), nan=1).mean()
+    placed = [seed.standardized(pair.a.standardize) for seed in seeds]
+    for seed in placed:
+        require(not compare_vectors(pair.a, seed).are_equal, _COPY.format(seed.name, pair.a.name))
+    to_a = [pd.Series(MEASURES["unbiased"].scores(Pair(pair.a, seed))) for seed in placed]
+    least = min(1 - scores.mean() for scores in to_a)
+    for seed, scores in zip(placed, to_a, strict=True):
+        distance, from_b = 1 - scores.mean(), 1 - pd.Series(MEASURES["unbiased"].scores(Pair(pair.b, seed))).mean()
+        is_b = compare_vectors(pair.b, seed).are_equal or (distance > APART and from_b < distance / 20)
+        require(not is_b, _COPY.format(seed.name, pair.b.name))
+        way_out = "It must be another seed of A, with its rows in the same order or joined by id."
         require(
-            mean >= UNRELATED,
-            f"The baseline {seed.name} is all but unrelated to {pair.a.name}, with an unbiased score of {mean:z.2f}. "
-            "It must be another seed of A, with its rows in the same order or joined by id.",
+            not scores.quantile(0.1) < max(UNRELATED, scores.median() / 4),
+            f"The baseline {seed.name} is all but unrelated to {pair.a.name} on a tenth of the points or more. "
+            f"{way_out}",
+        )
+        require(
+            not distance > max(APART, 2 * least),
+            f"The baseline {seed.name} scores {scores.mean():.2f} with {pair.a.name}, and another {1 - least:.2f}. "
+            f"{way_out}",
         )
 
 

@@ -73,7 +73,11 @@ class LayerComparisons(dict[str, Comparison]):
 
     def to_frame(self) -> pd.DataFrame:
         """Each comparison's `to_frame` in turn, with a `layer` column."""
-        return pd.concat([result.to_frame().assign(layer=name) for name, result in self.items()], ignore_index=True)
+        frames = (
+            result.to_frame().rename(columns={"layer": "layer (metadata)"}).assign(layer=name)
+            for name, result in self.items()
+        )
+        return pd.concat(frames, ignore_index=True)
 
     def gate(self, *, changed_below: float | None = None, fail_above: float | None = 0.0) -> Verdict:
         """The verdict of the layer in which most points changed. See `Comparison.gate`."""

@@ -1,5 +1,6 @@
 """Scored points, and the tables that follow from them. The terminal, the notebook, the page and the gate read this."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -10,6 +11,7 @@ import pandas as pd
 from pnka.compare.clusters import changed_clusters
 from pnka.compare.groups import interval, ranked_groups
 from pnka.compare.many import Models
+from pnka.compare.noise import aspects
 from pnka.compare.scoring import NEIGHBORS, Scoring
 from pnka.compare.vectors import Vectors, compare_vectors
 from pnka.errors import require
@@ -120,14 +122,13 @@ class Scored:
         (low,), (high,) = interval(found.overall.means)
         return float(np.maximum(low, -1)), float(np.minimum(high, 1))
 
+    def pairs(self) -> Iterator[Pair]:
+        """Every pair of models that was scored."""
+        return iter([self.pair]) if self.models is None else self.models.pairs()
+
     @property
     def _only_pair(self) -> Pair | None:
         return self.pair if self.models is None else None
-
-    @property
-    def beyond_dominant(self) -> np.ndarray | None:
-        """(N,) the unbiased scores of what lies beyond the dominant directions, if some directions dominate."""
-        return self.measures[BEYOND].to_numpy() if BEYOND in self.measures else None
 
     @cached_property
     def vectors(self) -> Vectors:
@@ -144,7 +145,7 @@ class Scored:
     def unchanged(self) -> bool:
         """Whether no point is missing, and the features have the same values but for rounding."""
         is_whole = self.models is None and not self.points.missing
-        return is_whole and self.same_geometry and not self.vectors.differences
+        return is_whole and self.same_geometry and self.vectors.are_equal
 
     @cached_property
     def lost(self) -> np.ndarray:
@@ -165,7 +166,7 @@ class Scored:
     @property
     def can_flag(self) -> bool:
         """Whether the baselines give enough scores for a p-value to reach the false-alarm rate."""
-        tests = 1 if self.beyond_dominant is None else 2
+        tests = len(aspects(self.pair, self.scoring.score))
         return tests / (1 + self.baseline_count * (len(self.ids) - self.undefined)) <= self.scoring.false_alarm_rate
 
     @property

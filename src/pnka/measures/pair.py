@@ -10,11 +10,14 @@ from torch import Tensor
 
 from pnka.errors import require
 from pnka.measures.alignment import require_kernel
+from pnka.measures.centering import Centered
 from pnka.measures.matrix import MIN_ROWS, Matrix, on_one_device, require_paired
 from pnka.measures.rows import Products, RowProducts
 from pnka.measures.side import Side
-from pnka.measures.spectrum import TRACKED, Spectrum
+from pnka.measures.spectrum import Spectrum
 from pnka.measures.table import product_table
+
+HUGE = 400  # a row's squared length over the median one
 
 
 class Dominant(NamedTuple):
@@ -108,8 +111,11 @@ class Pair:
     @cached_property
     def _split(self) -> "tuple[Dominant, Pair] | tuple[None, None]":
         """Smaller dominant directions may lie behind larger ones, so they are peeled off until none is left."""
+        if self.kernel == "linear" and (split := self._without_huge_rows()):
+            return split
         rest, removed, left = self, 0, np.ones(2)
-        while removed < TRACKED and (count := max(spectrum.dominant() for spectrum in rest._spectra())):
+        most = max(spectrum.few for spectrum in self._spectra())
+        while count := max(spectrum.dominant(most - removed) for spectrum in rest._spectra()):
             first, second = (side.beyond(count) for side in rest.sides)
             if first is None:  # A has nothing more that B could have lost
                 break
@@ -118,6 +124,22 @@ class Pair:
             if second is None:  # B has lost it all
                 break
         return (Dominant(removed, tuple((1 - left).tolist())), rest) if removed else (None, None)
+
+    def _without_huge_rows(self) -> "tuple[Dominant, Pair] | None":
+        """Each huge row is a dominant direction, however many there are. The rest is scored among the other rows."""
+        rows = np.arange(len(self)) if self.reference is None else self.reference
+        sides = self.products.first, self.products.second
+        own = np.array([side.own.cpu().numpy()[rows] for side in sides])
+        squares = np.array([side.squares.cpu().numpy()[rows] for side in sides])
+        is_huge = (own > HUGE * np.median(own, axis=1, keepdims=True)).any(axis=0)
+        others = rows[~is_huge]
+        if not is_huge.any() or len(others) <= MIN_ROWS:
+            return None
+        if any(Centered.of(matrix.select(others)).is_constant() for matrix in (self.a, self.b)):
+            return None
+        rest = Pair(self.a, self.b, kernel=self.kernel, bandwidth=self.bandwidth, k=self.k, reference=others)
+        first, second = squares[:, is_huge].sum(axis=1) / squares.sum(axis=1)
+        return Dominant(int(is_huge.sum()), (first, second)), rest
 
     def _spectra(self) -> list[Spectrum]:
         if self.kernel == "linear" and not all(side.lengths for side in self.sides):

@@ -36,9 +36,14 @@ class Spectrum(NamedTuple):
         shares = (values.square() / squares.sum()).clamp(max=1).tolist()
         return cls(directions, shares, min(len(matrix) - 1, matrix.width))
 
-    def dominant(self) -> int:
+    @property
+    def few(self) -> int:
+        """How many directions can dominate."""
+        return min(FEW, (self.rank + 2) // 4)
+
+    def dominant(self, at_most: int) -> int:
         """The fewest directions that, on average, each hide all the others. 0 if no few do."""
-        for count in range(1, min(FEW, (self.rank + 2) // 4) + 1):
+        for count in range(1, min(at_most, self.few) + 1):
             held = sum(self.shares[:count])
             if held / count >= HIDING * (1 - held) * max(1, MANY / (self.rank - count)):
                 return count

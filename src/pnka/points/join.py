@@ -45,10 +45,11 @@ class _Match:
 
     @property
     def is_permutation(self) -> bool:
-        """Whether both hold one run of whole numbers in different orders, as ranks and a shuffled index do too."""
+        """Whether both hold the row numbers, in different orders, as ranks and a shuffled index do too."""
         if not (self.key.kind is Cell.WHOLE and self.hits == len(self.key) == len(self.column)):
             return False
-        return np.ptp(self.key.numbers) + 1 == self.hits and self.rows != list(range(self.hits))
+        counts_rows = self.key.numbers.min() in (0, 1) and np.ptp(self.key.numbers) + 1 == self.hits
+        return counts_rows and self.rows != list(range(self.hits))
 
     @property
     def is_beyond_chance(self) -> bool:
@@ -115,10 +116,10 @@ def _in_order(table: MetadataTable, ids: Column, wanted: np.ndarray) -> Joined:
 
 def _require_no_other_ids(table: MetadataTable, ids: Column) -> None:
     """A table that names its rows, and names none of the points, is probably about other points."""
-    if ids.is_position and ids.is_index:
-        return
     own_id, example = table.own_id, repr(ids.text[0][:60])
-    if own_id and not own_id.is_position and not ids.is_position:
+    if ids.is_position and (ids.is_index or not own_id or own_id.name.lower() != "id"):
+        return
+    if own_id and not own_id.is_position:
         raise InputError(
             f"{table.name} has none of the points' ids, such as {example}: {own_id.title} starts with "
             f"{own_id.text[0][:60]!r}. Put the ids there, or remove that column to take the rows in order."
@@ -141,10 +142,14 @@ def _tell_of_other_reading(table: MetadataTable, taken: _Match | None, matches: 
                 "points' order already, remove that column. If the join is right, sort the table by it to confirm."
             )
         return
-    shuffled = [match.column for match in matches if match.is_permutation and match.key.is_position]
-    # A caller's own column of ranks is at hand in the same order as the features, and a file's may be anything.
-    if column := next((own for own in shuffled if table.own_id in (None, own) and (own.is_index or table.path)), None):
+    for match in matches:
+        column = match.column
+        # Beside features in memory that have no ids, a caller's own columns are at hand in the same order.
+        is_doubtful = column.is_index or table.path or not (match.key.is_implied or "rank" in column.name.lower())
+        if not (match.is_permutation and table.own_id in (None, column) and is_doubtful):
+            continue
         warn(
             f"{table.name} is taken in the points' order, although {column.title} holds their row numbers in another. "
             "To join by it, sort the table by it. If the order is right, leave it out to confirm."
         )
+        return

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pnka.errors import require, warn
-from pnka.formats.cells import is_number
+from pnka.formats.cells import encodable, is_number
 from pnka.formats.columns import Cell, Column
 from pnka.formats.files import guessed_encoding, is_text, read_table
 from pnka.formats.tables.roles import find_id
@@ -92,7 +92,7 @@ def _as_frame(source: Any) -> pd.DataFrame:
 
 
 def _of_frame(frame: pd.DataFrame) -> MetadataTable | None:
-    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    frame = frame.set_axis([encodable(str(name)) for name in frame.columns], axis=1)
     repeated = [name for name, count in Counter(frame.columns).items() if count > 1]
     require(not repeated, f"metadata has several columns of one name: {repeated}")
     if frame.columns.empty:

@@ -26,6 +26,7 @@ class Points:
         keys: The columns that name the source's rows, the ids first. Metadata is joined to these.
         rows: (N,) each point's row in the source. The tokens of one text share theirs.
         anonymous: The ids only count the rows, and give way to those of metadata.
+        reordered: The metadata came in another order than the source.
         missing: How many more points A has, which B lacks.
         facts: How the points and their features were come by, in the order to show it.
         cautions: The warnings that were given on the way.
@@ -37,6 +38,7 @@ class Points:
     keys: list[Column]
     rows: np.ndarray
     anonymous: bool = False
+    reordered: bool = False
     missing: int = 0
     pictures: Thumbnails | None = None
     facts: dict[str, str] = field(default_factory=dict)
@@ -101,7 +103,7 @@ class Points:
         if table is None:
             return self
         joined = join(table, self.keys, self.rows, id_column)
-        points, used = self, joined.key
+        points, used = replace(self, reordered=joined.rows != self.rows.tolist()), joined.key
         if self.anonymous and joined.ids is not None:
             points, used = Points.of([joined.ids]).select(self.rows), joined.ids
             points = replace(self, ids=points.ids, keys=points.keys, anonymous=False)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pnka.errors import require
+from pnka.errors import InputError, require
 from pnka.points.groups import category_names, group_names, require_columns
 from pnka.points.metadata import as_list
 from pnka.points.points import Points, require_distinct_ids
@@ -26,6 +26,11 @@ def selected(points: Points, choice: Any, name: str) -> np.ndarray:
         has_ids = isinstance(choice, pd.Series) and set(map(str, choice.index)) == set(source_ids)
         if has_ids and not points.keys[0].is_implied:
             values = choice.set_axis(list(map(str, choice.index))).loc[source_ids].tolist()
+        elif isinstance(choice, pd.Series) and points.reordered:
+            raise InputError(
+                f"{name} is a Series without the points' ids, and the metadata is in another order than the points. "
+                'If it comes from the metadata, pass "COLUMN=VALUE". If it is in the points\' order, pass .to_numpy().'
+            )
         require(
             len(values) in (len(source_ids), len(points)),
             f"{name} is a mask of {len(values):,} values, but there are {len(points):,} points",

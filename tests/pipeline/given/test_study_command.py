@@ -93,8 +93,7 @@ def test_a_study_of_an_image_folder(models, tmp_path, capsys):
     assert study("--metadata", "more.csv", "ablation.image_fraction=0.2") == 0
     printed = capsys.readouterr()
     assert "input of fc (20 features)" in printed.out
-    # Two directions tell these three colors apart, and hold nearly all that there is.
-    assert printed.err.count("warning") == printed.err.count("A dominant direction")
+    assert "warning" not in printed.err
 
     points, claims = pd.read_csv("out/points.csv"), pd.read_csv("out/claims.csv").set_index("claim")
     assert (points.id.tolist(), points.label.tolist()) == (NAMES, [CLASSES[label] for label in LABELS])

@@ -56,10 +56,12 @@ class Probe:
             if (old.shape[1], new.shape[1]) == (self.size, len(self.positions)):
                 self._follows_company(reader, refuse=True)
             return
-        rounding, distance = ROUNDING * _length(old), _length(new - old)
+        spread, distance = _length(first.features - first.features.mean(dim=0)), _length(new - old)
+        # Rounding grows with an offset that all examples share. Random numbers are not excused by it.
+        rounding = ROUNDING * (min(spread, _length(old)) if self.draws and self.size > 1 else _length(old))
         if not distance > rounding:
             return
-        share = float(distance / _length(first.features - first.features.mean(dim=0)))
+        share = float(distance / spread)
         copies_differ = len(after) > 1 and after[0].shape == after[1].shape and _length(after[0] - after[1]) > rounding
         # A module that tells copies apart without drawing more likely runs along the batch, as a misfed RNN does.
         may_draw = self.draws or isinstance(self.model, Function) or share < DECISIVE
