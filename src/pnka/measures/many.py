@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pnka.errors import require
-from pnka.measures.matrix import Matrix, on_one_device
+from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import Measure
+from pnka.measures.side import sides_of
 from pnka.measures.table import product_table, through_kernel_rows
 
 ROUNDING = 1e-5  # scores are only this accurate
@@ -27,16 +28,15 @@ class Many:
 
     Args:
         matrices: (N, ...) for each model, in the same order of points.
-        options: The keywords of `Pair`.
+        options: The keywords of `sides_of`.
     """
 
     def __init__(self, matrices: Sequence[Matrix], **options: Any) -> None:
         require(len(matrices) >= 2, f"There must be two or more models, not {len(matrices)}")
-        first, *others = on_one_device(*matrices)
-        self._sides = [Pair(first, matrix, **options).sides[1] for matrix in (first, *others)]
+        self._sides = sides_of(matrices, **options)
 
     def pair(self, first: int, second: int) -> Pair:
-        return Pair.of(self._sides[first], self._sides[second])
+        return Pair(self._sides[first], self._sides[second])
 
     def agreement(
         self, measures: Sequence[Measure], pairs: Sequence[tuple[int, int]] | None = None

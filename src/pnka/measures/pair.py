@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pnka.errors import require
-from pnka.measures.alignment import require_kernel
 from pnka.measures.centering import Centered
-from pnka.measures.matrix import MIN_ROWS, Matrix, on_one_device, require_paired
+from pnka.measures.matrix import MIN_ROWS, Matrix
 from pnka.measures.rows import Products, RowProducts
-from pnka.measures.side import Side
+from pnka.measures.side import Side, sides_of
 from pnka.measures.spectrum import Spectrum
 from pnka.measures.table import product_table
 
@@ -30,41 +29,14 @@ class Pair:
 
     Args:
         a, b: (N, ...) features of the same points in the same order. A `Matrix` says whether to standardize.
-        kernel, bandwidth: As for `pnka`.
-        k: How many neighbors the neighbor measures look at.
-        reference: The rows that all points are placed among, in ascending order. By default, all of them.
+            Pairs that are made from the same `Side` share its work, and take their options from it.
+        options: The keywords of `sides_of`.
     """
 
-    def __init__(
-        self,
-        a: Any,
-        b: Any,
-        *,
-        kernel: str = "linear",
-        bandwidth: float = 1.0,
-        k: int = 10,
-        reference: np.ndarray | None = None,
-    ) -> None:
-        require_kernel(kernel, bandwidth)
-        self.a, self.b = on_one_device(Matrix.of(a, "A"), Matrix.of(b, "B"))
-        require_paired(self.a, self.b)
-        self.kernel, self.bandwidth, self.k = kernel, bandwidth, k
-        self.reference = _checked_reference(reference, len(self.a))
-        self.sides = tuple(Side(matrix, kernel, bandwidth, k, self.reference) for matrix in (self.a, self.b))
-
-    @classmethod
-    def of(cls, first: Side, second: Side) -> "Pair":
-        """Pairs that are made from the same side share its work."""
-        pair = cls(
-            first.matrix,
-            second.matrix,
-            kernel=first.kernel,
-            bandwidth=first.bandwidth,
-            k=first.k,
-            reference=first.reference,
-        )
-        pair.sides = first, second
-        return pair
+    def __init__(self, a: Any, b: Any, **options: Any) -> None:
+        first, second = (a, b) if isinstance(a, Side) else sides_of([Matrix.of(a, "A"), Matrix.of(b, "B")], **options)
+        self.sides, self.a, self.b = (first, second), first.matrix, second.matrix
+        self.kernel, self.bandwidth, self.k, self.reference = first.kernel, first.bandwidth, first.k, first.reference
 
     def __len__(self) -> int:
         return len(self.a)
@@ -120,7 +92,7 @@ class Pair:
             if first is None:  # A has nothing more that B could have lost
                 break
             left *= [max(0, 1 - sum(spectrum.shares[:count])) for spectrum in rest._spectra()]
-            rest, removed = Pair.of(first, second or rest.sides[1]), removed + count
+            rest, removed = Pair(first, second or rest.sides[1]), removed + count
             if second is None:  # B has lost it all
                 break
         return (Dominant(removed, tuple((1 - left).tolist())), rest) if removed else (None, None)
@@ -166,26 +138,11 @@ def pairs_of(ys: Sequence[Matrix], zs: Sequence[Matrix], **options: Any) -> list
 
     Args:
         ys, zs: Features of the same points in the same order.
-        options: The keywords of `Pair`.
+        options: The keywords of `sides_of`.
     """
-    matrices = on_one_device(*ys, *zs)
-    pairs = [[Pair(y, z, **options) for z in matrices[len(ys) :]] for y in matrices[: len(ys)]]
-    firsts, seconds = [row[0].sides[0] for row in pairs], [pair.sides[1] for pair in pairs[0]]
-    table = product_table(firsts, seconds)
-    for first, row, cells in zip(firsts, pairs, table, strict=True):
-        for second, pair, products in zip(seconds, row, cells, strict=True):
-            pair.sides, pair.forms = (first, second), products
+    sides = sides_of([*ys, *zs], **options)
+    firsts, seconds = sides[: len(ys)], sides[len(ys) :]
+    pairs = [[Pair(first, second) for second in seconds] for first in firsts]
+    for pair, products in zip(chain(*pairs), chain(*product_table(firsts, seconds)), strict=True):
+        pair.forms = products
     return pairs
-
-
-def _checked_reference(reference: np.ndarray | None, count: int) -> np.ndarray | None:
-    if reference is None:
-        return None
-    rows = np.asarray(reference)
-    require(rows.size >= MIN_ROWS, f"The reference has {rows.size} points, and at least {MIN_ROWS} are needed")
-    ascending = rows.ndim == 1 and rows.dtype.kind in "iu" and (rows[1:] > rows[:-1]).all()
-    require(
-        ascending and rows[0] >= 0 and rows[-1] < count,
-        f"reference must be distinct rows from 0 to {count - 1}, in ascending order",
-    )
-    return None if len(rows) == count else rows.astype(np.int64)

@@ -1,5 +1,6 @@
 """One model's features, and the work on them that does not depend on the other model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -9,10 +10,11 @@ import torch
 from torch import Tensor
 
 from pnka.errors import require
+from pnka.measures.alignment import require_kernel
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.kernel_rows import KernelRows
 from pnka.measures.linear import linear_products, linear_rows
-from pnka.measures.matrix import Matrix
+from pnka.measures.matrix import MIN_ROWS, Matrix, on_one_device, require_paired
 from pnka.measures.memory import require_memory
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import RbfKernel
@@ -80,3 +82,36 @@ class Side:
         with full_precision(self.matrix.device):
             rows = torch.from_numpy(nearest(self.directions, np.arange(count), self.k, among=self.reference)[0])
         return rows.masked_fill_(self.directions.directionless().cpu().unsqueeze(1), -1)
+
+
+def sides_of(
+    matrices: Sequence[Matrix],
+    *,
+    kernel: str = "linear",
+    bandwidth: float = 1.0,
+    k: int = 10,
+    reference: np.ndarray | None = None,
+) -> list[Side]:
+    """Several models' features of the same points in the same order, checked and on one device.
+
+    Args:
+        kernel, bandwidth: As for `pnka`.
+        k: How many neighbors the neighbor measures look at.
+        reference: The rows that all points are placed among, in ascending order. By default, all of them.
+    """
+    require_kernel(kernel, bandwidth)
+    first, *others = on_one_device(*matrices)
+    for other in others:
+        require_paired(first, other)
+    rows = None if reference is None else _checked_reference(np.asarray(reference), len(first))
+    return [Side(matrix, kernel, bandwidth, k, rows) for matrix in (first, *others)]
+
+
+def _checked_reference(rows: np.ndarray, count: int) -> np.ndarray | None:
+    require(rows.size >= MIN_ROWS, f"The reference has {rows.size} points, and at least {MIN_ROWS} are needed")
+    ascending = rows.ndim == 1 and rows.dtype.kind in "iu" and (rows[1:] > rows[:-1]).all()
+    require(
+        ascending and rows[0] >= 0 and rows[-1] < count,
+        f"reference must be distinct rows from 0 to {count - 1}, in ascending order",
+    )
+    return None if len(rows) == count else rows.astype(np.int64)
