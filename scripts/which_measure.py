@@ -13,7 +13,8 @@ import pandas as pd
 import torch
 from threadpoolctl import threadpool_limits
 
-from pnka.measures import nearest_neighbors
+from pnka.measures.directions import Directions, nearest
+from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 from pnka.studies.statistics import auroc_of_low
@@ -46,7 +47,8 @@ def steadiness(A: np.ndarray, B: np.ndarray, generator: np.random.Generator) -> 
 
 def answers(A: np.ndarray, B: np.ndarray, predictions: list[np.ndarray]) -> dict[str, pd.Series]:
     generator, rows, table = np.random.default_rng(0), np.arange(len(A)), scores(A, B)
-    near_a, near_b = (nearest_neighbors(features, rows, FAR_NEIGHBOR, centered=False) for features in (A, B))
+    spaces = (Directions(Matrix.of(features, "features"), centered=False) for features in (A, B))
+    near_a, near_b = (nearest(space, rows, FAR_NEIGHBOR)[0] for space in spaces)
     found = {
         "Mean": table.mean(),
         "Mean with B's rows shuffled": scores(A, generator.permutation(B)).mean(),

@@ -5,7 +5,8 @@ from definitions import plain_neighbors, plain_overlap, related_pair
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pnka import PnkaWarning, neighbor_overlap
-from pnka.measures import nearest_neighbors
+from pnka.measures.directions import Directions, nearest
+from pnka.measures.matrix import Matrix
 
 
 @pytest.mark.parametrize("metric", ["cosine", "l2"])
@@ -49,6 +50,10 @@ def test_a_k_that_is_most_of_the_set_warns():
 def test_impossible_k_is_refused(k):
     with pytest.raises(ValueError, match="from 1 to 49"):
         neighbor_overlap(*related_pair(50), k=k)
+
+
+def nearest_neighbors(Y, rows, k, centered=True):
+    return nearest(Directions(Matrix.of(Y, "Y"), centered), rows, k)[0]
 
 
 def test_nearest_neighbors_stream(small_blocks):

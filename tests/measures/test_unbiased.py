@@ -53,7 +53,7 @@ def test_cka_is_the_debiased_cka(shape):
     K, L = linear_kernel(Y), linear_kernel(Z)
     expected = pytest.approx(hsic(K, L) / np.sqrt(hsic(K, K) * hsic(L, L)), abs=1e-5)
     assert cka(Y, Z, unbiased=True) == expected
-    assert Pair(Y, Z).unbiased_cka == expected
+    assert Pair(Y, Z).forms["unbiased"].alignment().item() == expected
 
 
 @pytest.mark.parametrize("shape", [SHAPES[0], SHAPES[2]])
@@ -103,7 +103,7 @@ def test_three_points_are_refused_but_only_give_nan_in_a_pair():
         pnka(Y, Z, unbiased=True)
     pair = Pair(Y, Z)
     assert pair.forms["unbiased"].cosines().isnan().all()
-    assert np.isnan(pair.unbiased_cka)
+    assert np.isnan(pair.forms["unbiased"].alignment().item())
     assert_allclose(pair.products.cosines(), plain_pnka(Y, Z), atol=1e-5)
     scores = Pair(*related_pair(5), reference=np.arange(3)).forms["unbiased"].cosines()
     assert scores.isnan().tolist() == [True, True, True, False, False]

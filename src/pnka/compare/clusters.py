@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pnka.measures import nearest_neighbors
 from pnka.measures.centering import Centered
+from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.points.groups import MIN_MEMBERS
@@ -51,7 +51,7 @@ def _clusters(changed: np.ndarray, steady: np.ndarray, space: Matrix) -> list[li
         return []
     places = np.flatnonzero(np.isin(pool, changed))
     near = np.zeros((len(places), len(pool)), dtype=bool)
-    np.put_along_axis(near, nearest_neighbors(space.select(pool), places, NEIGHBORS), True, axis=1)
+    np.put_along_axis(near, nearest(Directions(space.select(pool)), places, NEIGHBORS)[0], True, axis=1)
     near = near[:, places]
     links = near & (near.sum(axis=1, keepdims=True) >= CHANGED_NEIGHBORS)
     count, labels = connected_components(links & links.T, directed=False)

@@ -19,7 +19,6 @@ from pnka.measures.directions import nearest
 from pnka.measures.intervals import estimate
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
-from pnka.measures.precision import full_precision
 from pnka.measures.registry import MEASURES
 from pnka.points.groups import group_table
 from pnka.points.points import Points
@@ -273,8 +272,7 @@ class Scored:
         rows = np.array([self.ids.index(str(id))])
         for side in self.pair.sides:
             require(side.directions.read(rows).any(), f"{id!r} is all zeros in {side.matrix.name}: it has no cosine")
-        with full_precision(self.pair.a.device):
-            (a,), (b,) = (nearest(side.directions, rows, k, among=among)[0] for side in self.pair.sides)
+        (a,), (b,) = (nearest(side.directions, rows, k, among=among)[0] for side in self.pair.sides)
         table = {"a": [self.ids[row] for row in a], "b": [self.ids[row] for row in b]}
         table |= {"a_in_b": np.isin(a, b).tolist(), "b_in_a": np.isin(b, a).tolist()}
         if "text" in self.annotations:

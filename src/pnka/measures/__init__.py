@@ -2,7 +2,7 @@
 
 from pnka.measures.ablation import neuron_ablation
 from pnka.measures.alignment import chance_level, cka, kernel_row_length, pnka
-from pnka.measures.neighbors import nearest_neighbors, neighbor_overlap
+from pnka.measures.neighbors import neighbor_overlap
 from pnka.measures.procrustes import aligned_cosine
 
 __all__ = [
@@ -10,7 +10,6 @@ __all__ = [
     "chance_level",
     "cka",
     "kernel_row_length",
-    "nearest_neighbors",
     "neighbor_overlap",
     "neuron_ablation",
     "pnka",

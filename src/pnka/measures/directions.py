@@ -14,6 +14,7 @@ from pnka.measures import selection
 from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import block_length, spans
+from pnka.measures.precision import full_precision
 from pnka.measures.products import matmul
 
 BLOCK_VALUES = 1 << 25  # the most features read at once
@@ -86,6 +87,7 @@ def squared_distances(queries: Tensor, candidates: Tensor) -> Tensor:
     return matmul(torch.cat([-2 * queries[:, :-2], queries[:, -2:].flip(1)], dim=1), candidates.T)
 
 
+@torch.no_grad()
 def nearest(
     directions: Directions,
     rows: np.ndarray,
@@ -103,7 +105,8 @@ def nearest(
     """
     among = np.arange(len(directions)) if among is None else among
     batches = list(spans(len(rows), directions.rows_at_once(QUERIES)))
-    keys = torch.cat([_nearest_keys(directions, rows[batch], k, among) for batch in progress(batches)]).cpu()
+    with full_precision(directions.space.device):
+        keys = torch.cat([_nearest_keys(directions, rows[batch], k, among) for batch in progress(batches)]).cpu()
     return among[selection.columns_of(keys).numpy()], (1 - (keys >> 32).int().view(torch.float32) / 2).numpy()
 
 
@@ -117,8 +120,8 @@ def _nearest_keys(directions: Directions, rows: np.ndarray, k: int, among: np.nd
         (inside,) = np.isin(rows, candidates).nonzero()
         distances[inside, candidates.searchsorted(rows[inside])] = torch.inf
         parts = distances.split(block_length(64 * min(RUN * k, CANDIDATES), distances.device))
-        found = torch.cat([_smallest(_shortlist(part, k), k) for part in parts])
-        best = _smallest(torch.cat([best, found + span.start], dim=1), k)
+        found = torch.cat([selection.smallest(_shortlist(part, k), k) for part in parts])
+        best = selection.smallest(torch.cat([best, found + span.start], dim=1), k)
     return best
 
 
@@ -127,14 +130,12 @@ def _shortlist(distances: Tensor, k: int) -> Tensor:
     if RUN * k >= distances.shape[1]:
         return _keys(distances, torch.arange(distances.shape[1], device=distances.device))
     minima = distances.unflatten(1, (-1, RUN)).amin(dim=2)
-    runs = selection.columns_of(_smallest(_keys(minima, torch.arange(minima.shape[1], device=minima.device)), k))
+    runs = selection.columns_of(
+        selection.smallest(_keys(minima, torch.arange(minima.shape[1], device=minima.device)), k)
+    )
     columns = (RUN * runs.unsqueeze(2) + torch.arange(RUN, device=runs.device)).flatten(1)
     return _keys(distances.gather(1, columns), columns)
 
 
 def _keys(distances: Tensor, columns: Tensor) -> Tensor:
     return selection.keys(selection.as_integers(distances), columns)
-
-
-def _smallest(keys: Tensor, k: int) -> Tensor:
-    return selection.smallest(keys, min(k, keys.shape[1]))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pnka.errors import require, require_choice, warn
 from pnka.measures import selection
-from pnka.measures.directions import Directions, Positions, nearest, squared_distances
+from pnka.measures.directions import Directions, Positions, squared_distances
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
@@ -70,25 +70,6 @@ def many_neighbors_caution(k: int, count: int) -> str:
         f"k = {k:,} neighbors are most of the {count:,} points, so even shuffled rows share {k / (count - 1):.2f} "
         f"of them. Use a smaller k, such as {max(1, count // 20):,}."
     )
-
-
-@torch.no_grad()
-def nearest_neighbors(Y: Any, rows: np.ndarray, k: int, *, centered: bool = True) -> np.ndarray:
-    """Some points' nearest neighbors by cosine. Y streams through in blocks.
-
-    Args:
-        Y: (N, ...) features, one row a point.
-        rows: The rows of the points to look up.
-        k: How many neighbors.
-        centered: Subtract the mean first, as PNKA does. Otherwise the neighbors are those of `neighbor_overlap`.
-
-    Returns:
-        (len(rows), k) row numbers, nearest first.
-    """
-    y = Matrix.of(Y, "Y")
-    _sizes(k, len(y))
-    with full_precision(y.device):
-        return nearest(Directions(y, centered), np.asarray(rows), k)[0]
 
 
 def _sizes(k: Any, count: int) -> list[int]:

@@ -55,11 +55,6 @@ class Pair:
         return self.products.alignment().item()
 
     @property
-    def unbiased_cka(self) -> float:
-        """NaN for too few points."""
-        return self.forms["unbiased"].alignment().item()
-
-    @property
     def chance(self) -> float:
         """The mean PNKA once B's rows are shuffled."""
         return self.products.chance(self.reference)

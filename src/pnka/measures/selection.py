@@ -63,7 +63,8 @@ def columns_of(keys: Tensor) -> Tensor:
 
 
 def smallest(keys: Tensor, k: int) -> Tensor:
-    """The k smallest in each row, in order."""
+    """The k smallest in each row, in order, or all if there are fewer."""
+    k = min(k, keys.shape[1])
     if keys.device.type != "cpu":
         return keys.topk(k, dim=1, largest=False).values
     return torch.from_numpy(np.sort(np.partition(keys.numpy(), k - 1, axis=1)[:, :k], axis=1))

@@ -79,8 +79,7 @@ class Side:
         )
         work = f"Listing {self.k:,} neighbors for each of {count:,} points"
         require_memory(64 * count * self.k, torch.device("cpu"), work, "Use fewer neighbors or points.")
-        with full_precision(self.matrix.device):
-            rows = torch.from_numpy(nearest(self.directions, np.arange(count), self.k, among=self.reference)[0])
+        rows = torch.from_numpy(nearest(self.directions, np.arange(count), self.k, among=self.reference)[0])
         return rows.masked_fill_(self.directions.directionless().cpu().unsqueeze(1), -1)
 
 
