@@ -91,7 +91,6 @@ class Centered:
     def is_centroid(self, squared_lengths: Tensor, mean_squared_length: Tensor) -> Tensor:
         """Which centered rows of these lengths are 0 but for rounding."""
         offset = (self.mean * self.scale * (self.spread > 0)).norm()
-        noise = (
-            torch.finfo(self.matrix.dtype).eps * mean_squared_length.sqrt() + torch.finfo(torch.float64).eps * offset
-        )
+        stored, summed = torch.finfo(self.matrix.dtype).eps, torch.finfo(torch.float64).eps
+        noise = stored * mean_squared_length.sqrt() + summed * offset
         return squared_lengths.sqrt() <= 4 * noise

@@ -25,13 +25,11 @@ def table_of(
             lengths[source, form].fill(rows, blocks[source][form][1])
         for form in forms:
             cross[form][:, :, rows] = _dots(*([blocks[source][form][0] for source in side] for side in (ys, zs)))
-    return [
-        [
-            {form: RowProducts(cross[form][i, j], lengths[y, form], lengths[z, form]) for form in forms}
-            for j, z in enumerate(zs)
-        ]
-        for i, y in enumerate(ys)
-    ]
+
+    def products(i: int, j: int) -> Products:
+        return {form: RowProducts(cross[form][i, j], lengths[ys[i], form], lengths[zs[j], form]) for form in forms}
+
+    return [[products(i, j) for j in range(len(zs))] for i in range(len(ys))]
 
 
 def _dots(firsts: list[Tensor], seconds: list[Tensor]) -> Tensor:

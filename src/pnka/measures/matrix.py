@@ -78,11 +78,8 @@ class Matrix:
         if isinstance(block, np.ndarray):
             # torch takes neither read-only memory, negative strides nor foreign byte orders.
             native = np.float32 if self.dtype == torch.float32 else np.float64
-            shareable = (
-                block.flags.writeable
-                and block.flags.aligned
-                and all(s >= 0 and s % block.itemsize == 0 for s in block.strides)
-            )
+            has_plain_strides = all(stride >= 0 and stride % block.itemsize == 0 for stride in block.strides)
+            shareable = block.flags.writeable and block.flags.aligned and has_plain_strides
             block = torch.from_numpy(np.array(block, dtype=native, copy=None if shareable else True))
         return block.to(self.device, self.dtype)
 

@@ -75,7 +75,6 @@ def many_neighbors_caution(k: int, count: int) -> str:
 def _sizes(k: Any, count: int) -> list[int]:
     sizes = list(k) if np.ndim(k) else [k]
     valid = sizes and all(isinstance(size, Integral) and 1 <= int(size) < count for size in sizes)
-    require(
-        valid, f"k must be a whole number from 1 to {count - 1} (there are {count} points), or a list of them, not {k}"
-    )
+    limits = f"from 1 to {count - 1} (there are {count} points)"
+    require(valid, f"k must be a whole number {limits}, or a list of them, not {k}")
     return [int(size) for size in sizes]

@@ -4,7 +4,6 @@ import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,25 +86,22 @@ def register_measure(
         independent: Whether a point's score depends on its own two vectors alone, which allows narrower intervals.
         position: Measures are listed by this, and then by name.
     """
-    if function is None:
-        return partial(
-            register_measure,
-            title=title,
-            undefined=undefined,
-            uses_neighbors=uses_neighbors,
-            independent=independent,
-            position=position,
-        )
-    name = getattr(function, "__name__", "")
-    require(callable(function) and name.isidentifier(), f"A measure must be a function with a name, not {function!r}")
-    require(_arity(function) in (1, 2), f"The measure {name} must take two tensors, or one Pair")
-    if not _is_built_in(function) and name in MEASURES:
-        require(not _is_built_in(MEASURES[name].function), f"{name} is a built-in measure. Choose another name.")
-        MEASURES.remove(name)
-    title = title or name.replace("_", " ").capitalize()
-    description = (inspect.getdoc(function) or title).splitlines()[0]
-    MEASURES.add(name, Measure(name, title, description, undefined, uses_neighbors, independent, function), position)
-    return function
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        name = getattr(function, "__name__", "")
+        is_named = callable(function) and name.isidentifier()
+        require(is_named, f"A measure must be a function with a name, not {function!r}")
+        require(_arity(function) in (1, 2), f"The measure {name} must take two tensors, or one Pair")
+        if not _is_built_in(function) and name in MEASURES:
+            require(not _is_built_in(MEASURES[name].function), f"{name} is a built-in measure. Choose another name.")
+            MEASURES.remove(name)
+        shown = title or name.replace("_", " ").capitalize()
+        description = (inspect.getdoc(function) or shown).splitlines()[0]
+        measure = Measure(name, shown, description, undefined, uses_neighbors, independent, function)
+        MEASURES.add(name, measure, position)
+        return function
+
+    return register if function is None else register(function)
 
 
 def _is_built_in(function: Callable[..., Any]) -> bool:
