@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from pnka.compare.layers import compare_layers
     from pnka.compare.models import compare_models
     from pnka.formats.format import register_format
-    from pnka.measures import aligned_cosine, chance_level, cka, neighbor_overlap, neuron_ablation, pnka
+    from pnka.measures.ablation import neuron_ablation
+    from pnka.measures.alignment import chance_level, cka, pnka
+    from pnka.measures.neighbors import neighbor_overlap
+    from pnka.measures.procrustes import aligned_cosine
     from pnka.measures.registry import register_measure
     from pnka.models.capture.layers import Layer
     from pnka.pipeline.given.modules import study_models
@@ -39,16 +42,16 @@ __all__ = [
 # Loaded on first use: the command's help then needs no torch, and the measures no pandas.
 _ON_DEMAND = {
     "Layer": "pnka.models.capture.layers",
-    "aligned_cosine": "pnka.measures",
-    "chance_level": "pnka.measures",
-    "cka": "pnka.measures",
+    "aligned_cosine": "pnka.measures.procrustes",
+    "chance_level": "pnka.measures.alignment",
+    "cka": "pnka.measures.alignment",
     "compare_features": "pnka.compare.features",
     "compare_layers": "pnka.compare.layers",
     "compare_many": "pnka.compare.features",
     "compare_models": "pnka.compare.models",
-    "neighbor_overlap": "pnka.measures",
-    "neuron_ablation": "pnka.measures",
-    "pnka": "pnka.measures",
+    "neighbor_overlap": "pnka.measures.neighbors",
+    "neuron_ablation": "pnka.measures.ablation",
+    "pnka": "pnka.measures.alignment",
     "register_format": "pnka.formats.format",
     "register_measure": "pnka.measures.registry",
     "study_models": "pnka.pipeline.given.modules",

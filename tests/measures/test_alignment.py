@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pnka import PnkaWarning, chance_level, cka, neighbor_overlap, pnka
-from pnka.measures import kernel_row_length, memory
+from pnka.measures import memory
+from pnka.measures.alignment import kernel_row_length
 
 # Shapes that take the Gram route (with one and several panels) and the kernel-row route (whole and in blocks).
 SHAPES = [(200, 64, 48), (1300, 300, 140), (40, 300, 500), (600, 900, 700), (3, 1, 2)]

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from pnka.engine.job import Job
 from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
-from pnka.measures import neighbor_overlap
+from pnka.measures.neighbors import neighbor_overlap
 from pnka.report.exhibits import Figure, Panel
 from pnka.report.plots import across_runs, bin_edges, matching, say, tick_scores
 from pnka.report.results import Result

@@ -15,7 +15,8 @@ from pnka.datasets.stored import load_labels
 from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
-from pnka.measures import kernel_row_length, neighbor_overlap
+from pnka.measures.alignment import kernel_row_length
+from pnka.measures.neighbors import neighbor_overlap
 from pnka.measures.registry import Measure
 from pnka.report.exhibits import Table
 from pnka.report.plots import Series

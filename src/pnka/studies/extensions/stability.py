@@ -8,7 +8,7 @@ import numpy as np
 from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
-from pnka.measures import pnka
+from pnka.measures.alignment import pnka
 from pnka.report.plots import Series
 from pnka.studies.extensions.summaries import averaged, extension, reported
 from pnka.studies.runs import Run, load_runs, share_of, to_numpy

@@ -9,7 +9,7 @@ import torch
 from scipy.stats import ortho_group
 from torch import Tensor
 
-from pnka.measures import neuron_ablation
+from pnka.measures.ablation import neuron_ablation
 from pnka.studies.neurons import probes
 from pnka.studies.neurons.probes import LOGISTIC, OWN_HEAD, PENALIZED, SGD, Head, Labeled
 from pnka.studies.runs import share_of, to_numpy

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pnka.measures import pnka
+from pnka.measures.alignment import pnka
 from pnka.models.inference import ModelOutputs
 from pnka.studies.runs import Run, share_of, to_numpy
 from pnka.studies.score import Score
