@@ -36,7 +36,7 @@ def test_neighbor_measures_equal_their_definitions(reference, k, offset, standar
 def test_neighbor_measures_share_one_search(monkeypatch):
     pair = Pair(*related_pair(30))
     MEASURES["jaccard"].scores(pair)
-    monkeypatch.delattr(directions, "squared_distances")
+    monkeypatch.delattr(directions, "placed_distances")
     assert all(np.isfinite(MEASURES[name].scores(pair)).all() for name in NEIGHBOR_MEASURES)
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from string import ascii_uppercase
 
 import numpy as np
-import torch
 
 from pnka.compare.comparison import compare
 from pnka.compare.result import Comparison
@@ -19,7 +18,7 @@ from pnka.formats.limits import USE_NPY
 from pnka.formats.reading import NO_ID, Reading
 from pnka.formats.tables.roles import matching
 from pnka.measures.matrix import Matrix
-from pnka.measures.memory import require_memory
+from pnka.measures.memory import CPU, require_memory
 from pnka.points.pairing import Evidence, pair_rows
 from pnka.points.points import Points
 from pnka.points.thumbnails import from_folder
@@ -91,4 +90,4 @@ def _require_names(names: list[list[str]], reading: Reading) -> None:
 def _require_room(paths: list[Path]) -> None:
     needed = [format_of(path).memory * path.stat().st_size for path in paths]
     loaded = ", ".join(str(path) for path, size in zip(paths, needed, strict=True) if size)
-    require_memory(sum(needed), torch.device("cpu"), f"Reading {loaded}", USE_NPY)
+    require_memory(sum(needed), CPU, f"Reading {loaded}", USE_NPY)

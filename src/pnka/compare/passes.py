@@ -15,7 +15,7 @@ from pnka.compare.scoring import Scoring
 from pnka.compare.tokens import require_same_tokens, token_points
 from pnka.errors import noted_warnings, require, warn
 from pnka.measures.matrix import Matrix
-from pnka.measures.memory import require_memory
+from pnka.measures.memory import CPU, require_memory
 from pnka.measures.rbf import require_affordable
 from pnka.models.capture.layers import first_tensor
 from pnka.models.capture.modes import evaluating
@@ -156,7 +156,7 @@ def _require_room(loader: Iterable[Any], first: Sequence[Recorded], scoring: Sco
     batches = _batch_count(loader) or 1
     needed = 2 * batches * sum(rows.features.nbytes for answer in first for rows in answer.rows)
     way_out = "Pool the features, use fewer examples, or save them as .npy files for `pnka compare`, which streams."
-    require_memory(needed, torch.device("cpu"), "Keeping these features", way_out)
+    require_memory(needed, CPU, "Keeping these features", way_out)
     if scoring.kernel == "rbf":
         at_least = (batches - 1) * len(first[0].rows[0].features) + 1
         require_affordable(at_least, at_least)

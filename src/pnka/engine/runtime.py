@@ -11,6 +11,7 @@ import torch
 
 from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.errors import InputError, require
+from pnka.measures.memory import CPU
 
 
 class OutOfTime(Exception):
@@ -21,7 +22,7 @@ class OutOfTime(Exception):
 class Runtime:
     """How work is run. Nothing here enters an artifact's key."""
 
-    device: torch.device = torch.device("cpu")  # noqa: RUF009 (a device is immutable)
+    device: torch.device = CPU
     compile: bool = False
     progress: bool = False
     deadline: float = math.inf  # as time.time()

@@ -82,8 +82,8 @@ class Directions(Positions):
         return ~block.any(dim=1)
 
 
-def squared_distances(queries: Tensor, candidates: Tensor) -> Tensor:
-    """Between `placed` rows, in one product."""
+def placed_distances(queries: Tensor, candidates: Tensor) -> Tensor:
+    """Squared distances between `placed` rows, in one product."""
     return matmul(torch.cat([-2 * queries[:, :-2], queries[:, -2:].flip(1)], dim=1), candidates.T)
 
 
@@ -115,7 +115,7 @@ def _nearest_keys(directions: Directions, rows: np.ndarray, k: int, among: np.nd
     best = queries.new_empty(len(rows), 0, dtype=torch.int64)
     for span in spans(len(among), directions.rows_at_once(CANDIDATES)):
         candidates = among[span]
-        distances = squared_distances(queries, F.pad(directions.placed(candidates), (0, 0, 0, -len(candidates) % RUN)))
+        distances = placed_distances(queries, F.pad(directions.placed(candidates), (0, 0, 0, -len(candidates) % RUN)))
         distances[:, len(candidates) :] = torch.inf
         (inside,) = np.isin(rows, candidates).nonzero()
         distances[inside, candidates.searchsorted(rows[inside])] = torch.inf

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pnka.errors import InputError, require
-from pnka.measures.memory import block_length, spans
+from pnka.measures.memory import CPU, block_length, spans
 
 ALL = slice(None)
 MIN_ROWS = 3  # two centered points are mirror images, and always score 1
@@ -36,7 +36,7 @@ class Matrix:
             values = values.cpu() if values.device.type == "mps" else values  # which has no float64
             matrix = cls(name, values.dequantize() if values.is_quantized else values, values.device)
         else:
-            matrix = cls(name, _numeric_array(values, name), torch.device("cpu"))
+            matrix = cls(name, _numeric_array(values, name), CPU)
         require(matrix.source.ndim > 0, f"{name} is a single number, but must have one row for each point")
         require(matrix.width > 0, f"{name} has no features: its shape is {tuple(matrix.source.shape)}")
         return matrix

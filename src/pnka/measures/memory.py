@@ -8,6 +8,7 @@ import torch
 
 from pnka.errors import InputError
 
+CPU = torch.device("cpu")
 # On a CPU, speed comes from staying near the cache, not from filling the memory.
 CPU_BLOCK_BYTES = 16 << 20
 GPU_BLOCK_BYTES = 1 << 30

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pnka.errors import require, require_choice, warn
 from pnka.measures import selection
-from pnka.measures.directions import Directions, Positions, squared_distances
+from pnka.measures.directions import Directions, Positions, placed_distances
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
 from pnka.measures.precision import full_precision
@@ -55,7 +55,7 @@ def _shares(y: Matrix, z: Matrix, sizes: list[int], metric: str) -> Tensor:
     # Only counts are wanted, which for a large k are several times as quick to find as the lists of `nearest`.
     with full_precision(y.device):
         for rows in spans(count, block_length(3 * count, y.device, at_least=64)):
-            first, second = (squared_distances(points[rows], points) for points in placed)
+            first, second = (placed_distances(points[rows], points) for points in placed)
             for distances in (first, second):
                 distances.diagonal(rows.start).fill_(torch.inf)
             shared[:, rows].copy_(selection.shared_counts(first, second, sizes))

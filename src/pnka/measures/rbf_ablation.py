@@ -41,7 +41,7 @@ def rbf_ablation(points: Tensor, bandwidth: float) -> tuple[Tensor, Tensor]:
     return scores, dominant
 
 
-class Pairs:
+class Strips:
     """A symmetric matrix as strips of rows from the diagonal on. Only what is above the diagonal counts."""
 
     def __init__(self, count: int, device: torch.device) -> None:
@@ -55,7 +55,7 @@ class Pairs:
 class _Ablation:
     def __init__(self, points: Tensor, bandwidth: float) -> None:
         self._bandwidth = bandwidth
-        self._distances, self._kernel, self._ablated = (Pairs(len(points), points.device) for _ in range(3))
+        self._distances, self._kernel, self._ablated = (Strips(len(points), points.device) for _ in range(3))
         squares = points.square().sum(dim=1)
         self._least_sigma = float(MIN_SQUARED_SIGMA * squares.max()) ** 0.5
         for rows, strip in zip(self._distances.rows, self._distances.strips, strict=True):
@@ -75,7 +75,7 @@ class _Ablation:
         lengths = self._row_dots(self._ablated, self._ablated, diagonal.square()).sqrt()
         return (cross / self._lengths / lengths).clamp(-1, 1)
 
-    def _distances_without(self, removed: Tensor, index: int, target: Pairs) -> Tensor:
+    def _distances_without(self, removed: Tensor, index: int, target: Strips) -> Tensor:
         rows, strip = target.rows[index], target.strips[index]
         torch.sub(removed[rows].unsqueeze(1), removed[rows.start :], out=strip)
         return torch.addcmul(self._distances.strips[index], strip, strip, value=-1, out=strip)
@@ -87,7 +87,7 @@ class _Ablation:
         lower, upper = selection.either_side_of(self._ablated.flat, pairs // 2)
         return (max(upper if pairs % 2 else lower, 0) ** 0.5 + max(upper, 0) ** 0.5) / 2
 
-    def _fill_kernel(self, target: Pairs, removed: Tensor, sigma: float) -> Tensor:
+    def _fill_kernel(self, target: Strips, removed: Tensor, sigma: float) -> Tensor:
         """Fill `target` with the doubly centered kernel, and return its diagonal."""
         sums = torch.zeros_like(removed)
         for index, rows in enumerate(target.rows):
@@ -101,7 +101,7 @@ class _Ablation:
         return -2 * offsets
 
     @staticmethod
-    def _row_dots(first: Pairs, second: Pairs, diagonal: Tensor) -> Tensor:
+    def _row_dots(first: Strips, second: Strips, diagonal: Tensor) -> Tensor:
         sums = diagonal.clone()
         for rows, left, right in zip(first.rows, first.strips, second.strips, strict=True):
             _add_both_ways(sums, rows, left * right)

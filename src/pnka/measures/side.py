@@ -15,7 +15,7 @@ from pnka.measures.directions import Directions, nearest
 from pnka.measures.kernel_rows import KernelRows
 from pnka.measures.linear import linear_products, linear_rows
 from pnka.measures.matrix import MIN_ROWS, Matrix, on_one_device, require_paired
-from pnka.measures.memory import require_memory
+from pnka.measures.memory import CPU, require_memory
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import RbfKernel
 from pnka.measures.rows import FORMS, Lengths, PlacedPoints
@@ -78,7 +78,7 @@ class Side:
             f"{references:,} points, not {self.k!r}",
         )
         work = f"Listing {self.k:,} neighbors for each of {count:,} points"
-        require_memory(64 * count * self.k, torch.device("cpu"), work, "Use fewer neighbors or points.")
+        require_memory(64 * count * self.k, CPU, work, "Use fewer neighbors or points.")
         rows = torch.from_numpy(nearest(self.directions, np.arange(count), self.k, among=self.reference)[0])
         return rows.masked_fill_(self.directions.directionless().cpu().unsqueeze(1), -1)
 

@@ -13,6 +13,7 @@ import torch
 from pnka.datasets.stored import stored_images
 from pnka.engine.arrays import StoredArray
 from pnka.engine.store import Artifact
+from pnka.measures.memory import CPU
 from pnka.models.external import External
 from pnka.models.inference import ModelOutputs, infer
 from pnka.models.network import Network
@@ -41,7 +42,7 @@ def computes_as_stored(network: Network, data: Artifact, record: Artifact) -> bo
         return True
     steps = [torch.finfo(weight.dtype).eps for weight in network.parameters() if weight.is_floating_point()]
     rounding = max(ROUNDING, 4 * max(steps, default=0))
-    for name, now in first_outputs(network, data, torch.device("cpu"))._asdict().items():
+    for name, now in first_outputs(network, data, CPU)._asdict().items():
         before = StoredArray(record / "outputs.safetensors", name).take(range(len(now)))
         if before.shape != now.shape or (now - before).norm() > rounding * before.norm():
             return False

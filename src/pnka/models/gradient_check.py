@@ -7,11 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pnka.errors import require
+from pnka.measures.memory import CPU
 from pnka.measures.precision import full_precision
 from pnka.models.inference import as_pixels
 from pnka.models.network import Network
 
-CPU = torch.device("cpu")
 IMAGES = 16
 # Rounding flips some ReLUs, which moves an untrained Inception-V3's gradient by 4%. A misplaced pool moves it by 60%.
 LEAST_TOLERANCE = 0.2

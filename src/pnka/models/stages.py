@@ -14,6 +14,7 @@ from pnka.engine.job import Job
 from pnka.engine.stage import Source, step
 from pnka.engine.store import Artifact
 from pnka.errors import require
+from pnka.measures.memory import CPU
 from pnka.models.architectures.architecture import Architecture
 from pnka.models.behavior import first_outputs
 from pnka.models.checkpoints import read_checkpoint
@@ -39,9 +40,9 @@ def train(job: Job, data: Artifact, architecture: Architecture | External, recip
     epochs = {"best": trained.best_epoch, "last": recipe.epochs, "snapshots": recipe.snapshot_epochs()}
     job.save_json("model", {"architecture": asdict(architecture), "classes": images.classes, "epochs": epochs})
     if isinstance(architecture, External):
-        network, cpu = architecture.build(len(images.classes)), torch.device("cpu")
+        network = architecture.build(len(images.classes))
         network.load_state_dict(load_file(job.folder / loop.weights_name(trained.best_epoch)))
-        job.save_arrays("outputs", **first_outputs(network.placed(cpu), data, cpu)._asdict())
+        job.save_arrays("outputs", **first_outputs(network.placed(CPU), data, CPU)._asdict())
 
 
 @step(version=1)

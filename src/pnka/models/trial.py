@@ -15,6 +15,7 @@ from pnka.engine.job import Job
 from pnka.engine.stage import step
 from pnka.engine.store import Artifact
 from pnka.errors import InputError, require, warn
+from pnka.measures.memory import CPU
 from pnka.measures.precision import full_precision
 from pnka.models.behavior import first_outputs
 from pnka.models.capture.extraction import extract
@@ -23,7 +24,6 @@ from pnka.models.inference import as_pixels, batch_size, infer
 from pnka.models.network import CIFAR_MEAN, CIFAR_STD
 from pnka.models.stages import Model, load_network
 
-CPU = torch.device("cpu")
 SCREENED, PER_CLASS, MOST_SCREENED = 128, 12, 2048  # more classes need more inputs to show their order
 GOOD_ENOUGH = 0.8  # an accuracy above which no other normalization is tried
 USUAL_NORMALIZATIONS = [

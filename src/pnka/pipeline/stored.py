@@ -3,12 +3,11 @@
 `overrides` are those of the `pnka reproduce` command that made them, such as "profile=laptop".
 """
 
-import torch
-
 from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Stage, in_order
 from pnka.engine.store import Artifact, Store
 from pnka.errors import require, require_choice
+from pnka.measures.memory import CPU
 from pnka.models.inference import ModelOutputs
 from pnka.models.network import Network
 from pnka.models.stages import load_network, load_outputs
@@ -17,8 +16,6 @@ from pnka.pipeline.settings import Settings
 from pnka.pipeline.trained import open_dataset, trained_subject
 from pnka.studies.perturbation.perturbed import perturbed_features
 from pnka.studies.subject import Subject
-
-_CPU = torch.device("cpu")
 
 
 def load_model(dataset: str, model: str, seed: int, *overrides: str, epoch: int | None = None) -> Network:
@@ -37,7 +34,7 @@ def load_model(dataset: str, model: str, seed: int, *overrides: str, epoch: int 
     if epoch is not None:
         epochs = artifact.json("model")["epochs"]
         require_choice("epoch", epoch, sorted({epochs["best"], *epochs["snapshots"]}))
-    return load_network(artifact, epoch or settings.weights, _CPU)
+    return load_network(artifact, epoch or settings.weights, CPU)
 
 
 def load_features(
@@ -60,7 +57,7 @@ def load_features(
         require_choice("perturbation", perturbation, subject.settings.perturbations)
         require_choice("seed", seed, subject.members)
         stage = perturbed_features(subject, perturbation)[list(subject.members).index(seed)]
-    return load_outputs(_find(stage, settings), _CPU)
+    return load_outputs(_find(stage, settings), CPU)
 
 
 def _subject(dataset: str, model: str, *overrides: str) -> tuple[Settings, Subject]:

@@ -3,13 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from pnka.datasets.dataset import DATASETS, Dataset
 from pnka.datasets.folder import folder_dataset
 from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Load, Stage, in_order
 from pnka.engine.store import Store
+from pnka.measures.memory import CPU
 from pnka.models.behavior import behaviors, computes_as_stored
 from pnka.models.external import External
 from pnka.models.stages import load_network, train
@@ -73,6 +72,6 @@ def _still_holds(members: list[Member], dataset: Dataset, resolver: Resolver) ->
     stages = [member.source for member in members if isinstance(member.source, Stage)]
     resolver.find_cached(in_order(stages))
     return all(
-        computes_as_stored(load_network(model, "best", torch.device("cpu")), resolver.artifacts[dataset.images], model)
+        computes_as_stored(load_network(model, "best", CPU), resolver.artifacts[dataset.images], model)
         for model in filter(None, map(resolver.artifacts.get, stages))
     )

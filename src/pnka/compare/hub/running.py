@@ -17,6 +17,7 @@ from pnka.compare.result import Comparison, LayerComparisons
 from pnka.compare.scoring import Scoring
 from pnka.compare.sides import side_by_side
 from pnka.errors import InputError, noted_warnings
+from pnka.measures.memory import CPU
 from pnka.models.capture.layers import Layer
 from pnka.models.capture.recorder import Recorder
 from pnka.models.hub import embedders, sources
@@ -98,7 +99,7 @@ def _layer_recorder(model: HubModel, embedder: Embedder, pooling: str) -> Record
 
 def _device(name: str | None) -> torch.device:
     if name is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        return torch.accelerator.current_accelerator(check_available=True) or CPU
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:

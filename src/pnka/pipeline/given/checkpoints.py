@@ -16,11 +16,12 @@ from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Source
 from pnka.engine.store import Store
 from pnka.errors import InputError, noted_warnings, require, warn
+from pnka.measures.memory import CPU
 from pnka.models.behavior import TRIED, behaviors, computes_as_stored
 from pnka.models.checkpoints import Checkpoint, read_checkpoint
 from pnka.models.external import External, Wrapped
 from pnka.models.stages import checkpoint, features, load_network
-from pnka.models.trial import CPU, screen, takes_channels_last, traits_of
+from pnka.models.trial import screen, takes_channels_last, traits_of
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.given.intake import Given, computed, require_enough, save_study
 from pnka.pipeline.given.outline import given_outline, paired_off

@@ -17,8 +17,9 @@ from pnka.engine.stage import Stage, in_order
 from pnka.engine.store import Artifact
 from pnka.engine.task import Placement
 from pnka.errors import InputError, require, warn
+from pnka.measures.memory import CPU
 from pnka.models.inference import batch_size
-from pnka.models.trial import CPU, Traits, are_pixels
+from pnka.models.trial import Traits, are_pixels
 from pnka.pipeline.manifest import MANIFEST
 from pnka.saving import write_together
 from pnka.studies.subject import Member, Need
