@@ -128,14 +128,8 @@ def _nearest_keys(directions: Directions, rows: np.ndarray, k: int, among: np.nd
 def _shortlist(distances: Tensor, k: int) -> Tensor:
     """Keys that include each row's k smallest: the k runs with the lowest minima. Minima are cheap; sorting is not."""
     if RUN * k >= distances.shape[1]:
-        return _keys(distances, torch.arange(distances.shape[1], device=distances.device))
+        return selection.keys(selection.as_integers(distances))
     minima = distances.unflatten(1, (-1, RUN)).amin(dim=2)
-    runs = selection.columns_of(
-        selection.smallest(_keys(minima, torch.arange(minima.shape[1], device=minima.device)), k)
-    )
+    runs = selection.columns_of(selection.smallest(selection.keys(selection.as_integers(minima)), k))
     columns = (RUN * runs.unsqueeze(2) + torch.arange(RUN, device=runs.device)).flatten(1)
-    return _keys(distances.gather(1, columns), columns)
-
-
-def _keys(distances: Tensor, columns: Tensor) -> Tensor:
-    return selection.keys(selection.as_integers(distances), columns)
+    return selection.keys(selection.as_integers(distances.gather(1, columns)), columns)

@@ -22,8 +22,8 @@ def shared_counts(first: Tensor, second: Tensor, sizes: list[int]) -> Tensor:
 
 def counts_by_rank(first: Tensor, second: Tensor, sizes: list[int]) -> Tensor:
     """Never reads a value back, so a GPU is never kept waiting."""
-    most, columns = max(sizes), torch.arange(first.shape[1], device=first.device)
-    in_first, in_second = (columns_of(smallest(keys(block, columns), most)) for block in (first, second))
+    most = max(sizes)
+    in_first, in_second = (columns_of(smallest(keys(block), most)) for block in (first, second))
     places = torch.arange(most, dtype=torch.int32, device=first.device).expand_as(in_first)
     place_in_first = torch.full_like(first, most, dtype=torch.int32).scatter_(1, in_first, places)
     standing = place_in_first.gather(1, in_second)
@@ -53,8 +53,9 @@ def _masks(distances: np.ndarray, sizes: list[int]) -> np.ndarray:
     return masks
 
 
-def keys(distances: Tensor, columns: Tensor) -> Tensor:
+def keys(distances: Tensor, columns: Tensor | None = None) -> Tensor:
     """An integer distance and its column in one number, so that a plain sort breaks ties by column."""
+    columns = torch.arange(distances.shape[1], device=distances.device) if columns is None else columns
     return torch.add(columns, distances.long(), alpha=1 << 32)
 
 
