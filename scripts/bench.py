@@ -13,7 +13,7 @@ from bench_measures import MEASURES, RATIOS
 from measuring import HEADING, best_time, peak_megabytes, row, time_and_peak
 
 from pnka.datasets.cifar import releases as cifar
-from pnka.datasets.cifar.digits import digit_images
+from pnka.datasets.cifar.stages import digit_images
 from pnka.datasets.images import Split
 from pnka.engine.gpus import release_memory
 from pnka.engine.provenance import describe_device

@@ -25,7 +25,7 @@ from pnka import (
     study_models,
 )
 from pnka.cli import main
-from pnka.datasets.cifar.digits import digit_images
+from pnka.datasets.cifar.stages import digit_images
 from pnka.engine.runtime import Runtime
 from pnka.measures.precision import full_precision
 from pnka.models.architectures.architecture import Architecture

@@ -7,7 +7,7 @@ from pretend_gpu import GPU, pretend_gpu
 from samples import recipe
 from torch import nn
 
-from pnka.datasets.cifar.digits import digit_images
+from pnka.datasets.cifar.stages import digit_images
 from pnka.engine.runtime import Runtime
 from pnka.models.architectures.architecture import Architecture
 from pnka.models.training import augmentation, learner, loop

@@ -10,7 +10,7 @@ import torchvision
 from samples import Payload, cifar_files, write_cifar
 
 from pnka.datasets.cifar import releases as cifar
-from pnka.datasets.cifar.digits import digit_images
+from pnka.datasets.cifar.stages import digit_images
 
 RELEASE = cifar.RELEASES["cifar10"]
 

@@ -13,7 +13,7 @@ from submitit.core.utils import UncompletedJobError
 from torch import nn
 from torch.nn import functional as F
 
-from pnka.datasets.cifar.digits import digit_images
+from pnka.datasets.cifar.stages import digit_images
 from pnka.engine.runtime import Runtime
 from pnka.models.architectures.architecture import Architecture
 from pnka.models.architectures.classifier import Classifier, global_pool

@@ -5,7 +5,7 @@ import pytest
 import torch
 from robustness.attacker import Attacker
 
-from pnka.datasets.cifar.digits import digit_images
+from pnka.datasets.cifar.stages import digit_images
 from pnka.models.architectures.architecture import Architecture
 from pnka.perturbations.blur import Blur
 from pnka.perturbations.elastic import Elastic

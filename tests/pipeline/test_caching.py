@@ -10,7 +10,7 @@ from samples import write_cifar
 from pnka import neuron_ablation
 from pnka.cli import main
 from pnka.datasets.cifar import releases as cifar
-from pnka.datasets.cifar.digits import digit_images
+from pnka.datasets.cifar.stages import digit_images
 from pnka.pipeline import drawing
 from pnka.pipeline.config import load_settings
 from pnka.pipeline.stored import load_features, load_model

@@ -3,8 +3,8 @@
 from PIL import Image
 from samples import write_cifar
 
-from pnka.datasets.cifar.digits import digit_images
 from pnka.datasets.cifar.releases import RELEASES
+from pnka.datasets.cifar.stages import digit_images
 from pnka.datasets.dataset import DATASETS
 from pnka.datasets.reader import register_dataset
 

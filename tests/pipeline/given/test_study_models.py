@@ -11,7 +11,7 @@ from torch.nn.utils import prune
 from torch.utils.data import DataLoader, TensorDataset
 
 from pnka import InputError, PnkaWarning, study_models
-from pnka.datasets.cifar.digits import digit_images
+from pnka.datasets.cifar.stages import digit_images
 
 pytestmark = pytest.mark.usefixtures("no_drawing")
 

@@ -1,18 +1,24 @@
-"""The stages that provide CIFAR."""
+"""The stages that provide CIFAR, or offline the handwritten digits that scikit-learn embeds (Alpaydin and Kaynak)."""
 
 from functools import partial
 from pathlib import Path
 
+import torch
+from sklearn.datasets import load_digits
+from torch import Tensor
+from torch.nn import functional as F
+
 from pnka.datasets import stored
 from pnka.datasets.cifar import releases
-from pnka.datasets.cifar.digits import TEST_DIGITS, TRAINING_DIGITS, digit_images
 from pnka.datasets.dataset import DATASETS, Dataset, DatasetSettings
-from pnka.datasets.images import ImageData
+from pnka.datasets.images import ImageData, Split
 from pnka.engine.job import Job
 from pnka.engine.stage import Source, step
 from pnka.engine.store import Artifact
 from pnka.errors import InputError
 from pnka.saving import file_digest
+
+TRAINING_DIGITS, TEST_DIGITS = 1300, 497  # no digit appears in both splits
 
 
 @step(version=1)
@@ -56,6 +62,26 @@ def _read(name: str, files: Source | None) -> ImageData:
 def _altered(name: str, files: Source) -> list[Path]:
     published = releases.RELEASES[name].file_md5s
     return [path for path in files.files if file_digest(path, "md5") != published[path.name]]
+
+
+def digit_images(class_count: int) -> ImageData:
+    """Single digits for 10 classes, and pairs of digits side by side for 100."""
+    bunch = load_digits()
+    glyphs, labels = torch.tensor(bunch.images, dtype=torch.float32) / 16, torch.tensor(bunch.target)
+    splits = []
+    for part in (slice(TRAINING_DIGITS), slice(TRAINING_DIGITS, None)):
+        left, digits = glyphs[part], labels[part]
+        if class_count == 100:
+            partners = torch.randperm(len(left), generator=torch.Generator().manual_seed(0))
+            left, digits = torch.cat([left, left[partners]], dim=2), 10 * digits + digits[partners]
+        splits.append(Split(_enlarged(left), digits))
+    names = [str(number).zfill(len(str(class_count - 1))) for number in range(class_count)]
+    return ImageData(splits[0], splits[1], names)
+
+
+def _enlarged(glyphs: Tensor) -> Tensor:
+    gray = F.interpolate(glyphs.unsqueeze(1), size=(32, 32), mode="bilinear")
+    return (255 * gray).round().to(torch.uint8).repeat(1, 3, 1, 1)
 
 
 def _dataset(name: str, settings: DatasetSettings, data_dir: Path, verify: bool) -> Dataset:
