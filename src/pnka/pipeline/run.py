@@ -4,13 +4,14 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import torch
 
+from pnka.datasets.stored import has_split, stored_images
 from pnka.engine.executors import Executor, make_executor
 from pnka.engine.resolver import Resolver
 from pnka.engine.scheduler import Scheduler
@@ -21,10 +22,10 @@ from pnka.pipeline.estimate import forecast
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.outline import Outline
 from pnka.pipeline.settings import Settings
-from pnka.pipeline.sizes import size_notices
 from pnka.pipeline.targets import goal_of
 from pnka.pipeline.workload import Workload
 from pnka.report.exhibits import Exhibit
+from pnka.studies.subject import Need, Subject
 
 # Seconds kept at the end of a time limit, each at most a fifth of it.
 SECONDS_TO_DRAW, SECONDS_TO_WRITE = 100, 20
@@ -66,7 +67,7 @@ def run(
         with closing(Scheduler(goal.stages, resolver, executor, card_bytes, on_built)) as scheduler:
             stop_computing, stop_drawing = _deadlines(settings)
             scheduler.run([subject.dataset.images for subject in outline.subjects], stop_computing)
-            for notice in size_notices(outline.subjects, settings, artifacts):
+            for notice in _size_notices(outline.subjects, settings, artifacts):
                 log.warning(notice)
                 outline.notices.append(notice)
             scheduler.run(deadline=stop_computing)
@@ -101,6 +102,22 @@ def log_outcome(finished: Finished, folder: Path) -> None:
     log.info("%s, in %.0f s. See %s", outcome, finished.seconds, where)
     if finished.postponed:
         log.warning(_stop_notice(finished.settings, finished.postponed))
+
+
+def _size_notices(subjects: list[Subject], settings: Settings, artifacts: Mapping[Stage, Artifact]) -> Iterator[str]:
+    """Sizes are read from the stored images, so that one rule holds for every kind of data set."""
+    for subject in {subject.dataset.name: subject for subject in subjects}.values():
+        data = artifacts.get(subject.dataset.images)
+        sizes = {"train": settings.dataset.train_size, "test": settings.dataset.test_size}
+        for split, asked in sizes.items():
+            if data is None or asked is None:
+                continue
+            found = len(stored_images(data, split)) if has_split(data, split) else 0
+            # For a user's own models, no more training images are read than the probes take.
+            capped = split == "train" and Need.TRAINING in subject.lacks and found == settings.ablation.probe_images
+            if found < asked and not capped:
+                used = f"only {found:,} {split} images, and all are used" if found else f"no {split} images"
+                yield f"dataset.{split}_size is {asked:,}, but the data for {subject.dataset.title} has {used}."
 
 
 def _deadlines(settings: Settings) -> tuple[float, float]:
