@@ -1,7 +1,9 @@
 """The `pnka` command. Each subcommand imports what it needs when it runs, so none pays for the others."""
 
 import argparse
+import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -14,6 +16,8 @@ from pnka.pipeline.given.command import add_study, overrides_first
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments[:1] in (["reproduce"], ["study"]) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also cancels Slurm jobs
     try:
         if arguments[:1] == ["reproduce"]:  # the rest is Hydra's to parse
             began = time.time()
@@ -63,8 +67,6 @@ def _store(options: argparse.Namespace) -> int:
     store = maintenance.open_store(options.output_dir)
     if options.action == "list":
         return maintenance.list_artifacts(store, options.step)
-    return (
-        maintenance.verify(store)
-        if options.action == "verify"
-        else maintenance.prune(store, options.days, options.delete)
-    )
+    if options.action == "verify":
+        return maintenance.verify(store)
+    return maintenance.prune(store, options.days, options.delete)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from pnka.engine.downloading import Downloads
-from pnka.engine.executors import Executor
+from pnka.engine.executors.base import Executor
 from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Stage
 from pnka.engine.task import Fault, Outcome, Task

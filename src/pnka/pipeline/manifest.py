@@ -1,7 +1,9 @@
 """The record of a run: its settings, its stages and what it was made with."""
 
+import json
 from dataclasses import asdict
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -37,6 +39,13 @@ def manifest_of(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
             if (artifact := run.artifacts.get(stage))
         ],
     }
+
+
+def says_complete(folder: Path) -> bool:
+    try:
+        return json.loads((folder / MANIFEST).read_bytes())["status"] == "ok"
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
 
 
 def _stage_entry(stage: Stage, artifact: Artifact, built: bool) -> dict[str, Any]:

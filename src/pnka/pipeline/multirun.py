@@ -2,9 +2,7 @@
 
 import logging
 import os
-import signal
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -72,8 +70,6 @@ def under_hydra(command: Sequence[str], runner: Runner, deliver: Deliver = _stay
 
     sys.argv = list(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors instead of printing them
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also cancels Slurm jobs
     SweepStart.sweep = sweep = _Sweep(deliver)
     try:
         with sweep.ending:

@@ -13,8 +13,8 @@ from omegaconf import OmegaConf
 from pnka.engine.store import Artifact
 from pnka.errors import require
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
-from pnka.pipeline.manifest import MANIFEST, manifest_of
-from pnka.report.exhibits import Exhibit, Figure
+from pnka.pipeline.manifest import MANIFEST, manifest_of, says_complete
+from pnka.report.exhibits import Exhibit
 from pnka.report.page import FORMATS, REPORT_PAGE, Report, Shown
 from pnka.report.spreadsheets import csv_text
 from pnka.saving import require_own_kind, write_atomically
@@ -56,7 +56,7 @@ class RunFolder:
         require(not (folder / REFERENCE_MARK).exists(), f"{folder} holds published results. Choose another output_dir.")
         require_own_kind(folder, "run")
         self._folder = folder
-        self._meanwhile = folder / INCOMPLETE if _holds_complete_results(folder) else folder
+        self._meanwhile = folder / INCOMPLETE if says_complete(folder) and _outputs_in(folder) else folder
 
     def add(self, exhibit: Exhibit, artifact: Artifact) -> None:
         """Show a figure or table as soon as it is drawn, which can be hours before the report."""
@@ -79,13 +79,6 @@ class RunFolder:
         return folder
 
 
-def _holds_complete_results(folder: Path) -> bool:
-    try:
-        return json.loads((folder / MANIFEST).read_bytes())["status"] == "ok" and bool(_outputs_in(folder))
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-
-
 def _outputs_in(folder: Path) -> set[str]:
     paths = (path for pattern in ("figures/*", "tables/*", *PAGES) for path in folder.glob(pattern))
     return {path.relative_to(folder).as_posix() for path in paths}
@@ -94,7 +87,7 @@ def _outputs_in(folder: Path) -> set[str]:
 def _replace(folder: Path, files: dict[str, bytes], exhibits: list[Exhibit]) -> None:
     """Write `files`, in place of all that the folder has of these exhibits."""
     endings = [*(f".{suffix}" for suffix in FORMATS), "_all.csv"]
-    own = [f"{_folder(exhibit)}/{exhibit.name}{ending}" for exhibit in exhibits for ending in endings]
+    own = [f"{exhibit.folder}/{exhibit.name}{ending}" for exhibit in exhibits for ending in endings]
     changed = [name for name in own if (folder / name).exists() and (folder / name).read_bytes() != files.get(name)]
     # Pages link to these files, and an earlier run's file must not pass for this one's.
     for name in [*PAGES, *changed] if changed else []:
@@ -114,11 +107,7 @@ def _clear(folder: Path) -> None:
 
 def _files_of(exhibit: Exhibit, artifact: Artifact) -> dict[str, bytes]:
     names = [name for name in artifact.record["files"] if not name.endswith(".json")]
-    return {f"{_folder(exhibit)}/{name}": (artifact / name).read_bytes() for name in names}
-
-
-def _folder(exhibit: Exhibit) -> str:
-    return "figures" if isinstance(exhibit, Figure) else "tables"
+    return {f"{exhibit.folder}/{name}": (artifact / name).read_bytes() for name in names}
 
 
 def _report(run: Finished, claims: pd.DataFrame, manifest: dict[str, Any]) -> Report:

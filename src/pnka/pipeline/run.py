@@ -12,7 +12,8 @@ from pathlib import Path
 import torch
 
 from pnka.datasets.stored import has_split, stored_images
-from pnka.engine.executors import Executor, make_executor
+from pnka.engine.executors import make_executor
+from pnka.engine.executors.base import Executor
 from pnka.engine.resolver import Resolver
 from pnka.engine.scheduler import Scheduler
 from pnka.engine.stage import Stage

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeAlias
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -42,6 +42,7 @@ class Figure:
     columns: int = 1
     row_height: float = 1.9  # inches
     shared_axes: bool = False  # all panels have the same scales, which only the outer ones label
+    folder: ClassVar = "figures"
 
     @property
     def results(self) -> list[str]:
@@ -62,6 +63,7 @@ class Table:
     shows: Sequence[str] = ()  # as for a panel
     listing: Callable[[Results], pd.DataFrame] | None = None  # rows too many to print, for NAME_all.csv
     spread_over: str = "runs"  # what its standard deviations are over, for the caption
+    folder: ClassVar = "tables"
 
     @classmethod
     def of(

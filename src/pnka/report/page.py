@@ -41,8 +41,9 @@ class Shown:
         """Its published files, by the name of their format."""
         assert self.folder is not None
         names = {title: f"{self.exhibit.name}.{suffix}" for suffix, title in FORMATS.items()}
-        folder = "figures" if self.is_figure else "tables"
-        return {title: f"{folder}/{name}" for title, name in names.items() if (self.folder / name).exists()}
+        return {
+            title: f"{self.exhibit.folder}/{name}" for title, name in names.items() if (self.folder / name).exists()
+        }
 
     def read(self, suffix: str) -> bytes:
         assert self.folder is not None

@@ -6,8 +6,6 @@ from pnka.engine.executors.machine import placements
 from pnka.engine.executors.settings import RunSettings
 from pnka.engine.executors.slurm import SlurmExecutor
 
-__all__ = ["Executor", "make_executor"]
-
 
 def make_executor(settings: RunSettings) -> Executor:
     places = placements(settings)

@@ -3,9 +3,7 @@
 import argparse
 import logging
 import re
-import signal
 import sys
-import threading
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -82,8 +80,6 @@ def _study(options: argparse.Namespace) -> int:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
     logging.getLogger("pnka").setLevel(logging.INFO)
     logging.getLogger("fontTools").setLevel(logging.ERROR)
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also cancels Slurm jobs
     shared = {"mean": _numbers(options.mean), "std": _numbers(options.std), "layer": options.layer}
     builders = options.model * (len(options.checkpoints) // len(options.model))
     arguments = _arguments(options.arguments)

@@ -1,6 +1,5 @@
 """Takes in a user's models and data: what they allow, and what the user should be told before the long work."""
 
-import json
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from pnka.errors import InputError, require, warn
 from pnka.measures.memory import CPU
 from pnka.models.inference import batch_size
 from pnka.models.trial import Traits, are_pixels
-from pnka.pipeline.manifest import MANIFEST
+from pnka.pipeline.manifest import says_complete
 from pnka.saving import write_together
 from pnka.studies.subject import Member, Need
 
@@ -45,12 +44,8 @@ def save_study(
     folder: str | Path, files: Mapping[str, bytes | str], complete: bool, inputs: Sequence[Path] = ()
 ) -> None:
     """A study with holes never replaces a whole one."""
-    try:
-        was_complete = json.loads(Path(folder, MANIFEST).read_bytes())["status"] == "ok"
-    except (OSError, ValueError, KeyError, TypeError):
-        was_complete = False
     require(
-        complete or not was_complete,
+        complete or not says_complete(Path(folder)),
         f"This study is not complete, so the complete one in {folder} stays. Run it again, or choose another folder.",
     )
     write_together(folder, files, inputs)
