@@ -75,6 +75,5 @@ def explain(error: BaseException) -> str:
     """Hydra's message and its cause, without the parts that are for Hydra's developers."""
     lines = f"{error}\n{error.__cause__ or ''}".split("Config search path:")[0].splitlines()
     noise = ("full_key", "object_type", "reference_type", "To append to your config")
-    return " ".join(
-        dict.fromkeys(line.strip() for line in lines if line.strip() and not line.strip().startswith(noise))
-    )
+    kept = (line for line in map(str.strip, lines) if line and not line.startswith(noise))
+    return " ".join(dict.fromkeys(kept))

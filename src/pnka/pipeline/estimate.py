@@ -91,9 +91,8 @@ def seconds_an_image(model: SizedModel, attacking: bool, recipe: Recipe, runtime
         # An attack ends with one more forward pass, which is half a step.
         return _seconds_a_call(lambda: attack(victim, pixels, labels)) / ((attack.steps + 0.5) * size)
     learner = Learner(model.build(), replace(recipe, batch_size=size, adversary=None), runtime)
-    return _seconds_a_call(lambda: torch.stack([learner.step(pixels, labels, 0) for _ in range(steps)])) / (
-        steps * size
-    )
+    seconds = _seconds_a_call(lambda: torch.stack([learner.step(pixels, labels, 0) for _ in range(steps)]))
+    return seconds / (steps * size)
 
 
 def _seconds_a_call(work: Callable[[], Tensor]) -> float:

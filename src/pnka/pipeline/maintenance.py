@@ -63,8 +63,8 @@ def prune(store: Store, days: float, delete: bool) -> int:
     listed, cutoff = _keys_in_manifests(store.root.parent), time.time() - 86400 * days
     candidates = dict.fromkeys(store.stored_keys() + store.stored_keys("work"))
     count = size = 0
-    for key in (key for key in candidates if key not in listed and store.last_used(key) < cutoff):
-        if store.is_locked(key):
+    for key in candidates:
+        if key in listed or store.last_used(key) >= cutoff or store.is_locked(key):
             continue
         own_size = _size(store, key)
         print(f"{key}  {own_size / 1e6:8.1f} MB  {_title(store, key)}")
@@ -94,9 +94,5 @@ def _title(store: Store, key: str) -> str:
 
 
 def _size(store: Store, key: str) -> int:
-    return sum(
-        path.stat().st_size
-        for folder in (store.folder(key), store.work_folder(key))
-        for path in folder.rglob("*")
-        if path.is_file()
-    )
+    paths = [*store.folder(key).rglob("*"), *store.work_folder(key).rglob("*")]
+    return sum(path.stat().st_size for path in paths if path.is_file())

@@ -71,9 +71,8 @@ def headline(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
 def _figures_of(subject: Subject, run: Finished) -> dict[str, Any]:
     headline: dict[str, Any] = {"on": subject.label}
     sources = [member.source for member in subject.members.values()]
-    models = [
-        run.artifacts[own] for own in sources if isinstance(own, Stage) and own.step is train and own in run.artifacts
-    ]
+    trained = [own for own in sources if isinstance(own, Stage) and own.step is train]
+    models = [run.artifacts[own] for own in trained if own in run.artifacts]
     if len(models) == len(sources):
         epochs = [model.json("model")["epochs"][run.settings.weights] for model in models]
         accuracies = [m.table("history").test_accuracy.iloc[epoch - 1] for m, epoch in zip(models, epochs, strict=True)]

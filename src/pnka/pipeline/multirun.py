@@ -53,11 +53,7 @@ class _Refusal(BaseException):
     """Carries an error past Hydra, which prints a line of its own above any `Exception`."""
 
 
-def _stays(folder: Path, complete: bool) -> Path:
-    return folder
-
-
-def under_hydra(command: Sequence[str], runner: Runner, deliver: Deliver = _stays) -> int:
+def under_hydra(command: Sequence[str], runner: Runner, deliver: Deliver = lambda folder, complete: folder) -> int:
     """`command` is the program's name and its arguments, as Hydra takes them. Returns the exit status."""
 
     def task(config: DictConfig) -> None:
@@ -146,9 +142,8 @@ class SweepStart(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         try:
-            self.sweep.start(
-                Path(config.hydra.sweep.dir), config.hydra.runtime.choices["hydra/launcher"], _plan(config)
-            )
+            launcher = config.hydra.runtime.choices["hydra/launcher"]
+            self.sweep.start(Path(config.hydra.sweep.dir), launcher, _plan(config))
         except (InputError, OSError, HydraException) as error:  # Hydra would only warn, and go on
             raise _Refusal(InputError(explain(error)) if isinstance(error, HydraException) else error) from None
 

@@ -90,8 +90,9 @@ def _replace(folder: Path, files: dict[str, bytes], exhibits: list[Exhibit]) -> 
     own = [f"{exhibit.folder}/{exhibit.name}{ending}" for exhibit in exhibits for ending in endings]
     changed = [name for name in own if (folder / name).exists() and (folder / name).read_bytes() != files.get(name)]
     # Pages link to these files, and an earlier run's file must not pass for this one's.
-    for name in [*PAGES, *changed] if changed else []:
-        (folder / name).unlink(missing_ok=True)
+    if changed:
+        for name in (*PAGES, *changed):
+            (folder / name).unlink(missing_ok=True)
     for name, content in files.items():
         write_atomically(folder / name, content)
 

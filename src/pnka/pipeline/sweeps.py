@@ -67,9 +67,8 @@ def recorded_jobs(folder: Path, planned: Sequence[list[str]] = ()) -> dict[str, 
     jobs = {str(number): JobRecord(overrides, NEVER_STARTED) for number, overrides in enumerate(planned)}
     found = {path.parent.name: JobRecord(**json.loads(path.read_bytes())) for path in folder.glob(f"*/{JOB_RECORD}")}
     if not found.keys() <= jobs.keys():  # the folders have names of the user's own
-        jobs = {
-            name: job for name, job in jobs.items() if job.overrides not in [own.overrides for own in found.values()]
-        }
+        started = [own.overrides for own in found.values()]
+        jobs = {name: job for name, job in jobs.items() if job.overrides not in started}
     return dict(sorted((jobs | found).items(), key=lambda item: (len(item[0]), item[0])))
 
 
@@ -88,14 +87,11 @@ def write_sweep(folder: Path, jobs: dict[str, JobRecord]) -> str:
     swept, fixed = settings.loc[:, varies], settings.loc[:, ~varies].iloc[0].to_dict()
     named = swept.rename(columns=lambda key: f"{key} (setting)" if key in _TAKEN_NAMES else key)
     table, claims = _table(jobs, swept), _claims(jobs)
-    report = SweepReport(
-        [
-            SweepJob(name, swept.loc[name].to_dict(), job.status, job.message, _link(folder, name, job))
-            for name, job in jobs.items()
-        ],
-        claims,
-        fixed,
-    )
+    shown_jobs = [
+        SweepJob(name, swept.loc[name].to_dict(), job.status, job.message, _link(folder, name, job))
+        for name, job in jobs.items()
+    ]
+    report = SweepReport(shown_jobs, claims, fixed)
     listed = claims[["job"]].join(named, on="job").join(claims[CLAIM_COLUMNS])
     write_together(folder, {TABLE: csv_text(table), CLAIMS: csv_text(listed), **report.files()})
     shown = table.drop(columns="data").round(4).astype(object).fillna("")

@@ -69,7 +69,8 @@ class SlurmExecutor(LocalExecutor):
         require(settings.dry_run or shutil.which("sbatch"), "executor=slurm needs sbatch, which is not on PATH")
         super().__init__(placements)
         # With a GPU asked for, a job that cannot see one must fail rather than crawl along on the CPU.
-        device = settings.device if settings.device != "auto" else "cuda" if slurm.gpus else "cpu"
+        usual = "cuda" if slurm.gpus else "cpu"
+        device = usual if settings.device == "auto" else settings.device
         self._placement = Placement(device, settings.executor.threads or slurm.cpus, settings.compile, progress=False)
         self._slurm, self._logs = slurm, Path(settings.output_dir).absolute() / "slurm"
         self._submitted: list[_Submitted] = []
