@@ -4,6 +4,7 @@ Nothing heavy is imported until a command runs, so that help and usage errors ar
 """
 
 import argparse
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -32,19 +33,10 @@ def add_compare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", type=Path, metavar="A", help=f"features, one row a point: {formats}")
     parser.add_argument("others", type=Path, nargs="+", metavar="B", help="the same points under other models")
     parser.add_argument(
-        "--baseline",
-        type=Path,
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="FILE",
-        help="other seeds of A, to tell change from noise",
-    )
-    parser.add_argument(
         "--metadata", type=Path, metavar="TABLE", help="labels, predictions or any other columns, by id or in A's order"
     )
     parser.add_argument("--images", type=Path, metavar="DIR", help="images named by id, for thumbnails")
-    add_shared_flags(parser)
+    add_shared_flags(parser, "FILE")
     _add_reading_flags(parser)
 
 
@@ -65,29 +57,36 @@ def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _compare(options: argparse.Namespace) -> int:
+    baselines = list(map(Path, options.baseline))
+
     def compute(scoring: "Scoring") -> "Comparison":
         from pnka.compare.files import compare_files
 
         return compare_files(
             options.a,
             *options.others,
-            baselines=options.baseline,
+            baselines=baselines,
             metadata=options.metadata,
             images=options.images,
             reading=_from_flags(Reading, options),
             scoring=scoring,
         )
 
-    return run_comparison(options, compute, inputs=[options.a, *options.others, *options.baseline, options.metadata])
+    return run_comparison(options, compute, inputs=[options.a, *options.others, *baselines, options.metadata])
 
 
-def add_shared_flags(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that `run_comparison` reads: --out, a flag for each field of `Scoring`, and the gate."""
+def add_shared_flags(parser: argparse.ArgumentParser, model: str) -> None:
+    """Add the flags that `run_comparison` reads: --out, a flag for each field of `Scoring`, and the gate.
+
+    `model` is what the help calls a baseline.
+    """
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="where to write scores.csv, summary.json and report.html"
     )
     parser.add_argument("--encoding", metavar="NAME", help="of text files that are not Unicode (default: a guess)")
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    seeds = "other seeds of A, to tell change from noise"
+    parser.add_argument("--baseline", **several, default=[], metavar=model, help=seeds)
     parser.add_argument("--omit", **several, default=[], metavar="COLUMN", help="keep these or pictures off the page")
     scoring = parser.add_argument_group("scoring")
     scoring.add_argument("--score", metavar="NAME", help="the measure that ranks, groups and gates (default: pnka)")
@@ -176,9 +175,7 @@ def _check_gate(options: argparse.Namespace) -> None:
     try:
         require_thresholds(options.changed_below, options.fail_above)
     except InputError as error:
-        options.usage_error(
-            str(error).replace("changed_below", "--changed-below").replace("fail_above", "--fail-above")
-        )
+        options.usage_error(re.sub(r"(changed|fail)_(below|above)", r"--\1-\2", str(error)))
 
 
 @contextmanager

@@ -25,14 +25,6 @@ def add_compare_models(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--images", type=Path, metavar="FOLDER", help="images; subfolders are their labels")
     parser.add_argument("--text-column", default="text", metavar="NAME", help="in a table (default: %(default)s)")
     parser.add_argument("--metadata", type=Path, metavar="TABLE", help="labels or any other columns, by id or in order")
-    parser.add_argument(
-        "--baseline",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="MODEL",
-        help="other seeds of A, to tell change from noise",
-    )
     taking = parser.add_argument_group("what each model gives (default: its own embedding)")
     taking.add_argument("--layer", metavar="NAME", help="a layer, or a pattern such as 'encoder.layer.*' for a curve")
     taking.add_argument("--layer-b", metavar="NAME", help="the same for B, if it differs")
@@ -48,7 +40,7 @@ def add_compare_models(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--batch-size", type=int, default=32, metavar="N", help="default: %(default)s")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
-    add_shared_flags(parser)
+    add_shared_flags(parser, "MODEL")
 
 
 def _compare_models(options: argparse.Namespace) -> int:

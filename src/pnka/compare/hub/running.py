@@ -61,11 +61,9 @@ def compare_by_name(
         ]
         if models[0].layers is None:
             kinds = embedders.like_for_like(loaded, names)
-            functions = [
-                _explained(own.embeddings[kind], name) for own, kind, name in zip(loaded, kinds, names, strict=True)
-            ]
             recorders = [
-                Recorder(function, name, None, pooling) for function, name in zip(functions, names, strict=True)
+                Recorder(_explained(own.embeddings[kind], name), name, None, pooling)
+                for own, kind, name in zip(loaded, kinds, names, strict=True)
             ]
             records = [{"embedding": kind} | own.facts for own, kind in zip(loaded, kinds, strict=True)]
         else:
