@@ -38,8 +38,8 @@ def test_a_word_stands_for_a_point_that_has_only_a_number(ids, expected):
 
 
 def test_many_texts_are_cut_except_where_points_have_neighbors(monkeypatch):
-    monkeypatch.setattr("pnka.compare.page.coverage.MAX_IN_FULL", 5)
-    monkeypatch.setattr("pnka.compare.page.coverage.IN_DETAIL_BEYOND", 1)
+    monkeypatch.setattr("pnka.compare.page.assembly.MAX_IN_FULL", 5)
+    monkeypatch.setattr("pnka.compare.page.assembly.IN_DETAIL_BEYOND", 1)
     monkeypatch.setattr("pnka.report.explorer.columns.MANY_TEXTS", 5)
     monkeypatch.setattr("pnka.report.explorer.columns.MAX_CHARACTERS", 18)
     result = compared(A, B, {"text": [letter * 9 for letter in "abcdef"]})

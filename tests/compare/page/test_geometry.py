@@ -4,12 +4,12 @@ import torch
 from definitions import plain_neighbors, standardized
 from scipy.spatial.distance import cdist
 
-from pnka.compare.page import coverage, maps
+from pnka.compare.page import assembly, maps
 from pnka.measures import directions
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
 from pnka.report.explorer.axis import ScoreAxis
-from pnka.report.explorer.layers import layout
+from pnka.report.explorer.payload import layout
 
 
 @pytest.mark.parametrize(("count", "k"), [(3, 2), (33, 8), (700, 8)])
@@ -74,7 +74,7 @@ def test_degenerate_spaces_still_get_maps(values):
 )
 def test_the_lowest_points_always_have_neighbors(total, spaces, expected):
     ranked = np.random.default_rng(0).permutation(total)
-    rows = coverage.detailed_rows(ranked, spaces)
+    rows = assembly.detailed_rows(ranked, spaces)
     assert len(np.unique(rows)) == expected
     assert np.isin(ranked[: expected * 4 // 5], rows).all()
 

@@ -10,7 +10,7 @@ from explorer import Reader, compared, comparison_page, saved
 
 from pnka import PnkaWarning
 from pnka.compare.grid import score_grid
-from pnka.compare.page import coverage
+from pnka.compare.page import assembly
 from pnka.compare.result import LayerComparisons
 from pnka.compare.scoring import Scoring
 from pnka.measures.matrix import Matrix
@@ -131,7 +131,7 @@ def test_every_cell_of_a_grid_opens_to_its_points(page, tmp_path):
 
 def test_a_page_says_what_it_left_out(page, tmp_path_factory, monkeypatch):
     for name, limit in {"MAX_IN_FULL": 500, "IN_DETAIL_BEYOND": 10, "MAX_LISTED": 600}.items():
-        monkeypatch.setattr(coverage, name, limit)
+        monkeypatch.setattr(assembly, name, limit)
     a, b = related_pair(1000, 6, 6)
     texts = {"text": [f"row {row} " + "long " * 500 * (row % 2) for row in range(1000)]}
     result = compared(a, b, texts, thumbnails=thumbnails.from_tensor(torch.zeros(1000, 3, 8, 8)))

@@ -11,7 +11,7 @@ import torch
 from tqdm import tqdm
 
 from pnka.compare import headline
-from pnka.compare.page import coverage, maps
+from pnka.compare.page import maps
 from pnka.compare.scored import Scored
 from pnka.errors import require
 from pnka.measures.directions import Directions, nearest
@@ -24,6 +24,11 @@ from pnka.report.explorer.content import Breakdown, Content, Map, View
 from pnka.report.explorer.document import render
 
 NEIGHBORS, MAX_NEIGHBORS = 8, 10
+MAX_IN_FULL = 50_000  # up to here, every point has its neighbors and its picture
+IN_DETAIL_BEYOND = 5_000
+MAX_COSINES = 2 * MAX_IN_FULL**2  # computed to find neighbors, over all layers
+MAX_LISTED = 200_000
+MAX_SCORES = 4_000_000  # listed over all layers
 
 
 def page_html(
@@ -44,11 +49,12 @@ def page_html(
     }
     mean_scores = pd.DataFrame(np.column_stack([cell.scores for cell in cells.values()])).mean(axis=1)
     ranked = np.argsort(mean_scores.to_numpy(), kind="stable")
-    detailed = coverage.detailed_rows(ranked, len(matrices))
+    detailed = detailed_rows(ranked, len(matrices))
     # Beside a column of neighbor overlap, the neighbors are those that it counts.
     centered = scoring.k is None or scoring.standardize
     spaces = _spaces(matrices, detailed, scoring.k or NEIGHBORS, centered, first.pair.reference)
-    linked = coverage.linked_rows(detailed, [space.neighbors for space in spaces.values()])
+    linked = pd.unique(np.concatenate([detailed, *(space.neighbors.ravel() for space in spaces.values())]))
+    pictured = np.arange(len(ranked)) if len(ranked) <= MAX_IN_FULL else linked[:MAX_IN_FULL]
     views = [
         _view(cell, (a, b), (spaces[0, a], spaces[1, b]), _breakdowns(cell, alone=len(cells) == 1))
         for (a, b), cell in cells.items()
@@ -58,9 +64,9 @@ def page_html(
         Content(
             views=views,
             cautions=[caution for caution in cautions if caution not in in_views],
-            listed=coverage.listed_rows(ranked, linked, len(views)),
+            listed=np.union1d(ranked[: min(MAX_LISTED, MAX_SCORES // len(views))], linked),
             detailed=detailed,
-            pictures=_pictures(first.points.pictures, coverage.pictured_rows(len(ranked), linked)),
+            pictures=_pictures(first.points.pictures, pictured),
             score=MEASURES[scoring.score],
             meanings={name: text for cell in cells.values() for name, text in headline.meanings(cell).items()},
             standardized=scoring.standardize,
@@ -70,6 +76,15 @@ def page_html(
             back=back,
         )
     )
+
+
+def detailed_rows(ranked: np.ndarray, spaces: int) -> np.ndarray:
+    """The rows that get neighbors: all, or else the lowest and an even spread of the rest to hold them against."""
+    total = len(ranked)
+    count = min(total if total <= MAX_IN_FULL else IN_DETAIL_BEYOND, max(1, MAX_COSINES // (spaces * total)))
+    lowest = count - count // 5
+    spread = np.linspace(lowest, total - 1, count // 5).round().astype(int)
+    return np.sort(np.concatenate([ranked[:lowest], ranked[spread]]))
 
 
 @torch.no_grad()

@@ -1,13 +1,14 @@
 """The page's data as JSON, which data.js reads. Here rows are renumbered, since not all may be listed."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pnka.report.explorer import layers
 from pnka.report.explorer.columns import Columns, as_text, packed, packed_indices
 from pnka.report.explorer.content import Breakdown, Content, Map, View
 
@@ -36,7 +37,7 @@ def payload(content: Content, columns: Columns) -> dict[str, Any]:
         }
 
     views = [_view(view, content, columns) for view in content.views]
-    layout = layers.layout([view.layers for view in content.views])
+    layers = layout([view.layers for view in content.views])
     return {
         "views": views,
         "meanings": dict(content.meanings),
@@ -47,9 +48,9 @@ def payload(content: Content, columns: Columns) -> dict[str, Any]:
         "detailed": packed_indices(listed.searchsorted(content.detailed)),
         "pictures": [content.pictures.get(row) for row in listed.tolist()] if content.pictures else [],
         "text": _text_column(content.views[0].points),
-        "layers": layout,
+        "layers": layers,
         # A grid opens at both models' last layers, and a curve where most changed.
-        "opening": len(views) - 1 if layout and "cells" in layout else int(np.argmin([view["mean"] for view in views])),
+        "opening": len(views) - 1 if layers and "cells" in layers else int(np.argmin([view["mean"] for view in views])),
     }
 
 
@@ -103,3 +104,27 @@ def _text_column(points: pd.DataFrame) -> str | None:
         if len(set(filter(telling.search, texts))) > len(texts) / 2
     }
     return max(lengths, key=lengths.__getitem__, default=None)
+
+
+def layout(pairs: Sequence[tuple[str, str]]) -> dict[str, Any] | None:
+    """For a grid, its `rows`, `columns` and the view in each of its `cells`. For a curve, each view's label."""
+    if len(pairs) == 1:
+        return None
+    in_a, in_b = (list(dict.fromkeys(side)) for side in zip(*pairs, strict=True))
+    if min(len(in_a), len(in_b)) > 1 and set(pairs) == set(product(in_a, in_b)):
+        views = {pair: view for view, pair in enumerate(pairs)}
+        return {
+            "rows": _shortened(in_a),
+            "columns": _shortened(in_b),
+            "cells": [[views[a, b] for b in in_b] for a in in_a],
+        }
+    sides = (_shortened(side) for side in zip(*pairs, strict=True))
+    return {"steps": [a if a == b else f"{a} / {b}" for a, b in zip(*sides, strict=True)]}
+
+
+def _shortened(names: Sequence[str]) -> list[str]:
+    """Without the leading parts that all share, but keeping two: `transformer.h.0` becomes `h.0`."""
+    paths = [name.split(".") for name in names]
+    while all(len(path) > 2 and path[0] == paths[0][0] for path in paths):
+        paths = [path[1:] for path in paths]
+    return [".".join(path) or "output" for path in paths]
