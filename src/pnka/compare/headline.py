@@ -11,7 +11,7 @@ from pnka.compare.scored import BEYOND, IN_REFERENCE, Scored
 UNCHANGED = "Nothing changed beyond rounding: the features have the same values."
 
 
-class Figure(NamedTuple):
+class Number(NamedTuple):
     name: str
     value: str
     note: str = ""
@@ -34,26 +34,26 @@ def facts(result: Scored) -> dict[str, str]:
     return found
 
 
-def figures(result: Scored) -> list[Figure]:
+def figures(result: Scored) -> list[Number]:
     means, scoring = result.measures.mean(), result.scoring
     low, high = result.unbiased_interval
     reach = f"95% interval {_score(low)} to {_score(high)}" if low <= high else ""
-    found = [Figure("mean PNKA", _score(means.pnka)), Figure("unbiased", _score(means.unbiased), reach)]
+    found = [Number("mean PNKA", _score(means.pnka)), Number("unbiased", _score(means.unbiased), reach)]
     if BEYOND in means:
-        found.append(Figure("beyond dominant", _score(means[BEYOND]), "unbiased, without the dominant directions"))
+        found.append(Number("beyond dominant", _score(means[BEYOND]), "unbiased, without the dominant directions"))
     if result.models is None:
-        found += [Figure("CKA", _score(result.cka)), Figure("chance level", _score(result.chance))]
+        found += [Number("CKA", _score(result.cka)), Number("chance level", _score(result.chance))]
     for measure in scoring.chosen[2:]:
         note = f"of each point's {scoring.k:,} nearest" if measure.uses_neighbors else ""
-        found.append(Figure(measure.name, _score(means[measure.name]), note))
+        found.append(Number(measure.name, _score(means[measure.name]), note))
     if result.noise is not None:
         flagged, rate = result.noise.beyond_noise, f"{100 * scoring.false_alarm_rate:g}%"
-        found.append(Figure("other seeds", _score(result.noise[f"seed_{scoring.score}"].mean())))
+        found.append(Number("other seeds", _score(result.noise[f"seed_{scoring.score}"].mean())))
         if result.can_flag:
             note = f"{flagged.sum():,} points; up to {rate} expected by chance"
-            found.append(Figure("beyond noise", f"{flagged.mean():.1%}", note))
+            found.append(Number("beyond noise", f"{flagged.mean():.1%}", note))
         else:
-            found.append(Figure("beyond noise", "none", f"too few points to flag any at a rate of {rate}"))
+            found.append(Number("beyond noise", "none", f"too few points to flag any at a rate of {rate}"))
     return found
 
 

@@ -72,9 +72,8 @@ def compare_models(
         A `Comparison`; for a list or a pattern of layers, a `LayerComparisons`, which is a dict of them by A's layer.
     """
     scoring = Scoring(**options)
-    sides = recorders(
-        (model_a, model_b), baselines, (layer, layer_b), (pooling, pooling_b), (forward, forward_b), names
-    )
+    settings = (layer, layer_b), (pooling, pooling_b), (forward, forward_b)
+    sides = recorders((model_a, model_b), baselines, *settings, names)
     require_equally_deep(sides[:2], sides[2:])
     features, points = run_pass(
         sides, loader, scoring, metadata, tokenizer=tokenizer, thumbnails=thumbnails, progress=progress

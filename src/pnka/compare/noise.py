@@ -10,11 +10,11 @@ from pnka.errors import require
 from pnka.measures.matrix import MIN_ROWS, Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
+from pnka.measures.rows import ACCURACY
 
 RESCORINGS = 2
 UNRELATED, APART = 0.05, 0.05  # an unbiased score near 0, and a distance from 1 that is more than rounding
 _COPY = "The baseline {} is {} over again. Give only other seeds of A."
-_FLOOR = 1e-5  # scores are only this accurate, so smaller distances from 1 are all alike
 
 
 def beyond_noise(pair: Pair, seeds: Sequence[Matrix], score: str, false_alarm_rate: float) -> pd.DataFrame:
@@ -96,8 +96,8 @@ def _judge(aspects: list[np.ndarray], rate: float) -> tuple[np.ndarray, np.ndarr
 
 def _test(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From (1 + seeds, N) scores, B's first: each point's p-value, and whether B's is lower than the seeds'."""
-    # Noise grows with the distance from 1, so distances are compared by their ratio.
-    distances = np.log(np.maximum(1 - scores, _FLOOR))
+    # Noise grows with the distance from 1, so distances are compared by their ratio. The tiniest are all alike.
+    distances = np.log(np.maximum(1 - scores, ACCURACY))
     changed, noise = distances[0], distances[1:]
     if len(noise) == 1:  # nothing to learn a point's own level from, so all points share one
         excess, null = changed, noise[0]

@@ -34,9 +34,8 @@ def comparison_html(result: Scored) -> str:
         elif len(clusters := result.clusters()):
             shown = clusters.drop(columns=["low", "high", "rows"]).head(terminal.CLUSTERS_SHOWN)
             if "text" in result.annotations:
-                shown["text of the first"] = [
-                    result.annotations["text"][clusters.rows[index][0]] for index in shown.index
-                ]
+                first_rows = [clusters.rows[index][0] for index in shown.index]
+                shown["text of the first"] = result.annotations["text"][first_rows].tolist()
             parts.append(_table("Changed points that lie together", shown))
         parts.append(_table("Most changed", terminal.most_changed(result)))
     return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
@@ -44,7 +43,7 @@ def comparison_html(result: Scored) -> str:
 
 def layers_html(results: Mapping[str, Scored]) -> str:
     cautions = dict.fromkeys(caution for result in results.values() for caution in result.cautions)
-    table = _table("Means by layer", terminal.by_layer(results))
+    table = _table("Means by layer", terminal.layer_means(results))
     return f'<div class="{_NO_MATH}">{table}{_facts([], list(cautions))}</div>'
 
 

@@ -88,13 +88,10 @@ def run_pass(
         points = token_points(points, counts, known, tokenizer)
     elif len(images) == roster.count:
         points = replace(points, pictures=pictures.from_tensor(images.rows()))
-    matrices = [
-        [
-            Matrix.of(features.pop((model, layer)).rows()[order], f"{own.title}, {label}")
-            for layer, label in enumerate(own.labels)
-        ]
-        for model, own in enumerate(recorders)
-    ]
+    matrices: list[list[Matrix]] = [[] for _ in recorders]
+    for model, layer in list(features):
+        name = f"{recorders[model].title}, {recorders[model].labels[layer]}"
+        matrices[model].append(Matrix.of(features.pop((model, layer)).rows()[order], name))
     return matrices, points.noting(cautions=noted)
 
 

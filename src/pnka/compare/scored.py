@@ -20,11 +20,11 @@ from pnka.measures.intervals import estimate
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
+from pnka.measures.rows import ACCURACY
 from pnka.points.groups import group_table
 from pnka.points.points import Points
 from pnka.points.selection import column_of
 
-ROUNDING = 1e-5  # scores are only this accurate
 TYPICAL = 3  # members of a cluster
 BEYOND, IN_REFERENCE = "beyond_dominant", "in_reference"
 
@@ -138,7 +138,7 @@ class Scored:
     def same_geometry(self) -> bool:
         """Whether the scores are all 1 but for rounding, beyond any dominant directions too."""
         scores = self.measures.filter(["pnka", self.scoring.score, BEYOND])
-        return not (scores < 1 - ROUNDING).any(axis=None) and not self.lost.any()
+        return not (scores < 1 - ACCURACY).any(axis=None) and not self.lost.any()
 
     @property
     def unchanged(self) -> bool:
@@ -242,7 +242,7 @@ class Scored:
 
     @cached_property
     def _clusters(self) -> pd.DataFrame:
-        eligible = self.scores < 1 - ROUNDING if self.noise is None else self.noise.beyond_noise.to_numpy()
+        eligible = self.scores < 1 - ACCURACY if self.noise is None else self.noise.beyond_noise.to_numpy()
         clusters = changed_clusters(self.pair, self.measures.pnka.to_numpy(), eligible)
         members = np.full(len(self.ids), None)
         for number, rows in enumerate(clusters):

@@ -111,8 +111,6 @@ def model_names(names: Sequence[str] | None, defaults: Sequence[str]) -> list[st
     if names is None:
         return list(defaults)
     count = "two" if len(defaults) == 2 else len(defaults)
-    require(
-        isinstance(names, list | tuple) and [isinstance(name, str) for name in names] == [True] * len(defaults),
-        f'names must be {count} strings, such as ("before", "after"), not {names!r}',
-    )
+    fit = isinstance(names, list | tuple) and len(names) == len(defaults) and all(isinstance(own, str) for own in names)
+    require(fit, f'names must be {count} strings, such as ("before", "after"), not {names!r}')
     return list(names)

@@ -36,10 +36,10 @@ def _numbered(matrix: pd.DataFrame) -> pd.DataFrame:
 def layers_summary(results: Mapping[str, Scored]) -> str:
     first, *others = map(what_was_compared, results.values())
     shared = [fact for fact in first if all(fact in facts for facts in others)]
-    return f"{_aligned(shared)}\n\n{_table(by_layer(results))}"
+    return f"{_aligned(shared)}\n\n{_table(layer_means(results))}"
 
 
-def by_layer(results: Mapping[str, Scored]) -> pd.DataFrame:
+def layer_means(results: Mapping[str, Scored]) -> pd.DataFrame:
     return pd.DataFrame(
         {"layer": name, **result.measures.mean(), "CKA": result.cka, "chance": result.chance}
         for name, result in results.items()

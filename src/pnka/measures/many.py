@@ -10,10 +10,9 @@ from pnka.errors import require
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import Measure
+from pnka.measures.rows import ACCURACY
 from pnka.measures.side import sides_of
 from pnka.measures.table import product_table, through_kernel_rows
-
-ROUNDING = 1e-5  # scores are only this accurate
 
 
 class Agreement(NamedTuple):
@@ -78,7 +77,7 @@ def farthest(of_models: np.ndarray) -> Farthest:
     sums = (1 - of_models).sum(axis=1)
     # 1 - score is a squared distance, which is about the sum of the two models' own from what they all share.
     own = (sums - sums.sum() / (2 * count - 2)) / (count - 2)
-    model, logarithms = int(own.argmax()), np.log(own.clip(ROUNDING))
+    model, logarithms = int(own.argmax()), np.log(own.clip(ACCURACY))
     others = np.delete(logarithms, model)
-    scatter = max(others.std(ddof=1), ROUNDING / own.max(initial=ROUNDING)) * np.sqrt(count / (count - 1))
+    scatter = max(others.std(ddof=1), ACCURACY / own.max(initial=ACCURACY)) * np.sqrt(count / (count - 1))
     return Farthest(model, float((logarithms[model] - others.mean()) / scatter), count - 2)

@@ -12,6 +12,7 @@ from pnka.measures.matrix import Matrix
 
 Form = Literal["pnka", "unbiased"]  # equation 1's kernel rows, or the U-centered ones
 FORMS: tuple[Form, ...] = get_args(Form)
+ACCURACY = 1e-5  # of a score
 # How far rounding errors may be amplified before float32 (6e-8) no longer promises 1e-5.
 MAX_AMPLIFICATION = 8.0
 

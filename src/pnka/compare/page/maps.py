@@ -64,12 +64,8 @@ def gathered(projections: np.ndarray, neighbors: Sequence[np.ndarray]) -> np.nda
         strangers = random.integers(count, size=(STRANGERS, count))
         # Repulsion starts weak, so that a cluster gathers before others can split it.
         repulsion = REPULSION * min(1, 2.5 * (1 - float(rate)))
-        forces = np.stack(
-            [
-                _forces(places, rows, strangers, repulsion)
-                for places, rows in zip(anchors + shifts, neighbors, strict=True)
-            ]
-        )
+        positions = zip(anchors + shifts, neighbors, strict=True)
+        forces = np.stack([_forces(places, rows, strangers, repulsion) for places, rows in positions])
         shifts += rate * (forces - TETHER * shifts + _pull(shifts.mean(axis=0) - shifts) * COUPLING)
     return (anchors + shifts) / SPREAD
 

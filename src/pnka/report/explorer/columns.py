@@ -26,7 +26,7 @@ def as_text(values: pd.Series) -> list[str]:
     return ["" if missing else str(value) for value, missing in zip(values.tolist(), values.isna(), strict=True)]
 
 
-class Columns:
+class ColumnStore:
     """The columns of all views. One that is the same in every layer is stored once."""
 
     def __init__(self, rows: np.ndarray, detailed: np.ndarray) -> None:

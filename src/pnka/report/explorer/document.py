@@ -6,7 +6,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from pnka.report.explorer.columns import MAX_TEXT, Columns
+from pnka.report.explorer.columns import MAX_TEXT, ColumnStore
 from pnka.report.explorer.content import Content
 from pnka.report.explorer.payload import payload
 from pnka.report.html import TEMPLATES
@@ -15,7 +15,7 @@ RAMP_END = 224 / 256  # as in colors.js
 
 
 def render(content: Content) -> str:
-    columns = Columns(content.listed, content.detailed)
+    columns = ColumnStore(content.listed, content.detailed)
     data = payload(content, columns)
     return TEMPLATES.get_template("explorer/page.html").render(
         content=content,

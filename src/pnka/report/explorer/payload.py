@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pnka.report.explorer.columns import Columns, as_text, packed, packed_indices
+from pnka.report.explorer.columns import ColumnStore, as_text, packed, packed_indices
 from pnka.report.explorer.content import Breakdown, Content, Map, View
 
 MAX_GROUPS = 200
@@ -21,7 +21,7 @@ _WORD = re.compile(r"[^\W\d]{2}")
 _PHRASE = re.compile(r"[^\W\d] \w|[^\x00-\x7f]{4}")  # not every script puts spaces between words
 
 
-def payload(content: Content, columns: Columns) -> dict[str, Any]:
+def payload(content: Content, columns: ColumnStore) -> dict[str, Any]:
     spaces, listed = content.spaces, content.listed
     corner = np.min([space.positions.min(axis=0) for space in spaces], axis=0)
     extent = np.max([space.positions.max(axis=0) for space in spaces], axis=0) - corner
@@ -54,7 +54,7 @@ def payload(content: Content, columns: Columns) -> dict[str, Any]:
     }
 
 
-def _view(view: View, content: Content, columns: Columns) -> dict[str, Any]:
+def _view(view: View, content: Content, columns: ColumnStore) -> dict[str, Any]:
     scores, spaces = pd.Series(view.scores), content.spaces
     return {
         "names": view.shown_names,
@@ -73,7 +73,7 @@ def _view(view: View, content: Content, columns: Columns) -> dict[str, Any]:
     }
 
 
-def _breakdown(breakdown: Breakdown, scores: pd.Series, listed: np.ndarray, columns: Columns) -> dict[str, Any]:
+def _breakdown(breakdown: Breakdown, scores: pd.Series, listed: np.ndarray, columns: ColumnStore) -> dict[str, Any]:
     groups = breakdown.groups.head(MAX_GROUPS)
     names = groups["group"].tolist()
     boxes = scores.groupby(breakdown.members).quantile(PERCENTILES).unstack()
