@@ -7,37 +7,20 @@ from pnka.errors import InputError, PnkaWarning
 from pnka.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from pnka.compare.features import compare_features, compare_many
-    from pnka.compare.layers import compare_layers
-    from pnka.compare.models import compare_models
-    from pnka.formats.format import register_format
-    from pnka.measures.ablation import neuron_ablation
-    from pnka.measures.alignment import chance_level, cka, pnka
-    from pnka.measures.neighbors import neighbor_overlap
-    from pnka.measures.procrustes import aligned_cosine
-    from pnka.measures.registry import register_measure
-    from pnka.models.capture.layers import Layer
-    from pnka.pipeline.given.modules import study_models
-
-__all__ = [
-    "InputError",
-    "Layer",
-    "PnkaWarning",
-    "aligned_cosine",
-    "chance_level",
-    "cka",
-    "compare_features",
-    "compare_layers",
-    "compare_many",
-    "compare_models",
-    "neighbor_overlap",
-    "neuron_ablation",
-    "pnka",
-    "register_format",
-    "register_measure",
-    "study_models",
-]
-
+    from pnka.compare.features import compare_features as compare_features
+    from pnka.compare.features import compare_many as compare_many
+    from pnka.compare.layers import compare_layers as compare_layers
+    from pnka.compare.models import compare_models as compare_models
+    from pnka.formats.format import register_format as register_format
+    from pnka.measures.ablation import neuron_ablation as neuron_ablation
+    from pnka.measures.alignment import chance_level as chance_level
+    from pnka.measures.alignment import cka as cka
+    from pnka.measures.alignment import pnka as pnka
+    from pnka.measures.neighbors import neighbor_overlap as neighbor_overlap
+    from pnka.measures.procrustes import aligned_cosine as aligned_cosine
+    from pnka.measures.registry import register_measure as register_measure
+    from pnka.models.capture.layers import Layer as Layer
+    from pnka.pipeline.given.modules import study_models as study_models
 
 # Loaded on first use: the command's help then needs no torch, and the measures no pandas.
 _ON_DEMAND = {
@@ -56,6 +39,7 @@ _ON_DEMAND = {
     "register_measure": "pnka.measures.registry",
     "study_models": "pnka.pipeline.given.modules",
 }
+__all__ = ["InputError", "PnkaWarning", *_ON_DEMAND]
 
 
 def __dir__() -> list[str]:
