@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pnka.compare.cautions import CHANCE, DOMINANCE
 from pnka.report.results import NOT_RUN
 from pnka.report.verdicts import INCONCLUSIVE, NOT_JUDGED, NOT_REPRODUCED, NOT_TESTABLE, REPRODUCED
-from pnka.studies.cautions import REASONS
 from pnka.studies.subject import Need
 
 SHARE, CORRELATION = (0.0, 1.0), (-1.0, 1.0)
 UNBIASED = "_unbiased"  # ends the name of an estimate's twin in the unbiased form
+# What a claim's note says of a caution that undermines it.
+REASONS = {CHANCE: "shuffled rows already score high", DOMINANCE: "a dominant direction sets the scores"}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Each point's score, and the statistics of the scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,6 @@ import torch
 from pnka.compare.cautions import cautions_of
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
-from pnka.studies.cautions import pooled
 from pnka.studies.claims import UNBIASED
 from pnka.studies.runs import Run, to_numpy
 from pnka.studies.score import Score, plain_cosines
@@ -47,8 +46,18 @@ def study_similarity(runs: list[Run], labels: np.ndarray | None, score: Score, i
         "points": pd.concat(frames, ignore_index=True),
         "runs": pd.DataFrame(map(statistics, samples)).rename_axis("run").reset_index(),
         "estimates": estimate(statistics, samples),
-        "cautions": pooled(cautions),
+        "cautions": _pooled(cautions),
     }
+
+
+def _pooled(runs: Sequence[Mapping[str, str]]) -> pd.DataFrame:
+    """A row of `kind` and `text` for each kind that `cautions_of` found in any run, in the first such run's words."""
+    rows = []
+    for kind in dict.fromkeys(kind for found in runs for kind in found):
+        numbers = [number for number, found in enumerate(runs) if kind in found]
+        where = f" (This is pair {numbers[0]}; it applies to {len(numbers)} of {len(runs)}.)" if len(runs) > 1 else ""
+        rows.append((kind, runs[numbers[0]][kind] + where))
+    return pd.DataFrame(rows, columns=["kind", "text"], dtype=str)
 
 
 def _level_terms(pair: Pair) -> dict[str, np.ndarray]:
