@@ -54,6 +54,6 @@ def test_unreadable_files_give_one_warning(tmp_path):
     assert len(caught) == 1
 
 
-@pytest.mark.parametrize("images", [torch.full((2, 3, 16, 8), 0.2), torch.full((2, 1, 16, 8), 51, dtype=torch.uint8)])
+@pytest.mark.parametrize("images", [torch.full((2, channels, 16, 8), 51, dtype=torch.uint8) for channels in (3, 1)])
 def test_tensors_keep_their_colors(images):
     np.testing.assert_allclose(decoded(thumbnails.from_tensor(images)(1)), np.full((16, 8, 3), 51), atol=1)

@@ -33,7 +33,7 @@ def from_files(paths: Sequence[Path | None]) -> Thumbnails:
     def thumbnail(row: int) -> str | None:
         nonlocal warned
         try:
-            return None if (path := paths[row]) is None else _data_url(decode(path, levels(), least_side=2 * SIZE))
+            return None if (path := paths[row]) is None else data_url(decode(path, levels(), least_side=2 * SIZE))
         except InputError:
             if not warned:
                 warn(f"{paths[row]} is not a readable image. The page counts any others.")
@@ -55,19 +55,13 @@ def from_folder(folder: Path, ids: list[str]) -> Thumbnails:
 
 
 def from_tensor(images: Tensor) -> Thumbnails:
-    """Pictures in their true colors.
+    """Pictures in their true colors, from (N, 3, H, W) or (N, 1, H, W) bytes."""
+    return lambda row: data_url(as_image(images[row]))
 
-    Args:
-        images: (N, 3, H, W) or (N, 1, H, W), as bytes or as floats from 0 to 1.
-    """
 
-    def thumbnail(row: int) -> str:
-        image = images[row].cpu()
-        if image.is_floating_point():
-            image = (255 * image.float()).round().clamp(0, 255).to(torch.uint8)
-        return _data_url(Image.fromarray(image.expand(3, -1, -1).permute(1, 2, 0).contiguous().numpy()))
-
-    return thumbnail
+def as_image(pixels: Tensor) -> Image.Image:
+    """From (3, H, W) or (1, H, W) bytes."""
+    return Image.fromarray(pixels.cpu().expand(3, -1, -1).permute(1, 2, 0).contiguous().numpy())
 
 
 def shrink(inputs: Any) -> Tensor | None:
@@ -80,7 +74,7 @@ def shrink(inputs: Any) -> Tensor | None:
     return stretched.expand(-1, 3, -1, -1).cpu()
 
 
-def _data_url(image: Image.Image) -> str:
+def data_url(image: Image.Image) -> str:
     image.thumbnail((SIZE, SIZE))
     image.info.clear()  # or the file's comment would be shared with the page
     encoded = io.BytesIO()

@@ -76,7 +76,7 @@ class Table:
         listing: Tabulate | None = None,
         **rest: Any,
     ) -> "Table":
-        """A table of one result. `layout` must be a module's own function, since worker processes import it."""
+        """A table of one result. `layout` goes to worker processes, so it cannot be a lambda."""
         every_row = None if listing is None else partial(_of_only, listing)
         return cls(name, title, caption, [result], partial(_of_only, layout), listing=every_row, **rest)
 

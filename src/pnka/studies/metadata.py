@@ -1,6 +1,7 @@
 """How the scores relate to what the user knows about each input, and whether confidence would have told as much."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from pnka.engine.store import Artifact, digest
 from pnka.points.groups import amounts, category_names, group_names
 from pnka.report.exhibits import Exhibit, Figure, Panel, Table
 from pnka.report.plots import Series
-from pnka.report.results import Result
 from pnka.report.tables import with_interval
 from pnka.studies.similarity.study import scores_stage
 from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate, spearman
@@ -127,10 +127,6 @@ def by_content(table: pd.DataFrame) -> Opaque:
     return Opaque(table, key=digest([table.to_csv(), list(map(str, table.dtypes))]))
 
 
-def _relations(result: Result) -> pd.DataFrame:
-    return result["relations"]
-
-
 @register_study("metadata", position=15)
 def plan(subject: Subject) -> Iterator[Study]:
     if subject.metadata is None:
@@ -159,7 +155,7 @@ def plan(subject: Subject) -> Iterator[Study]:
             "With 95% intervals. No relation is 0 for rho and the correlation ratio (of ranks), and 0.5 for the AUROC. "
             "Confidence is the pair's mean softmax maximum. Beyond confidence is the score's rank less a cubic fit on "
             "the confidence's rank.",
-            _relations,
+            itemgetter("relations"),
             decimals=2,
         ),
     ]

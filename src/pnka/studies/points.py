@@ -18,7 +18,7 @@ from pnka.measures.matrix import Matrix
 from pnka.measures.registry import Measure
 from pnka.points.groups import group_table
 from pnka.points.points import Points
-from pnka.points.thumbnails import from_tensor
+from pnka.points.thumbnails import data_url
 from pnka.report.page import POINTS_PAGE, REPORT_PAGE
 from pnka.report.spreadsheets import write_csv
 from pnka.studies.metadata import by_content
@@ -85,7 +85,7 @@ def draw_points(
     table = table.rename(columns={"neighbor_overlap": f"overlap of the nearest {CLAIM_FRACTION:.0%}"})
     points = Points.named(table["id"]).with_columns(table.iloc[:, 2:])  # after the id and the score
     if are_pictures(inputs):
-        points = replace(points, pictures=lambda row: from_tensor(picture(inputs, row)[None])(0))
+        points = replace(points, pictures=lambda row: data_url(picture(inputs, row)))
     names = [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, start=1)]
     matrices = [Matrix.of(model.features, name) for model, name in zip(chain(*runs), names, strict=True)]
     # Groups by a pair's score or by overlap would say nothing, and those by each prediction would repeat one another.

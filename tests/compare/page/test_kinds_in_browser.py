@@ -134,7 +134,7 @@ def test_a_page_says_what_it_left_out(page, tmp_path_factory, monkeypatch):
         monkeypatch.setattr(assembly, name, limit)
     a, b = related_pair(1000, 6, 6)
     texts = {"text": [f"row {row} " + "long " * 500 * (row % 2) for row in range(1000)]}
-    result = compared(a, b, texts, thumbnails=thumbnails.from_tensor(torch.zeros(1000, 3, 8, 8)))
+    result = compared(a, b, texts, thumbnails=thumbnails.from_tensor(torch.zeros(1000, 3, 8, 8).byte()))
     reader = Reader(page, saved(comparison_page(result), tmp_path_factory))
     for words in ("of the 1,000 points: the lowest", "Only 10 of the 1,000", "have pictures", "cut at 2,000"):
         assert words in reader.text("#omissions")

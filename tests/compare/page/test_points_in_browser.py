@@ -26,7 +26,9 @@ B = B + np.outer(MOVED, CENTERS[1] - CENTERS[0])
 @pytest.fixture(scope="module")
 def result():
     columns = {"label": LABELS, "camera": CAMERAS, "width": np.arange(COUNT) / 7}
-    pictures = thumbnails.from_tensor(torch.linspace(0, 1, COUNT).view(-1, 1, 1, 1).expand(-1, 3, 8, 8))
+    pictures = thumbnails.from_tensor(
+        torch.linspace(0, 255, COUNT).round().byte().view(-1, 1, 1, 1).expand(-1, 3, 8, 8)
+    )
     facts = {"layer": "avgpool", "pooling": "mean"}
     return compared(A, B, columns, baselines=SEEDS, thumbnails=pictures, names=("dense", "pruned"), compared=facts)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,6 @@ from pnka.measures.neighbors import neighbor_overlap
 from pnka.measures.registry import Measure
 from pnka.report.exhibits import Table
 from pnka.report.plots import Series
-from pnka.report.results import Result
 from pnka.report.tables import with_interval
 from pnka.studies.claims import CORRELATION, SHARE
 from pnka.studies.extensions.summaries import averaged, extension, reported
@@ -108,10 +108,6 @@ def _with_intervals(usual: list[pd.DataFrame], samples: Sequence[Columns]) -> pd
     return pd.DataFrame(rows)
 
 
-def _signals_table(result: Result) -> pd.DataFrame:
-    return result["signals"]
-
-
 def gain_over_confidence(scores: pd.Series, confidence: pd.Series, marked: np.ndarray) -> float:
     """Cross-validated AUROC with confidence and the scores, minus that with confidence alone."""
     scored = scores.notna().to_numpy()
@@ -167,5 +163,6 @@ def plan(subject: Subject) -> Iterator[Study]:
         "The AUROC of a low value of each signal, with 10% perturbed; and, given two pairs or more, Spearman's rho "
         "between its values in independent pairs. With 95% intervals."
     )
-    table = Table.of(subject.result(study.name), "signals", "Each signal alone", caption, _signals_table, decimals=2)
+    result = subject.result(study.name)
+    table = Table.of(result, "signals", "Each signal alone", caption, itemgetter("signals"), decimals=2)
     yield replace(study, exhibits=[*study.exhibits, table])
