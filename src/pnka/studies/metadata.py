@@ -65,7 +65,8 @@ def _relation(values: pd.Series, runs: list[pd.DataFrame], measure: str) -> dict
         return {"statistic": f"none: fewer than {FEWEST_EXCEPTIONS} points differ from the rest"}
     if not _is_numeric(values) and len(groups) > len(values) / 2:
         return {"statistic": "none: most values occur once"}
-    statistic = RHO if _is_numeric(values) else AUROC if len(groups) == 2 else ETA
+    of_groups = AUROC if len(groups) == 2 else ETA
+    statistic = RHO if _is_numeric(values) else of_groups
     relate = {RHO: spearman, AUROC: auroc_of_low, ETA: _correlation_ratio}[statistic]
     samples = [_signals(run.loc[values.index]) | {"value": codes} for run in runs]
 

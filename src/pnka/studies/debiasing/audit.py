@@ -104,13 +104,9 @@ def combine_audits(audits: list[Tables], baseline: str) -> Tables:
         name: pd.concat([tables[name].assign(run=run) for run, tables in enumerate(audits)], ignore_index=True)
         for name in audits[0]
     }
-    estimates = pd.concat(
-        [
-            _estimates([_Sample(tables, baseline) for tables in audits]),
-            _estimates([Effects(tables["biases"]) for tables in audits]),
-        ],
-        ignore_index=True,
-    )
+    of_scores = _estimates([_Sample(tables, baseline) for tables in audits])
+    of_effects = _estimates([Effects(tables["biases"]) for tables in audits])
+    estimates = pd.concat([of_scores, of_effects], ignore_index=True)
     estimates[["model", "statistic"]] = estimates.statistic.str.rsplit("/", n=1, expand=True)
     return joined | {"estimates": estimates, "cautions": joined["cautions"].drop_duplicates(["model", "kind"])}
 

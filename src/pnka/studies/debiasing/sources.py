@@ -46,9 +46,8 @@ class WordStudy:
             corpus = None if toy else self._corpus()
             counts = steps.cooccurrences.of("corpus", corpus=corpus, lists=self._lists, settings=self._options.counting)
             runs = [self._trained(counts, run) for run in range(self._options.runs)]
-            origin = (
-                f"embeddings trained on {corpus.files[0].name if corpus else 'a synthetic corpus'}, not the paper's"
-            )
+            text = corpus.files[0].name if corpus else "a synthetic corpus"
+            origin = f"embeddings trained on {text}, not the paper's"
         self.baseline, *others = runs[0]
         self.debiased = [name for name in others if name not in (SECOND_SEED, HARD)]
         self.stage = steps.words.of(
@@ -91,9 +90,8 @@ class WordStudy:
         for title, name in PUBLISHED_EMBEDDINGS.items():
             path = self._locate(name) or self._locate(_AUTHORS_NAMES.get(name, name)) or self._folder / name
             by_hand = f"Fetch {title} another way and put it at {path}, plain or compressed; or use words=trained."
-            source = Source(
-                name, (path,), partial(download, self._options.urls[name], path, None, by_hand), EMBEDDING_MEGABYTES
-            )
+            fetch = partial(download, self._options.urls[name], path, None, by_hand)
+            source = Source(name, (path,), fetch, EMBEDDING_MEGABYTES)
             embeddings[title] = steps.parse_embedding.of(name, file=source)
         return embeddings | {HARD: steps.hard_debiased.of("published", embedding=embeddings[GLOVE], lists=self._lists)}
 
@@ -107,10 +105,11 @@ class WordStudy:
 
     def _locate(self, name: str) -> Path | None:
         # Known endings only: glove.6B.zip is Stanford's, and a different embedding.
-        found = (path for path in sorted(self._folder.glob(f"{name}*")) if path.is_file())
-        return next(
-            (path for path in found if (parts := path.name.split("."))[0] == name and set(parts[1:]) <= _ENDINGS), None
-        )
+        for path in sorted(self._folder.glob(f"{name}*")):
+            stem, *endings = path.name.split(".")
+            if path.is_file() and stem == name and set(endings) <= _ENDINGS:
+                return path
+        return None
 
 
 def _users_file(name: str, setting: str) -> Source:

@@ -29,11 +29,11 @@ from pnka.studies.statistics import Tables
 @step(version=1)
 def word_lists(job: Job, files: Source | None, verify: bool) -> None:
     """Without `files`, the toy corpus's lists."""
-    for path in files.files if files and verify else ():
-        require(
-            file_digest(path) == PUBLISHED[path.name][2],
-            f"{path} does not have the published checksum. Remove it to download it again, or pass verify_data=false.",
-        )
+    if files and verify:
+        way_out = "Remove it to download it again, or pass verify_data=false."
+        for path in files.files:
+            is_published = file_digest(path) == PUBLISHED[path.name][2]
+            require(is_published, f"{path} does not have the published checksum. {way_out}")
     job.save_json("lists", asdict(WordLists.read(files.files[0].parent) if files else toy_lists()))
 
 

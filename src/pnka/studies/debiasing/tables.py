@@ -72,16 +72,10 @@ def every_missing_word(result: Result) -> pd.DataFrame:
 
 
 def missing_words(result: Result) -> pd.DataFrame:
+    by_pair = every_missing_word(result).groupby(["missing_from", "present_in"], sort=False).word
     rows = [
-        {
-            "missing from": lacking,
-            "present in": having,
-            "words": len(words),
-            "the first of them": ", ".join(words.head(20)),
-        }
-        for (lacking, having), words in every_missing_word(result)
-        .groupby(["missing_from", "present_in"], sort=False)
-        .word
+        {"missing from": lacking, "present in": having, "words": len(own), "the first of them": ", ".join(own.head(20))}
+        for (lacking, having), own in by_pair
     ]
     return pd.DataFrame(rows or [{"missing from": "none", "words": 0}])
 

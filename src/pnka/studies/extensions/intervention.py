@@ -36,13 +36,10 @@ def study_intervention(
     points = noise.assign(point=np.arange(len(labels)), label=labels, pnka=scores)
     rows: list[dict[str, object]] = []
     for label, group in points.groupby("label"):
-        rows.append(
-            quantile_band("scores", "other seeds", classes[label], pd.Series(seed_scores[:, group.point].ravel()))
-        )
-        rows.append(quantile_band("scores", "adversarially trained", classes[label], group.pnka))
-        rows.append(
-            {"part": "flagged", "series": "beyond noise", "x": classes[label], "value": group.beyond_noise.mean()}
-        )
+        name = classes[label]
+        rows.append(quantile_band("scores", "other seeds", name, pd.Series(seed_scores[:, group.point].ravel())))
+        rows.append(quantile_band("scores", "adversarially trained", name, group.pnka))
+        rows.append({"part": "flagged", "series": "beyond noise", "x": name, "value": group.beyond_noise.mean()})
     flagged = points.groupby("label").beyond_noise.mean()
     accuracies = [(model.predictions() == labels).mean() for model in (anchor, robust)]
     finding = (

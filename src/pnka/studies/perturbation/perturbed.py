@@ -17,7 +17,7 @@ from pnka.models.stages import Model, load_network
 from pnka.perturbations import Adversary, Distortion
 from pnka.studies.subject import ATTACK_STEP, Member, Subject
 
-Classifier = Callable[[Tensor], Tensor]
+ToLogits = Callable[[Tensor], Tensor]
 
 
 @step(version=1)
@@ -66,7 +66,7 @@ def attack(
         job.save_batches("images", map(attacked, images.batches(size), labels))
 
 
-def jointly(first: Classifier, second: Classifier) -> Classifier:
+def jointly(first: ToLogits, second: ToLogits) -> ToLogits:
     """A classifier whose class i * C + j is the first model's i with the second's j.
 
     Its cross-entropy is the sum of theirs, so any attack on one model serves for two.
