@@ -42,14 +42,11 @@ def reproduction_outline(settings: Settings) -> Outline:
     for subject in subjects:
         _add_studies(outline, subject)
     if subjects:
-        _add_extensions(outline, subjects[0])
+        section = f"Beyond the paper: our own studies ({subjects[0].full_title})"
+        for study in studies_of(subjects[0]):
+            if study.extension:
+                outline.add(subjects[0], study, section)
     return outline
-
-
-def _add_extensions(outline: Outline, subject: Subject) -> None:
-    for study in studies_of(subject):
-        if study.extension:
-            outline.add(subject, study, f"Beyond the paper: our own studies ({subject.full_title})")
 
 
 def _cell(subject: Subject) -> grid.GridCell:
