@@ -101,6 +101,19 @@ def test_features_that_underflow_are_rounded_and_zeroed_rows_are_named():
     assert "all zero (5 of them)" in str(compare_features(a, np.where(np.arange(100)[:, None] < 5, 0, a)))
 
 
+def test_a_shift_beside_a_large_offset_is_no_rounding():
+    a = normal(100, 8) + 1000
+    assert "differ by a shift, and cannot be mixed" in str(compare_features(a, a + 1))
+
+
+def test_points_that_a_baseline_lacks_are_not_passed_unseen(run):
+    a = normal(200, 8)
+    seed = a[:50] + 0.1 * normal(50, 8, seed=1)
+    pd.DataFrame({"id": [f"p{row}" for row in range(50)], "v": list(seed)}).to_parquet("seed")
+    status, printed = run(a, a, f"--baseline seed {GATE}")
+    assert status == 3 and "150 of 200 points (75%) are missing" in printed
+
+
 def test_counting_alone_passes_no_verdict(run):
     assert run(normal(200, 8), normal(200, 8, seed=1), "--changed-below 0.95")[0] == 0
     gate = json.loads(Path("out/summary.json").read_text())["gate"]

@@ -67,7 +67,7 @@ def _read_points(
     ids = pairing.present[:1]
     points = Points.of(ids, ids[0].is_index and ids[0].is_position) if ids else Points.numbered(pairing.lengths[0])
     points = points.with_file_columns(without(files[0].labels, pairing.keys[:1])).select(pairing.rows[0])
-    points = replace(points, missing=pairing.missing(models)).noting(facts | {"rows": str(pairing)}, files=paths)
+    points = replace(points, missing=pairing.missing).noting(facts | {"rows": str(pairing)}, files=paths)
     aligned = [
         matrix if np.array_equal(rows, np.arange(len(matrix))) else matrix.select(rows)
         for matrix, rows in zip(matrices, pairing.rows, strict=True)

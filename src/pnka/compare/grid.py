@@ -128,11 +128,12 @@ class LayerGrid(Mapping[tuple[str, str], Comparison]):
             folder: Earlier results in it are replaced. Inputs and other people's files never are.
             omit: As for `Comparison.save`.
         """
+        described = self._first.annotations.rename(columns={"id": "id (metadata)"})
         tables = {
             "scores.csv": self.to_frame(),
             "mean.csv": self.mean.reset_index(),
             "cka.csv": self.cka.reset_index(),
-            "points.csv": pd.DataFrame({"id": self.ids}).join(self._first.annotations, rsuffix=" (metadata)"),
+            "points.csv": pd.DataFrame({"id": self.ids}).join(described),
         }
         save_folder(folder, self.cells, tables, self.summary(), omit, self.cautions)
 

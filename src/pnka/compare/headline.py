@@ -61,7 +61,7 @@ def findings(result: Scored) -> list[str]:
     """Sentences on the models as a whole."""
     found = []
     if result.points.missing:
-        found.append(f"{result.points.missing:,} more points of A are missing in the others, and are not scored.")
+        found.append(f"{result.points.missing:,} more points of A are missing in another file, and are not scored.")
     if result.models is not None:
         return [*found, result.models.finding] if result.models.finding else found
     differences, are_close, are_equal = result.vectors

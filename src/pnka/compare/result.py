@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pnka.compare import notebook, terminal
+from pnka.compare import headline, notebook, terminal
 from pnka.compare.folder import save_folder
 from pnka.compare.gate import Verdict, judge
 from pnka.compare.scored import Scored
@@ -62,7 +62,8 @@ class Comparison(Scored):
 
     def __repr__(self) -> str:
         facts = "; ".join(f"{name}: {value}" for name, value in terminal.what_was_compared(self))
-        return printable(f"Comparison(mean={self.mean:.4f}, cka={self.cka:.4f}, chance={self.chance:.4f}; {facts})")
+        figures = ", ".join(f"{name} {value}" for name, value, _ in headline.figures(self))
+        return printable(f"Comparison(mean={self.mean:.4f}; {figures}; {facts})")
 
     def _repr_html_(self) -> str:
         return notebook.comparison_html(self)

@@ -101,13 +101,13 @@ class Scored:
 
     @property
     def cka(self) -> float:
-        """The similarity of the two representations as a whole."""
-        return self.pair.cka
+        """The similarity of the two representations as a whole. More than two have none."""
+        return self.pair.cka if self.models is None else np.nan
 
     @property
     def chance(self) -> float:
-        """Mean PNKA over all shuffles of B's rows."""
-        return self.pair.chance
+        """Mean PNKA over all shuffles of B's rows. More than two models have none."""
+        return self.pair.chance if self.models is None else np.nan
 
     @property
     def top_direction_share(self) -> tuple[float, ...]:

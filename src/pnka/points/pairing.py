@@ -84,9 +84,10 @@ class Pairing:
         rows = np.array([[index.get(value, -1) for value in self.ids[0]] for index in indices])
         return rows[:, (rows >= 0).all(axis=0)]
 
-    def missing(self, files: int) -> int:
-        """How many of the first file's points are not in each of the first `files`."""
-        return len(self.ids[0]) - len(set(self.ids[0]).intersection(*self.ids[1:files]))
+    @property
+    def missing(self) -> int:
+        """How many of the first file's points another file lacks, and so are not scored."""
+        return self.lengths[0] - self.rows.shape[1]
 
     def agrees_with(self, other: "Pairing") -> bool:
         """Whether every pair of `other` is one of ours."""

@@ -27,7 +27,7 @@ class Points:
         rows: (N,) each point's row in the source. The tokens of one text share theirs.
         anonymous: The ids only count the rows, and give way to those of metadata.
         reordered: The metadata came in another order than the source.
-        missing: How many more points A has, which B lacks.
+        missing: How many more points A has, which another file lacks.
         facts: How the points and their features were come by, in the order to show it.
         cautions: The warnings that were given on the way.
         files: What was read, which saving never overwrites.
