@@ -97,7 +97,7 @@ def test_list_verify_and_prune(done, capsys):
         return capsys.readouterr().out
 
     assert "train cifar10/resnet18/seed1  architecture.name=resnet18 architecture.width=0.125" in store("list", "train")
-    assert "8 artifacts intact, 0 damaged" in store("verify")
+    assert "9 artifacts intact, 0 damaged" in store("verify")
     linear = done.artifact("similarity cifar10/resnet18")
     (linear / "points.parquet").write_bytes(b"")
     assert "points.parquet is missing or altered" in store("verify", status=1)

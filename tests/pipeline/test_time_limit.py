@@ -84,7 +84,7 @@ def test_the_main_texts_figures_are_on_disk_before_the_appendixs_models_train(em
 
     monkeypatch.setattr(loop, "train", training)
     monkeypatch.setattr("pnka.studies.statistics.RESAMPLES", 10)
-    monkeypatch.setattr("pnka.pipeline.drawing.write_figure", lambda own, *rest: (rest[-1] / f"{own.name}.png").touch())
+    monkeypatch.setattr("pnka.pipeline.drawing.write_figure", lambda own, *rest: (rest[2] / f"{own.name}.png").touch())
     quick = ["training.epochs=1", "ablation.random_draws=1", "ablation.probe_iterations=2"]
     with pytest.raises(Enough):
         reproduce(load_settings(*empty.arguments("dataset=all", "model=all", *quick)), empty.out)

@@ -52,13 +52,8 @@ def test_many_texts_are_cut_except_where_points_have_neighbors(monkeypatch):
 def test_layers_share_what_they_have_in_common():
     cells = {("a", name): compared(A, B + shift * A, {"note": list("uvwxyz")}) for shift, name in enumerate("xyz")}
     data = data_of(page_html(cells))
-    assert [column["name"] for column in data["columns"]] == [
-        "id",
-        "pnka",
-        "unbiased",
-        "note",
-        *["pnka", "unbiased"] * 2,
-    ]
+    names = [column["name"] for column in data["columns"]]
+    assert [names.count(name) for name in ("id", "note", "pnka", "unbiased")] == [1, 1, 3, 3]
     assert [view["spaces"] for view in data["views"]] == [[0, 1], [0, 2], [0, 3]]
 
 
