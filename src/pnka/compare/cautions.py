@@ -34,7 +34,7 @@ def cautions_of(
     found |= {CHANCE: _high_chance(pair.chance), DOMINANCE: _dominance(pair, ways_out)}
     found["packed"] = _packed_bits(pair.a, pair.b) or _packed_bits(pair.b, pair.a)
     if any(MEASURES[name].uses_neighbors for name in scores):
-        found["neighbors"] = many_neighbors_caution(pair.k, len(pair if pair.reference is None else pair.reference))
+        found["neighbors"] = many_neighbors_caution(pair.k, len(pair.reference_rows))
     return {kind: text for kind, text in found.items() if text}
 
 

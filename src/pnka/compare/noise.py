@@ -26,24 +26,19 @@ def beyond_noise(pair: Pair, seeds: Sequence[Matrix], score: str, false_alarm_ra
     """
     others = [pair.b, *(seed.standardized(pair.a.standardize) for seed in seeds)]
 
-    def pairs_among(reference: np.ndarray | None) -> list[Pair]:
-        return [
-            Pair(pair.a, other, kernel=pair.kernel, bandwidth=pair.bandwidth, k=pair.k, reference=reference)
-            for other in others
-        ]
-
-    def judged(pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def judged(reference: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        pairs = [pair.against(other, reference) for other in others]
         found = [np.array(list(map(aspect, pairs))) for aspect in aspects(pair, score)]
         return found[0], *_judge(found, false_alarm_rate)
 
-    scores, p_value, flagged = judged(pairs_among(pair.reference))
+    scores, p_value, flagged = judged(pair.reference)
     # A point that moves is in every other point's kernel row, and drags their scores down too. So the points are
     # judged again, against the unflagged ones only; or, if those are too few, against the steadier half.
     for _ in range(RESCORINGS if pair.reference is None else 0):
         if flagged.any():
             count = max(int((~flagged).sum()), len(flagged) // 2, MIN_ROWS + 1, pair.k + 1)
             steadiest_first = np.lexsort((-scores[0], flagged))
-            _, p_value, flagged = judged(pairs_among(np.sort(steadiest_first[:count])))
+            _, p_value, flagged = judged(np.sort(steadiest_first[:count]))
     usual = scores[1:].mean(axis=0)
     return pd.DataFrame(
         {f"seed_{score}": usual, "drop": usual - scores[0], "p_value": p_value, "beyond_noise": flagged}

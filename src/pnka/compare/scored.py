@@ -266,7 +266,7 @@ class Scored:
             (`a_in_b`, `b_in_a`). If the points have a `text`, also `text_a` and `text_b`.
         """
         require(str(id) in self.ids, f"There is no point with the id {str(id)!r}. The first id is {self.ids[0]!r}.")
-        among = np.arange(len(self.ids)) if self.pair.reference is None else self.pair.reference
+        among = self.pair.reference_rows
         k = (self.scoring.k or min(NEIGHBORS, len(among) - 1)) if k is None else k
         require(isinstance(k, Integral) and 1 <= k < len(among), f"k must be from 1 to {len(among) - 1}, not {k!r}")
         rows = np.array([self.ids.index(str(id))])

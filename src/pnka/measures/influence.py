@@ -35,7 +35,7 @@ class Sample(NamedTuple):
 
 def sample_of(pair: Pair, form: Form, units: np.ndarray) -> Sample:
     """A systematic sample, which favors the units that can have much influence. It needs no seed."""
-    rows = _reference_rows(pair)
+    rows = pair.reference_rows
     present, places = np.unique(units[rows], return_inverse=True)
     sizes = np.bincount(places, _importance(pair.forms[form], rows))
     wanted = max(MIN_SAMPLED_UNITS, SAMPLED_POINTS * len(present) // len(rows))
@@ -43,10 +43,6 @@ def sample_of(pair: Pair, form: Form, units: np.ndarray) -> Sample:
     order = np.argsort(sizes, kind="stable")
     chosen = np.sort(order[np.diff(np.floor(0.5 + chances[order].cumsum()), prepend=0) > 0])
     return Sample(present[chosen], 1 / chances[chosen], len(present))
-
-
-def _reference_rows(pair: Pair) -> np.ndarray:
-    return np.arange(len(pair)) if pair.reference is None else pair.reference
 
 
 def _importance(products: RowProducts, rows: np.ndarray) -> np.ndarray:
@@ -64,7 +60,7 @@ def influence_sums(
     pair: Pair, form: Form, groupings: Sequence[np.ndarray], units: np.ndarray, sample: Sample
 ) -> list[np.ndarray]:
     """For each grouping, (groups, S): what each sampled unit adds to the sum of each group's scores."""
-    device, products, rows = pair.a.device, pair.forms[form], _reference_rows(pair)
+    device, products, rows = pair.a.device, pair.forms[form], pair.reference_rows
     dtype = torch.float64 if products.fragile.any() else torch.promote_types(pair.a.dtype, pair.b.dtype)
     scores = products.cosines().nan_to_num().to(dtype).unsqueeze(1)
     scales = [torch.where(products.undefined, 0, side.squares.rsqrt()).to(dtype).unsqueeze(1) for side in products[1:]]

@@ -38,6 +38,14 @@ class Pair:
         self.sides, self.a, self.b = (first, second), first.matrix, second.matrix
         self.kernel, self.bandwidth, self.k, self.reference = first.kernel, first.bandwidth, first.k, first.reference
 
+    def against(self, other: Matrix, reference: np.ndarray | None) -> "Pair":
+        """A with the same options, beside `other` and among these rows."""
+        return Pair(self.a, other, kernel=self.kernel, bandwidth=self.bandwidth, k=self.k, reference=reference)
+
+    @property
+    def reference_rows(self) -> np.ndarray:
+        return np.arange(len(self)) if self.reference is None else self.reference
+
     def __len__(self) -> int:
         return len(self.a)
 
@@ -94,7 +102,7 @@ class Pair:
 
     def _without_huge_rows(self) -> "tuple[Dominant, Pair] | None":
         """Each huge row is a dominant direction, however many there are. The rest is scored among the other rows."""
-        rows = np.arange(len(self)) if self.reference is None else self.reference
+        rows = self.reference_rows
         sides = self.products.first, self.products.second
         own = np.array([side.own.cpu().numpy()[rows] for side in sides])
         squares = np.array([side.squares.cpu().numpy()[rows] for side in sides])
@@ -104,9 +112,8 @@ class Pair:
             return None
         if any(Centered.of(matrix.select(others)).is_constant() for matrix in (self.a, self.b)):
             return None
-        rest = Pair(self.a, self.b, kernel=self.kernel, bandwidth=self.bandwidth, k=self.k, reference=others)
         first, second = squares[:, is_huge].sum(axis=1) / squares.sum(axis=1)
-        return Dominant(int(is_huge.sum()), (first, second)), rest
+        return Dominant(int(is_huge.sum()), (first, second)), self.against(self.b, others)
 
     def _spectra(self) -> list[Spectrum]:
         if self.kernel == "linear" and not all(side.lengths for side in self.sides):
