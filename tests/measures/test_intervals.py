@@ -7,7 +7,7 @@ from pretend_gpu import pretend_gpu
 from scipy import stats
 
 from pnka.measures import influence
-from pnka.measures.intervals import ROUNDING, estimate
+from pnka.measures.intervals import LEAST_ERROR, estimate
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 
@@ -167,8 +167,8 @@ def test_whole_texts_are_no_control_for_other_texts():
 def test_rounding_errors_make_no_group_stand_out():
     Y, _ = related_pair(400, 16, 16)
     difference = estimated(Y, 3 * Y + 1, [(Y[:, 0] > 0) * 1]).groupings[0].from_others
-    assert (abs(difference.values) < ROUNDING).all()
-    assert (difference.errors >= 0.99 * ROUNDING).all()
+    assert (abs(difference.values) < LEAST_ERROR).all()
+    assert (difference.errors >= 0.99 * LEAST_ERROR).all()
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

@@ -7,7 +7,7 @@ import torch
 
 from pnka.measures.matrix import Matrix
 
-ROUNDING = 2.0**-8  # of a value, as in bfloat16
+BFLOAT16_STEP = 2.0**-8  # of a value, as in bfloat16
 LEAST_COSINE, MOST_STRETCH, MOST_SHIFT = 0.9, 1.1, 0.1  # past these, a search over mixed vectors ranks by model
 
 
@@ -28,7 +28,7 @@ def compare_vectors(a: Matrix, b: Matrix) -> Vectors:
     cosines, stretches, are_equal, shift = np.empty(len(a)), np.empty(len(a)), True, torch.zeros_like(sample[0])
     for rows in a.row_spans():
         first, second = a.read(rows).double(), b.read(rows).double()
-        are_equal = are_equal and bool(((first - second).abs_() <= ROUNDING * (first.abs() + typical)).all())
+        are_equal = are_equal and bool(((first - second).abs_() <= BFLOAT16_STEP * (first.abs() + typical)).all())
         shift += (second - first).sum(dim=0) / len(a)
         lengths = first.norm(dim=1), second.norm(dim=1)
         cosines[rows] = (torch.linalg.vecdot(first, second) / lengths[0] / lengths[1]).cpu().numpy()
@@ -43,9 +43,9 @@ def compare_vectors(a: Matrix, b: Matrix) -> Vectors:
         return Vectors(differences)
     cosine, lowest = cosines[known].mean(), cosines[known].min()
     shortest, stretch, longest = np.quantile(stretches[known], [0, 0.5, 1])
-    if lowest < 1 - ROUNDING**2:
+    if lowest < 1 - BFLOAT16_STEP**2:
         differences.append(f"in direction (a mean cosine of {cosine:z.4f}, and {lowest:z.4f} at the lowest)")
-    if max(longest, 1 / shortest) > 1 + ROUNDING:
+    if max(longest, 1 / shortest) > 1 + BFLOAT16_STEP:
         factors = " to ".join(dict.fromkeys(f"{factor:.3g}" for factor in (shortest, longest)))
         differences.append(f"in length (by a factor of {factors})")
     if is_shifted and not differences:

@@ -15,7 +15,7 @@ from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 from pnka.measures.rows import FORMS
 
-ROUNDING = 1e-6  # of a score in float32; no difference is known more exactly
+LEAST_ERROR = 1e-6  # of a score in float32; no difference is known more exactly
 
 
 class Estimates(NamedTuple):
@@ -181,7 +181,7 @@ def _difference(cells: _Cells, base: _Cells, without_group: bool) -> Estimates:
     own, other = cells.mean, cells.mean_of(base, without_group)
     variance = own.variance + other.variance - 2 * cells.by_group(own.in_cells * other.in_cells)
     # Scores have a long lower tail. A small group that happens to miss it looks both high and very sure of itself.
-    lacking = (cells.variance_if_like(base) - own.variance).clip(0) + ROUNDING**2
+    lacking = (cells.variance_if_like(base) - own.variance).clip(0) + LEAST_ERROR**2
     sources = [own, other, other._replace(variance=lacking)]
     members, references = own.in_sample - other.in_sample, own.as_reference - other.as_reference
     return _estimates(own.value - other.value, variance.clip(0) + lacking, sources, members, references, cells.sample)

@@ -19,7 +19,7 @@ from pnka.models.inference import ModelOutputs, infer
 from pnka.models.network import Network
 
 TRIED = 8  # inputs
-ROUNDING = 1e-4  # in float32, as a share of the outputs' length
+FLOAT32_DRIFT = 1e-4  # in float32, as a share of the outputs' length
 
 
 def behaviors(architecture: External) -> Iterator[External]:
@@ -41,7 +41,7 @@ def computes_as_stored(network: Network, data: Artifact, record: Artifact) -> bo
     if "outputs.safetensors" not in record.record["files"]:
         return True
     steps = [torch.finfo(weight.dtype).eps for weight in network.parameters() if weight.is_floating_point()]
-    rounding = max(ROUNDING, 4 * max(steps, default=0))
+    rounding = max(FLOAT32_DRIFT, 4 * max(steps, default=0))
     for name, now in first_outputs(network, data, CPU)._asdict().items():
         before = StoredArray(record / "outputs.safetensors", name).take(range(len(now)))
         if before.shape != now.shape or (now - before).norm() > rounding * before.norm():

@@ -13,7 +13,7 @@ from pnka.models.capture.layers import tensors_in
 from pnka.models.capture.names import is_sealed
 from pnka.models.capture.reading import Reader, Rows
 
-ROUNDING = 0.02  # of the features' length; bfloat16 stays within it
+NEGLIGIBLE = 0.02  # of the features' length; bfloat16 stays within it
 # Of the examples' distance from their mean. In dynamic int8, MiniLM moves by 0.15 under ONNX and by up to 0.4 under
 # torch. Features that are centered on their batch move by about 0.6.
 NOTICEABLE, DECISIVE = 0.25, 0.5
@@ -58,7 +58,7 @@ class Probe:
             return
         spread, distance = _length(first.features - first.features.mean(dim=0)), _length(new - old)
         # Rounding grows with an offset that all examples share. Random numbers are not excused by it.
-        rounding = ROUNDING * (min(spread, _length(old)) if self.draws and self.size > 1 else _length(old))
+        rounding = NEGLIGIBLE * (min(spread, _length(old)) if self.draws and self.size > 1 else _length(old))
         if not distance > rounding:
             return
         share = float(distance / spread)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 BINS = 48
-ROUNDING = 1e-6  # scores closer to 1 than this are all alike
+RESOLUTION = 1e-6  # scores closer to 1 than this are all alike
 MIN_SPAN = 1e-4  # or rounding errors would fill the histogram
 CROWDED = 0.2  # the share of a linear axis below which the bulk of the scores needs another
 
@@ -25,7 +25,7 @@ class ScoreAxis:
         """Linear, unless the scores crowd near 1. It reaches the chance level and 1 where that costs little room."""
         nines = _nines(scores)
         crowded = np.ptp(scores) > MIN_SPAN and _bulk(scores) < min(CROWDED, _bulk(nines) / 1.5)
-        digits = min(6, max(4, math.ceil(np.median(nines)) + 1)) if np.ptp(scores) > ROUNDING else 4
+        digits = min(6, max(4, math.ceil(np.median(nines)) + 1)) if np.ptp(scores) > RESOLUTION else 4
         chances = np.array([] if chance is None else [chance])
         positions, landmarks = (nines, _nines(chances)) if crowded else (scores, np.append(1, chances))
         low, high = min(positions.min(), positions.max() - MIN_SPAN), positions.max()
@@ -42,7 +42,7 @@ class ScoreAxis:
 
 
 def _nines(scores: np.ndarray) -> np.ndarray:
-    return -np.log10(np.maximum(1 - scores, ROUNDING))
+    return -np.log10(np.maximum(1 - scores, RESOLUTION))
 
 
 def _bulk(positions: np.ndarray) -> float:

@@ -1,6 +1,6 @@
 // The axis of scores, which axis.py chose. On a logarithmic one, a score's position is its number of nines.
 
-const ROUNDING = 1e-6;
+const RESOLUTION = 1e-6;
 
 export class Axis {
   constructor({ logarithmic, low, high, digits }) {
@@ -8,7 +8,7 @@ export class Axis {
   }
 
   position(score) {
-    return this.logarithmic ? -Math.log10(Math.max(1 - score, ROUNDING)) : score;
+    return this.logarithmic ? -Math.log10(Math.max(1 - score, RESOLUTION)) : score;
   }
 
   score(position) {
