@@ -121,9 +121,7 @@ def time_epoch(model: SizedModel, recipe: Recipe, images: int, runtime: Runtime)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     names = [*MEASURES, "embedding", "training"]
-    parser.add_argument(
-        "--only", nargs="*", choices=[*names, "neighbours"], default=names, metavar="NAME", help=", ".join(names)
-    )
+    parser.add_argument("--only", nargs="*", choices=names, default=names, metavar="NAME", help=", ".join(names))
     parser.add_argument(
         "--ratios", dest="only", action="store_const", const=list(RATIOS), help=f"only {', '.join(RATIOS)}"
     )
@@ -139,7 +137,7 @@ def main() -> None:
         print(HEADING)
     benchmarks = MEASURES | {"embedding": bench_embedding, "training": partial(bench_training, options=options)}
     for name in options.only:
-        benchmarks[name.replace("neighbours", "neighbors")](device)
+        benchmarks[name](device)
     if options.project:
         project_paper_profile(device, options.images, options.set)
 
