@@ -22,8 +22,9 @@ def pair(make):
     return make(), make()
 
 
-def mlp():
-    return nn.Sequential(nn.Linear(6, 8), nn.BatchNorm1d(8), nn.ReLU(inplace=True), nn.Dropout(), nn.Linear(8, 3))
+def mlp(width=8):
+    hidden = nn.Linear(6, width), nn.BatchNorm1d(width), nn.ReLU(inplace=True), nn.Dropout()
+    return nn.Sequential(*hidden, nn.Linear(width, 3))
 
 
 def loader(inputs=INPUTS, size=16, **options):
@@ -163,8 +164,9 @@ def test_other_precisions_other_names_and_a_custom_forward():
 
 
 def test_baselines_add_the_noise_columns():
-    a, b = pair(mlp)
-    seeds = [mlp(), mlp()]
+    # Narrower untrained networks share too little to pass for seeds of one another.
+    a, b = pair(lambda: mlp(64))
+    seeds = [mlp(64), mlp(64)]
     frame = compare_models(a, b, loader(), baselines=seeds).to_frame()
     assert {"seed_pnka", "drop", "p_value", "beyond_noise"} <= set(frame)
     features = [model.eval()[:4](INPUTS) for model in (a, b, *seeds)]
