@@ -24,3 +24,9 @@ def test_every_link_leads_somewhere(page):
 def test_the_manuals_verdicts_are_those_of_the_reference_results():
     script = runpy.run_path(str(ROOT / "scripts" / "results_table.py"))
     assert script["tables"]() in script["PAGE"].read_text(encoding="utf-8")
+
+
+def test_the_manuals_tables_of_sweeps_are_those_of_the_reference_results():
+    script = runpy.run_path(str(ROOT / "scripts" / "sweep_tables.py"))
+    page = script["PAGE"].read_text(encoding="utf-8")
+    assert script["rewritten"](page) == page
