@@ -78,7 +78,9 @@ class AcrossJobs:
             axes.plot(x, own.value, line + MARKERS[index], color=color, linewidth=0.7, markersize=4, label=name or None)
         self._draw_rule(axes)
         room = max(6, _TICK_CHARACTERS // self.columns // len(layout.ticks))
-        axes.set_xticks(range(len(layout.ticks)), [textwrap.fill(tick, room) for tick in layout.ticks])
+        # Names break after an underscore, and not within a word.
+        ticks = [textwrap.fill(tick.replace("_", "_ "), room).replace("_ ", "_") for tick in layout.ticks]
+        axes.set_xticks(range(len(ticks)), ticks)
         axes.set(xlim=(-0.5, len(layout.ticks) - 0.5), xlabel=layout.label, ylabel=textwrap.fill(self.statistic, 32))
 
     def _draw_rule(self, axes: Axes) -> None:
