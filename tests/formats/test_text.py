@@ -106,3 +106,9 @@ def test_both_ways_out_of_a_table_without_a_text_column():
     with pytest.raises(InputError, match=r"--text-column, or give a \.txt"):
         read_texts(path, "text")
     assert read_texts(path, "body").items == read_texts(saved("t.txt", b"one\ntwo"), "text").items == ["one", "two"]
+
+
+@pytest.mark.parametrize(("above", "below"), [("", ""), ("```csv\n", "```\n"), ("Here:\n```\n", "```\nEnjoy!\n")])
+def test_a_markdown_block_around_one_column_adds_no_text(above, below):
+    path = saved("t.csv", f'{above}text\none, two\n"Run\n```\nls\n```\nnow"\n{below}'.encode())
+    assert read_texts(path, "text").items == ["one, two", "Run\n```\nls\n```\nnow"]

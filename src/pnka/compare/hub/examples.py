@@ -83,6 +83,9 @@ def _only_column(lines: list[str], name: str) -> dict[str, list[str]] | None:
     start = next((number for number, line in enumerate(top) if name.casefold() in line), 0)
     if top[start] != name.casefold():
         return None
+    fences = [number for number, line in enumerate(lines) if line.startswith("```")]
+    if fences and fences[0] < start < fences[-1]:  # a table in a Markdown block ends with the block
+        lines = lines[: fences[-1]]
     csv.field_size_limit(1 << 30)
     try:
         rows = list(csv.reader((f"{line}\n" for line in lines[start + 1 :]), delimiter="\0", strict=True))
