@@ -1,9 +1,10 @@
-"""Two CIFAR-10 networks for `pnka study`, named so that the checkpoints of Csiszárik et al. (2021) fit them.
+"""Three CIFAR networks for `pnka study`, named so that the checkpoints behind outputs/reference fit them.
 
 pnka study --model examples/cifar_networks.py:ResNet20 --checkpoints seed0.pt seed1.pt --data cifar10 --out resnet20 \
     --mean 0.4914 0.4822 0.4465 --std 0.2023 0.1994 0.2010 perturbation.attack.steps=10
 """
 
+import torch
 from torch import Tensor, nn
 
 
@@ -53,3 +54,54 @@ class Tiny10(nn.Module):
         for number in range(1, len(self.PLAN) + 1):
             maps = self.get_submodule(f"bn{number}")(self.get_submodule(f"conv{number}")(maps)).relu_()
         return self.fc(maps.mean(dim=(2, 3)))
+
+
+def activated(maps: Tensor, norm: nn.BatchNorm2d) -> Tensor:
+    return norm(maps).relu_()
+
+
+class DenseUnit(nn.Module):
+    def __init__(self, inputs: int, growth: int) -> None:
+        super().__init__()
+        self.bn1, self.conv1 = nn.BatchNorm2d(inputs), nn.Conv2d(inputs, 4 * growth, 1, bias=False)
+        self.bn2, self.conv2 = nn.BatchNorm2d(4 * growth), nn.Conv2d(4 * growth, growth, 3, padding=1, bias=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        narrowed = self.conv1(activated(maps, self.bn1))
+        return torch.cat([maps, self.conv2(activated(narrowed, self.bn2))], dim=1)
+
+
+class DenseBlock(nn.Module):
+    def __init__(self, inputs: int, units: int = 16, growth: int = 12) -> None:
+        super().__init__()
+        self.layer = nn.Sequential(*(DenseUnit(inputs + number * growth, growth) for number in range(units)))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.layer(maps)
+
+
+class Transition(nn.Module):
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.bn1, self.conv1 = nn.BatchNorm2d(inputs), nn.Conv2d(inputs, inputs // 2, 1, bias=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        # The mean and the 1x1 convolution commute, and this order takes a quarter of the work.
+        return self.conv1(nn.functional.avg_pool2d(activated(maps, self.bn1), 2))
+
+
+class DenseNet(nn.Module):
+    """DenseNet-BC, of depth 100 and growth 12."""
+
+    def __init__(self, num_classes: int = 10) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(3, 24, 3, padding=1, bias=False)
+        self.block1, self.trans1 = DenseBlock(24), Transition(216)
+        self.block2, self.trans2 = DenseBlock(108), Transition(300)
+        self.block3 = DenseBlock(150)
+        self.bn1, self.fc = nn.BatchNorm2d(342), nn.Linear(342, num_classes)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.trans1(self.block1(self.conv1(images)))
+        maps = self.block3(self.trans2(self.block2(maps)))
+        return self.fc(activated(maps, self.bn1).mean(dim=(2, 3)))

@@ -38,8 +38,8 @@ def add_study(parser: argparse.ArgumentParser) -> None:
         "--out", required=True, type=Path, metavar="DIR", help="where to write report.html and the rest"
     )
     for name in ("mean", "std"):
-        words = "of each channel, to normalize by; without it, the model gets pixels in [0, 1]"
-        parser.add_argument(f"--{name}", nargs="+", action="extend", metavar="VALUE", help=words)
+        words = "of each channel, to normalize by: once, or once for each checkpoint (default: pixels in [0, 1])"
+        parser.add_argument(f"--{name}", nargs="+", action="append", metavar="VALUE", help=words)
     parser.add_argument("--metadata", type=Path, metavar="TABLE", help="columns to relate to the scores, by image")
     parser.add_argument("--encoding", metavar="NAME", help="of a table that is not Unicode (default: a guess)")
     parser.add_argument("--layer", metavar="NAME", help="study this module's output (default: the last linear's input)")
@@ -64,8 +64,7 @@ def overrides_first(arguments: list[str]) -> list[str]:
 
 
 def _study(options: argparse.Namespace) -> int:
-    if len(options.model) not in (1, len(options.checkpoints)):
-        options.usage_error("--model must be given once, or once for each checkpoint")
+    builders, means, stds = (_for_each_checkpoint(options, flag) for flag in ("model", "mean", "std"))
     if (options.mean is None) != (options.std is None):
         options.usage_error("--mean and --std go together")
     for stray in (argument for argument in options.overrides if not _OVERRIDE.match(argument)):
@@ -80,10 +79,13 @@ def _study(options: argparse.Namespace) -> int:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
     logging.getLogger("pnka").setLevel(logging.INFO)
     logging.getLogger("fontTools").setLevel(logging.ERROR)
-    shared = {"mean": _numbers(options.mean), "std": _numbers(options.std), "layer": options.layer}
-    builders = options.model * (len(options.checkpoints) // len(options.model))
     arguments = _arguments(options.arguments)
-    architectures = [External(re.split("[:.]", builder)[-1], builder, arguments, **shared) for builder in builders]
+    architectures = []
+    for builder, mean, std in zip(builders, means, stds, strict=True):
+        name = re.split("[:.]", builder)[-1]
+        architectures.append(
+            External(name, builder, arguments, mean=_numbers(mean), std=_numbers(std), layer=options.layer)
+        )
     given = architectures, options.checkpoints, options.data, options.metadata
     encoding = options.encoding  # a launcher pickles `study`, and `options` holds the parser
 
@@ -99,6 +101,13 @@ def _study(options: argparse.Namespace) -> int:
     if finished:
         print(_summary(finished))
     return int(bool(finished and finished.failures))
+
+
+def _for_each_checkpoint(options: argparse.Namespace, flag: str) -> list[Any]:
+    values, count = getattr(options, flag) or [None], len(options.checkpoints)
+    if len(values) not in (1, count):
+        options.usage_error(f"--{flag} must be given once, or once for each checkpoint")
+    return values * (count // len(values))
 
 
 def _numbers(words: list[str] | None) -> list[float] | None:
