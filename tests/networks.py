@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from pnka.models.capture.extraction import extract
+from pnka.capture.extraction import extract
 
 _generator = torch.Generator().manual_seed(0)
 LENGTHS = torch.tensor([6, 2, 4, 3, 6, 1, 5, 2, 3, 6, 4, 5])

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from pnka import InputError
-from pnka.report.spreadsheets import csv_text
 from pnka.saving import RECORD, write_together
+from pnka.spreadsheets import csv_text
 
 OLD = {"scores.csv": "old scores", "report.html": "old page", "1_conv/report.html": "old layer"}
 NEW = {"scores.csv": "new scores", "report.html": "new page", "plots/grid.png": "new plot"}

@@ -7,6 +7,7 @@ from pnka.errors import InputError, PnkaWarning
 from pnka.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from pnka.capture.layers import Layer as Layer
     from pnka.compare.features import compare_features as compare_features
     from pnka.compare.features import compare_many as compare_many
     from pnka.compare.layers import compare_layers as compare_layers
@@ -19,12 +20,11 @@ if TYPE_CHECKING:
     from pnka.measures.neighbors import neighbor_overlap as neighbor_overlap
     from pnka.measures.procrustes import aligned_cosine as aligned_cosine
     from pnka.measures.registry import register_measure as register_measure
-    from pnka.models.capture.layers import Layer as Layer
     from pnka.pipeline.given.modules import study_models as study_models
 
 # Loaded on first use: the command's help then needs no torch, and the measures no pandas.
 _ON_DEMAND = {
-    "Layer": "pnka.models.capture.layers",
+    "Layer": "pnka.capture.layers",
     "aligned_cosine": "pnka.measures.procrustes",
     "chance_level": "pnka.measures.alignment",
     "cka": "pnka.measures.alignment",

@@ -21,7 +21,7 @@ from safetensors.torch import load_file, save_file
 
 from pnka import InputError, Layer, PnkaWarning, compare_models
 from pnka.cli import main
-from pnka.models.hub import sources
+from pnka.hub import sources
 
 pytestmark = pytest.mark.filterwarnings("ignore:Shuffled rows already score", "ignore:A dominant direction")
 WORDS = [f"w{number}" for number in range(1, 30)]

@@ -15,8 +15,8 @@ from torch.utils.data import DataLoader
 
 from pnka import PnkaWarning, compare_features, compare_layers, compare_many, compare_models
 from pnka.cli import main
+from pnka.hub import embedders, sources
 from pnka.measures.registry import MEASURES
-from pnka.models.hub import embedders, sources
 
 COUNT = 60
 A, B = (values.astype(np.float32) for values in related_pair(COUNT, 8, 8))

@@ -10,8 +10,8 @@ from pnka.paper.figures import paper_figures
 from pnka.paper.tables import paper_tables
 from pnka.report.exhibits import Table
 from pnka.report.figures import write_figure
-from pnka.report.spreadsheets import write_csv
 from pnka.report.tables import write_table
+from pnka.spreadsheets import write_csv
 from pnka.studies.neighbors import Overlap
 from pnka.studies.score import Score
 from pnka.studies.similarity.scores import study_similarity

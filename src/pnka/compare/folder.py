@@ -16,8 +16,8 @@ from pnka.errors import printable
 from pnka.points.groups import require_columns
 from pnka.points.points import Points
 from pnka.points.selection import column_of
-from pnka.report.spreadsheets import csv_text
 from pnka.saving import require_replaceable, write_together
+from pnka.spreadsheets import csv_text
 
 FLOAT_FORMAT = "%.15g"  # metadata keeps its digits
 SCORE_DECIMALS = 9

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from pnka.capture.layers import Layers
+from pnka.capture.names import main_layers
+from pnka.capture.pooling import Pooling
+from pnka.capture.recorder import Forward
 from pnka.compare.grid import LayerGrid, score_grid
 from pnka.compare.models import Comparable
 from pnka.compare.passes import run_pass
 from pnka.compare.scoring import Scoring
 from pnka.compare.sides import recorders, side_by_side
 from pnka.errors import require
-from pnka.models.capture.layers import Layers
-from pnka.models.capture.names import main_layers
-from pnka.models.capture.pooling import Pooling
-from pnka.models.capture.recorder import Forward
 from pnka.points.metadata import Metadata
 
 

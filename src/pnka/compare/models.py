@@ -7,6 +7,10 @@ from typing import Any, TypeAlias
 
 from torch import nn
 
+from pnka.capture.layers import Layers, as_layers
+from pnka.capture.names import is_pattern
+from pnka.capture.pooling import Pooling
+from pnka.capture.recorder import Forward, Recorder
 from pnka.compare.comparison import compare
 from pnka.compare.passes import run_pass
 from pnka.compare.result import Comparison, LayerComparisons
@@ -14,10 +18,6 @@ from pnka.compare.scoring import Scoring
 from pnka.compare.sides import recorders, side_by_side
 from pnka.errors import require
 from pnka.measures.matrix import Matrix
-from pnka.models.capture.layers import Layers, as_layers
-from pnka.models.capture.names import is_pattern
-from pnka.models.capture.pooling import Pooling
-from pnka.models.capture.recorder import Forward, Recorder
 from pnka.points.metadata import Metadata
 from pnka.points.points import Points
 

@@ -11,16 +11,16 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from pnka.capture.layers import first_tensor
+from pnka.capture.modes import evaluating
+from pnka.capture.piles import Pile
+from pnka.capture.recorder import Recorded, Recorder
 from pnka.compare.scoring import Scoring
 from pnka.compare.tokens import require_same_tokens, token_points
 from pnka.errors import noted_warnings, require, warn
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import CPU, require_memory
 from pnka.measures.rbf import require_affordable
-from pnka.models.capture.layers import first_tensor
-from pnka.models.capture.modes import evaluating
-from pnka.models.capture.piles import Pile
-from pnka.models.capture.recorder import Recorded, Recorder
 from pnka.points import thumbnails as pictures
 from pnka.points.batches import batches_of
 from pnka.points.groups import require_columns

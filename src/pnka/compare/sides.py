@@ -6,11 +6,11 @@ from typing import Any
 
 from torch import nn
 
+from pnka.capture.layers import Layers, as_layers
+from pnka.capture.pooling import Pooling
+from pnka.capture.recorder import Forward, Recorder
 from pnka.compare.scoring import model_names
 from pnka.errors import require
-from pnka.models.capture.layers import Layers, as_layers
-from pnka.models.capture.pooling import Pooling
-from pnka.models.capture.recorder import Forward, Recorder
 
 
 def recorders(

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import torch
 
+from pnka.capture.reading import Rows
 from pnka.errors import require
-from pnka.models.capture.reading import Rows
 from pnka.points.points import Points
 
 CONTEXT = 8  # tokens on each side of a point's own, in its text

@@ -1,1 +1,1 @@
-"""Architectures, training, checkpoints, and the one way to capture a layer."""
+"""The networks that the studies run on: architectures, training and checkpoints."""

@@ -12,8 +12,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from pnka.capture.names import WRAPPERS
 from pnka.errors import InputError, require
-from pnka.models.capture.names import WRAPPERS
 
 USUAL_KEYS = ("state_dict", "model_state_dict", "model", "net")
 NAMES_SHOWN = 5

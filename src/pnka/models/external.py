@@ -9,10 +9,10 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from pnka.capture.layers import Layer, as_layers
+from pnka.capture.names import resolve
 from pnka.engine.store import digest
 from pnka.errors import InputError, require
-from pnka.models.capture.layers import Layer, as_layers
-from pnka.models.capture.names import resolve
 from pnka.models.network import Network
 from pnka.user_code import fingerprints, import_by_name, module_name
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pnka.capture.extraction import Extracted, extract
 from pnka.measures.memory import free_memory
 from pnka.measures.precision import full_precision
-from pnka.models.capture.extraction import Extracted, extract
 from pnka.models.network import Network
 
 _CIFAR_VALUES = 3 * 32 * 32

@@ -6,7 +6,7 @@ from typing import Protocol, Self
 import torch
 from torch import Tensor, nn
 
-from pnka.models.capture.layers import Layer
+from pnka.capture.layers import Layer
 
 CIFAR_MEAN, CIFAR_STD = (0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010)
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pnka.capture.extraction import extract
 from pnka.datasets.images import balanced_rows
 from pnka.datasets.stored import labels_fit, load_labels, stored_images
 from pnka.engine.job import Job
@@ -18,7 +19,6 @@ from pnka.errors import InputError, require, warn
 from pnka.measures.memory import CPU
 from pnka.measures.precision import full_precision
 from pnka.models.behavior import first_outputs
-from pnka.models.capture.extraction import extract
 from pnka.models.external import Wrapped
 from pnka.models.inference import as_pixels, batch_size, infer
 from pnka.models.network import CIFAR_MEAN, CIFAR_STD

@@ -17,7 +17,7 @@ from pnka.saving import file_digest
 from pnka.user_code import fingerprints, module_name
 
 Artifacts = Mapping[str, Artifact | None]
-DRAWING_PACKAGES = ("compare", "paper", "report", "studies")
+DRAWING_PACKAGES = ("compare", "explorer", "paper", "report", "studies")
 
 
 @step(version=1, partial=True)

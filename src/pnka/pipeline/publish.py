@@ -16,8 +16,8 @@ from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
 from pnka.pipeline.manifest import MANIFEST, manifest_of, says_complete
 from pnka.report.exhibits import Exhibit
 from pnka.report.page import FORMATS, REPORT_PAGE, Report, Shown
-from pnka.report.spreadsheets import csv_text
 from pnka.saving import require_own_kind, write_atomically
+from pnka.spreadsheets import csv_text
 
 CLAIMS = "claims.csv"
 PAGES = (CLAIMS, REPORT_PAGE, "summary.md")

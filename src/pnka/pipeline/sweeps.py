@@ -12,9 +12,9 @@ import pandas as pd
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
 from pnka.pipeline.manifest import headline
 from pnka.pipeline.publish import CLAIMS, INCOMPLETE
-from pnka.report.spreadsheets import csv_text
 from pnka.report.sweep import SweepJob, SweepReport
 from pnka.saving import write_atomically, write_together
+from pnka.spreadsheets import csv_text
 
 JOB_RECORD, TABLE, PAGE = "job.json", "sweep.csv", "report.html"
 KILLED = "It was canceled or killed, perhaps for lack of memory. Running again resumes."

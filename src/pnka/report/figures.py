@@ -18,8 +18,8 @@ from matplotlib.axes import Axes
 from pnka.report.exhibits import Figure, Panel
 from pnka.report.labels import fonts_for, labels_for
 from pnka.report.results import NOT_RUN, Results, data_used, not_run, stamp
-from pnka.report.spreadsheets import write_csv
 from pnka.report.style import GRAY, RC, WIDTH
+from pnka.spreadsheets import write_csv
 
 _TITLE_CHARACTERS = 108  # across the whole width
 _FOOTER_CHARACTERS = 150

@@ -1,12 +1,9 @@
-"""The templates of both pages. Everything put into HTML is escaped."""
+"""The templates of the reports. They share the comparison page's style sheet, and its escaping."""
 
 import jinja2
 
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("pnka.report"),
-    autoescape=jinja2.select_autoescape(["html"]),
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
+from pnka.explorer import html
+
+TEMPLATES = html.TEMPLATES.overlay(
+    loader=jinja2.ChoiceLoader([jinja2.PackageLoader("pnka.report"), jinja2.PackageLoader("pnka.explorer")])
 )

@@ -11,7 +11,7 @@ import pandas as pd
 from pnka.report.exhibits import Table
 from pnka.report.html import TEMPLATES
 from pnka.report.results import NOT_RUN, Results, data_used, not_run, stamp
-from pnka.report.spreadsheets import write_csv
+from pnka.spreadsheets import write_csv
 
 # A column with one of these endings is shown within the column of the same name without it.
 SPREAD, LOW, HIGH = " sd", " low", " high"

@@ -20,7 +20,7 @@ from pnka.points.groups import group_table
 from pnka.points.points import Points
 from pnka.points.thumbnails import data_url
 from pnka.report.page import POINTS_PAGE, REPORT_PAGE
-from pnka.report.spreadsheets import write_csv
+from pnka.spreadsheets import write_csv
 from pnka.studies.metadata import by_content
 from pnka.studies.neighbors import CLAIM_FRACTION, overlap_stage
 from pnka.studies.pictures import are_pictures, picture

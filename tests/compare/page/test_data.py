@@ -40,8 +40,8 @@ def test_a_word_stands_for_a_point_that_has_only_a_number(ids, expected):
 def test_many_texts_are_cut_except_where_points_have_neighbors(monkeypatch):
     monkeypatch.setattr("pnka.compare.page.assembly.MAX_IN_FULL", 5)
     monkeypatch.setattr("pnka.compare.page.assembly.IN_DETAIL_BEYOND", 1)
-    monkeypatch.setattr("pnka.report.explorer.columns.MANY_TEXTS", 5)
-    monkeypatch.setattr("pnka.report.explorer.columns.MAX_CHARACTERS", 18)
+    monkeypatch.setattr("pnka.explorer.columns.MANY_TEXTS", 5)
+    monkeypatch.setattr("pnka.explorer.columns.MAX_CHARACTERS", 18)
     result = compared(A, B, {"text": [letter * 9 for letter in "abcdef"]})
     html, lowest = comparison_page(result), result.scores.argmin()
     expected = [letter * 9 if row == lowest else letter * 3 + "…" for row, letter in enumerate("abcdef")]

@@ -5,11 +5,11 @@ from definitions import plain_neighbors, standardized
 from scipy.spatial.distance import cdist
 
 from pnka.compare.page import assembly, maps
+from pnka.explorer.axis import ScoreAxis
+from pnka.explorer.payload import layout
 from pnka.measures import directions
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
-from pnka.report.explorer.axis import ScoreAxis
-from pnka.report.explorer.payload import layout
 
 
 @pytest.mark.parametrize(("count", "k"), [(3, 2), (33, 8), (700, 8)])

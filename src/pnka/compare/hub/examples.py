@@ -10,7 +10,7 @@ from pnka.errors import require, warn
 from pnka.formats.columns import Column, text_by_name
 from pnka.formats.files import guessed_encoding, is_text, read_table
 from pnka.formats.text import read_lines
-from pnka.models.hub.sources import Medium
+from pnka.hub.sources import Medium
 from pnka.points import images, thumbnails
 from pnka.points.points import Points, require_distinct_ids
 

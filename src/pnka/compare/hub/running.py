@@ -10,6 +10,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
+from pnka.capture.layers import Layer
+from pnka.capture.recorder import Recorder
 from pnka.compare.hub.examples import Examples
 from pnka.compare.models import by_layer, require_equally_deep
 from pnka.compare.passes import run_pass
@@ -17,11 +19,9 @@ from pnka.compare.result import Comparison, LayerComparisons
 from pnka.compare.scoring import Scoring
 from pnka.compare.sides import side_by_side
 from pnka.errors import InputError, noted_warnings
+from pnka.hub import embedders, sources
+from pnka.hub.embedders import Embed, Embedder
 from pnka.measures.memory import CPU
-from pnka.models.capture.layers import Layer
-from pnka.models.capture.recorder import Recorder
-from pnka.models.hub import embedders, sources
-from pnka.models.hub.embedders import Embed, Embedder
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 

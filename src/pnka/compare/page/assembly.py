@@ -14,14 +14,14 @@ from pnka.compare import headline
 from pnka.compare.page import maps
 from pnka.compare.scored import Scored
 from pnka.errors import require
+from pnka.explorer.content import Breakdown, Content, Map, View
+from pnka.explorer.document import render
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
 from pnka.measures.precision import full_precision
 from pnka.measures.registry import MEASURES
 from pnka.measures.rows import PlacedPoints
 from pnka.points.thumbnails import Thumbnails
-from pnka.report.explorer.content import Breakdown, Content, Map, View
-from pnka.report.explorer.document import render
 
 NEIGHBORS, MAX_NEIGHBORS = 8, 10
 MAX_IN_FULL = 50_000  # up to here, every point has its neighbors and its picture

@@ -13,6 +13,8 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from pnka.capture.layers import Layer
+from pnka.capture.modes import evaluating
 from pnka.datasets.loader import inputs_of, loader_dataset
 from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime
@@ -20,8 +22,6 @@ from pnka.engine.stage import Opaque
 from pnka.engine.store import Store
 from pnka.errors import InputError, noted_warnings, require, warn
 from pnka.models.behavior import TRIED
-from pnka.models.capture.layers import Layer
-from pnka.models.capture.modes import evaluating
 from pnka.models.external import Wrapped
 from pnka.models.trial import are_pixels, traits_of
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished

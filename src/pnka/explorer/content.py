@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pnka.explorer.axis import ScoreAxis
 from pnka.measures.registry import Measure
-from pnka.report.explorer.axis import ScoreAxis
 
 
 @dataclass(frozen=True, eq=False)

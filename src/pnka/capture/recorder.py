@@ -7,16 +7,16 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from pnka.capture import outputs, probe
+from pnka.capture.feeding import OWN_FORWARD, Feed, copied_for, feeds
+from pnka.capture.functions import Function, as_module, as_tensors
+from pnka.capture.layers import Layer, first_tensor
+from pnka.capture.layouts import Survey
+from pnka.capture.names import is_sealed, possible_heads, resolve
+from pnka.capture.pooling import POOLINGS, Pooling
+from pnka.capture.reading import Reader, Rows
+from pnka.capture.tracing import Trace, Tracer
 from pnka.errors import InputError, require, require_choice, warn
-from pnka.models.capture import outputs, probe
-from pnka.models.capture.feeding import OWN_FORWARD, Feed, copied_for, feeds
-from pnka.models.capture.functions import Function, as_module, as_tensors
-from pnka.models.capture.layers import Layer, first_tensor
-from pnka.models.capture.layouts import Survey
-from pnka.models.capture.names import is_sealed, possible_heads, resolve
-from pnka.models.capture.pooling import POOLINGS, Pooling
-from pnka.models.capture.reading import Reader, Rows
-from pnka.models.capture.tracing import Trace, Tracer
 from pnka.points.batches import ONE_AT_A_TIME, Batch
 
 Forward = Callable[[Any, Any], Any]

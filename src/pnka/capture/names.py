@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 
 from torch import fx, jit, nn
 
+from pnka.capture.layers import Layer
 from pnka.errors import InputError, require
-from pnka.models.capture.layers import Layer
 
 # What torch.compile, DataParallel, FSDP and checkpointing put into the names of the modules that they wrap.
 WRAPPERS = ("_orig_mod", "module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")

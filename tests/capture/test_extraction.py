@@ -4,10 +4,10 @@ import torch
 from torch import nn
 
 from pnka import compare_models
-from pnka.models.capture.extraction import extract
-from pnka.models.capture.layers import Layer
-from pnka.models.capture.piles import Pile
-from pnka.models.capture.recorder import Recorder
+from pnka.capture.extraction import extract
+from pnka.capture.layers import Layer
+from pnka.capture.piles import Pile
+from pnka.capture.recorder import Recorder
 
 
 def test_a_plain_network_gives_the_bits_of_running_it_and_draws_no_random_numbers():

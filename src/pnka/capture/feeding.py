@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, jit, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from pnka.capture.layers import tensors_in
+from pnka.capture.masks import is_mask_name, mask_part, means_the_same
 from pnka.errors import require
-from pnka.models.capture.layers import tensors_in
-from pnka.models.capture.masks import is_mask_name, mask_part, means_the_same
 from pnka.points.batches import ID_KEYS, LABEL_KEYS, Batch, Images, part_name, rebuilt
 
 OWN_FORWARD = "To feed the model yourself, pass forward=lambda model, batch: ..."

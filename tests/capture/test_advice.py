@@ -11,8 +11,8 @@ from torch.testing import assert_close
 from torch.utils.data import DataLoader
 
 from pnka import InputError, Layer, PnkaWarning
-from pnka.models.capture.extraction import extract
-from pnka.models.capture.recorder import Recorder
+from pnka.capture.extraction import extract
+from pnka.capture.recorder import Recorder
 from pnka.points.batches import Batch
 
 INPUTS = torch.randn(12, 4, generator=torch.Generator().manual_seed(0))

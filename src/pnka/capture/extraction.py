@@ -7,11 +7,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from pnka.models.capture.layers import Layer, Layers, as_layers
-from pnka.models.capture.modes import evaluating
-from pnka.models.capture.piles import Pile
-from pnka.models.capture.pooling import Pooling
-from pnka.models.capture.recorder import Recorder
+from pnka.capture.layers import Layer, Layers, as_layers
+from pnka.capture.modes import evaluating
+from pnka.capture.piles import Pile
+from pnka.capture.pooling import Pooling
+from pnka.capture.recorder import Recorder
 from pnka.points.batches import batches_of
 
 

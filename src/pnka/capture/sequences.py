@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pnka.models.capture import masks
-from pnka.models.capture.layers import first_tensor
+from pnka.capture import masks
+from pnka.capture.layers import first_tensor
 
 # "either": the target has been read, and no module says which of the two sequences it works on.
 Role = Literal["source", "target", "either", "image"]

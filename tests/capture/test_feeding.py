@@ -4,7 +4,7 @@ from networks import CLASSES, MASK, TOKENS, Encoder, assert_features, masked_mea
 from torch import nn
 
 from pnka import PnkaWarning
-from pnka.models.capture.extraction import extract
+from pnka.capture.extraction import extract
 
 INPUTS = torch.randn(12, 4, generator=torch.Generator().manual_seed(0))
 

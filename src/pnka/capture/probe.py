@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pnka.capture.functions import Function
+from pnka.capture.layers import tensors_in
+from pnka.capture.names import is_sealed
+from pnka.capture.reading import Reader, Rows
 from pnka.errors import require
-from pnka.models.capture.functions import Function
-from pnka.models.capture.layers import tensors_in
-from pnka.models.capture.names import is_sealed
-from pnka.models.capture.reading import Reader, Rows
 
 NEGLIGIBLE = 0.02  # of the features' length; bfloat16 stays within it
 # Of the examples' distance from their mean. In dynamic int8, MiniLM moves by 0.15 under ONNX and by up to 0.4 under

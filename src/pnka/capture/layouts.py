@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from torch import nn
 
+from pnka.capture import axes
+from pnka.capture.layers import Layer, tensors_in
+from pnka.capture.tracing import Trace
 from pnka.errors import require
-from pnka.models.capture import axes
-from pnka.models.capture.layers import Layer, tensors_in
-from pnka.models.capture.tracing import Trace
 
 
 @dataclass(frozen=True)

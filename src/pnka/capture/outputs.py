@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pnka.capture.layers import first_tensor, main_tensor, tensors_in
+from pnka.capture.tracing import Trace
 from pnka.errors import InputError
-from pnka.models.capture.layers import first_tensor, main_tensor, tensors_in
-from pnka.models.capture.tracing import Trace
 
 _VALUES_TO_CHECK = 4096
 

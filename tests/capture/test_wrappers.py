@@ -4,7 +4,7 @@ from networks import Calls, assert_features, seeded
 from torch import nn
 
 from pnka import PnkaWarning
-from pnka.models.capture.extraction import extract
+from pnka.capture.extraction import extract
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 INPUTS = torch.randn(6, 4, generator=torch.Generator().manual_seed(0))

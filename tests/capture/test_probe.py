@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from pnka import InputError, Layer, PnkaWarning, compare_layers, compare_models
-from pnka.models.capture.extraction import extract
+from pnka.capture.extraction import extract
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Shuffled rows already score", "ignore:A dominant direction")
 INPUTS = torch.randn(48, 16, generator=torch.Generator().manual_seed(0))

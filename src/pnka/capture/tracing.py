@@ -12,12 +12,12 @@ import torch
 from torch import Tensor, jit, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
+from pnka.capture import masks
+from pnka.capture.axes import Use, knows_its_features
+from pnka.capture.feeding import Signature
+from pnka.capture.layers import Keys, Layer, first_tensor, tensors_in
+from pnka.capture.sequences import Moment, Sequences, decoder_names, is_telling, pad_token_of
 from pnka.errors import require
-from pnka.models.capture import masks
-from pnka.models.capture.axes import Use, knows_its_features
-from pnka.models.capture.feeding import Signature
-from pnka.models.capture.layers import Keys, Layer, first_tensor, tensors_in
-from pnka.models.capture.sequences import Moment, Sequences, decoder_names, is_telling, pad_token_of
 from pnka.points.batches import Batch
 
 

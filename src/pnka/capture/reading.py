@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from pnka.capture import masks
+from pnka.capture.layers import Layer, subscript
+from pnka.capture.layouts import Survey
+from pnka.capture.pooling import Pooling, pool, pool_with, takes_mask
+from pnka.capture.tracing import Activation, Trace
 from pnka.errors import InputError, require
-from pnka.models.capture import masks
-from pnka.models.capture.layers import Layer, subscript
-from pnka.models.capture.layouts import Survey
-from pnka.models.capture.pooling import Pooling, pool, pool_with, takes_mask
-from pnka.models.capture.tracing import Activation, Trace
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from pnka.report.explorer.columns import MAX_TEXT, ColumnStore
-from pnka.report.explorer.content import Content
-from pnka.report.explorer.payload import payload
-from pnka.report.html import TEMPLATES
+from pnka.explorer.columns import MAX_TEXT, ColumnStore
+from pnka.explorer.content import Content
+from pnka.explorer.html import TEMPLATES
+from pnka.explorer.payload import payload
 
 RAMP_END = 224 / 256  # as in colors.js
 
@@ -17,7 +17,7 @@ RAMP_END = 224 / 256  # as in colors.js
 def render(content: Content) -> str:
     columns = ColumnStore(content.listed, content.detailed)
     data = payload(content, columns)
-    return TEMPLATES.get_template("explorer/page.html").render(
+    return TEMPLATES.get_template("page.html").render(
         content=content,
         data=data,
         omissions=_omissions(content, columns.cut),
@@ -74,7 +74,7 @@ def _bokeh() -> list[str]:
 
 def _modules() -> dict[str, str]:
     """An import map, which lets the scripts import each other from inside a single file."""
-    folder = files("pnka.report") / "templates" / "explorer"
+    folder = files("pnka.explorer") / "templates"
     return {
         script.name: "data:text/javascript;base64," + base64.b64encode(script.read_bytes()).decode()
         for script in folder.iterdir()

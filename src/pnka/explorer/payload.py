@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pnka.report.explorer.columns import ColumnStore, as_text, packed, packed_indices
-from pnka.report.explorer.content import Breakdown, Content, Map, View
+from pnka.explorer.columns import ColumnStore, as_text, packed, packed_indices
+from pnka.explorer.content import Breakdown, Content, Map, View
 
 MAX_GROUPS = 200
 PERCENTILES = [0.05, 0.25, 0.5, 0.75, 0.95]

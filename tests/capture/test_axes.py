@@ -6,8 +6,8 @@ from networks import Calls, assert_features, seeded
 from torch import nn
 
 from pnka import Layer, PnkaWarning
-from pnka.models.capture.extraction import extract
-from pnka.models.capture.recorder import Recorder
+from pnka.capture.extraction import extract
+from pnka.capture.recorder import Recorder
 from pnka.points.batches import Batch
 
 sizes = st.integers(2, 4)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from pnka.errors import InputError, PnkaWarning, require
-from pnka.models.hub.sources import Repository, library
+from pnka.hub.sources import Repository, library
 
 _ADAPTED = {
     "CAUSAL_LM": "AutoPeftModelForCausalLM",

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from pnka import Layer, PnkaWarning
-from pnka.models.capture.extraction import extract
+from pnka.capture.extraction import extract
 
 PADDED = [{"input_ids": TOKENS, "attention_mask": MASK}]
 

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor, nn
 
+from pnka.capture.pooling import pool
 from pnka.errors import require, warn
-from pnka.models.capture.pooling import pool
-from pnka.models.hub import loading
-from pnka.models.hub.sources import Repository, library
+from pnka.hub import loading
+from pnka.hub.sources import Repository, library
 
 Embed: TypeAlias = Callable[[list[Any]], Tensor]
 _NO_LIMIT = 10**6  # tokenizers without a limit report a huge one

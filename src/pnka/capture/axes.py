@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch.nn.modules import batchnorm, conv, pooling
 
-from pnka.models.capture.layers import Keys, Layer
-from pnka.models.capture.names import is_linear
+from pnka.capture.layers import Keys, Layer
+from pnka.capture.names import is_linear
 
 _CHANNELS_FIRST = (
     conv._ConvNd,
