@@ -46,6 +46,7 @@ def study_checkpoints(
     out: Path,
     settings: Settings,
     encoding: str | None = None,
+    notes: Sequence[str] = (),
 ) -> Finished | None:
     """Write the study into `out`. A dry run takes in the data and the models, lists the rest, and returns None.
 
@@ -69,6 +70,7 @@ def study_checkpoints(
         log.info("Trying the %d models", len(chosen))
         models = [_given(name, *own, dataset, settings, resolver) for name, own in chosen.items()]
         outline = given_outline(dataset, described, models, settings, resolver, noted)
+    outline.notices[:0] = notes
     finished = run(outline, settings, resolver)
     if finished:
         outputs, manifest = rendered(finished)

@@ -43,6 +43,7 @@ def add_study(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--metadata", type=Path, metavar="TABLE", help="columns to relate to the scores, by image")
     parser.add_argument("--encoding", metavar="NAME", help="of a table that is not Unicode (default: a guess)")
     parser.add_argument("--layer", metavar="NAME", help="study this module's output (default: the last linear's input)")
+    parser.add_argument("--note", action="append", default=[], metavar="TEXT", help="a remark to open the report with")
     parser.add_argument("--arguments", default="{}", metavar="YAML", help="for CALLABLE, as in '{num_classes: 10}'")
     parser.add_argument(
         "-m", "--multirun", action="store_true", help="sweep over settings, as in kernel.name=linear,rbf, into --out"
@@ -87,11 +88,11 @@ def _study(options: argparse.Namespace) -> int:
             External(name, builder, arguments, mean=_numbers(mean), std=_numbers(std), layer=options.layer)
         )
     given = architectures, options.checkpoints, options.data, options.metadata
-    encoding = options.encoding  # a launcher pickles `study`, and `options` holds the parser
+    encoding, notes = options.encoding, options.note  # a launcher pickles `study`, and `options` holds the parser
 
     def study(settings: "Settings", out: Path) -> "Finished | None":
         with shown_warnings():
-            return study_checkpoints(*given, out, settings, encoding)
+            return study_checkpoints(*given, out, settings, encoding, notes)
 
     if options.multirun:
         return sweep_study(study, options.overrides, options.out)
