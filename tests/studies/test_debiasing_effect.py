@@ -16,11 +16,6 @@ WORDS = sorted(LISTS.words())
 ON_GP = {"GP changes less than GN", "Definition words change most", "Plain cosine misses this"}
 
 
-@pytest.fixture(autouse=True)
-def few_resamples(monkeypatch):
-    monkeypatch.setattr(audit, "RESAMPLES", 20)
-
-
 def glove(seed):
     """he - she is the first axis, and every definition pair differs along it alone, so SemBias is perfect."""
     vectors = dict(zip(WORDS, np.random.default_rng(seed).normal(size=(len(WORDS), 8)), strict=True))
@@ -47,7 +42,7 @@ def studied(runs, gp, control=None, lists=LISTS):
         embeddings = {name: Embedding(WORDS, own) for name, own in embeddings.items()}
         return audit.audit(embeddings, lists, "sembias", Score(), controls)
 
-    return audit.combine_audits([run(seed) for seed in range(runs)], GLOVE)
+    return audit.combine_audits([run(seed) for seed in range(runs)])
 
 
 def judgments(tables, model):

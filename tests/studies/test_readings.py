@@ -75,7 +75,8 @@ def test_a_penalty_is_added_to_the_mean_loss_on_raw_features(penalty):
 def test_the_chosen_probe_decides():
     split, classes = Labeled(model_outputs(0, noise=1).features, LABELS), list("abcd")
     ranked, chosen = rank_neurons(split, classes, Ablation(0.05, 0.25, 1, None, 10), Kernel(), 0)
-    tables = {"neurons": ranked} | probe_neurons(split, split, classes, chosen, None, 50, 5e-4, 0, penalty=10)
+    probes = probe_neurons(split, split, classes, chosen, None, 50, 5e-4, 0, penalty=10)
+    tables = {"neurons": ranked, "probes": probes}
     found = {}
     for protocol in (PENALIZED, SGD):
         combined = combine_models(dict.fromkeys(range(4), tables), protocol)

@@ -10,7 +10,7 @@ from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 from pnka.pipeline.config import load_settings
 from pnka.pipeline.reproduction import reproduction_outline
-from pnka.studies.perturbation.scores import mixed_run, study_perturbation
+from pnka.studies.perturbation.scores import chosen_points, mixed_run, study_perturbation
 from pnka.studies.score import Score
 from pnka.studies.similarity.scores import study_similarity
 from pnka.studies.similarity.study import MATCHES_CKA, SIMILAR
@@ -32,7 +32,9 @@ def test_the_measure_takes_the_place_of_pnka(name):
     assert SIMILAR.judge(tables["estimates"]).verdict != "not testable"
     assert (MATCHES_CKA.judge(tables["estimates"]).note == MATCHES_CKA.undefined) == (name != "pnka")
     points = study_perturbation(clean, perturbed, LABELS, score, 0)["points"].query("run == 0 and share == 0.5")
-    np.testing.assert_allclose(points.pnka, expected(mixed_run(clean[0], perturbed[0], 0.5, 0)[0]))
+    np.testing.assert_allclose(
+        points.pnka, expected(mixed_run(clean[0], perturbed[0], chosen_points(len(LABELS), 0.5, 0)))
+    )
 
 
 def test_another_measure_shares_the_costly_stages_and_says_what_it_cannot_do():

@@ -22,7 +22,7 @@ from pnka.studies.perturbation.scores import study_perturbation
 from pnka.studies.score import Kernel, Score
 from pnka.studies.settings import Ablation
 from pnka.studies.similarity.scores import lowest_points, study_similarity
-from pnka.studies.statistics import auroc_of_low, over_runs, spearman
+from pnka.studies.statistics import auroc_of_low, estimate, estimate_anew, over_runs, spearman
 
 
 def verdicts(study, tables, evidence=True):
@@ -89,7 +89,7 @@ def test_neighbors(rotated, cosine_verdict):
         second = first + np.linspace(0, 2, COUNT)[:, None] * generator.normal(size=first.shape)
         second = second @ stats.ortho_group.rvs(8, random_state=generator) if rotated else second
         runs.append(tuple(ModelOutputs(torch.tensor(x), torch.zeros(COUNT, 4)) for x in (first, second)))
-    tables = study_neighbors(runs, study_similarity(runs, LABELS, Score(), IDS)["points"], ["cosine", "l2"])
+    tables = study_neighbors(runs, Score(), ["cosine", "l2"])
     found = verdicts("neighbours", tables)
     assert found["PNKA tracks neighbour overlap"] == "reproduced"
     assert (found["Plain cosine does not track neighbour overlap"] == "not reproduced") == (
@@ -122,7 +122,7 @@ def test_neurons(specialized, count):
         split = Labeled(torch.tensor(active * generator.exponential(size=active.shape)), labels)
         ranked, chosen = rank_neurons(split, classes, Ablation(0.05, 0.125, 4, None, 10), Kernel(), seed)
         head = Head(torch.eye(8).repeat(1, 3).double(), torch.zeros(8).double())
-        models[seed] = {"neurons": ranked} | probe_neurons(split, split, classes, chosen, head, 10, 5e-4, seed)
+        models[seed] = {"neurons": ranked, "probes": probe_neurons(split, split, classes, chosen, head, 10, 5e-4, seed)}
     tables = combine_models(models)
     found, neurons = verdicts("neurons", tables), tables["neurons"]
     assert found["Neurons are class-specific"] == ("reproduced" if specialized else "not reproduced")
@@ -156,11 +156,12 @@ def audited(moved, seed):
 
 @pytest.mark.parametrize("runs", [3, 1])
 @pytest.mark.parametrize(("moved", "verdict"), [("definition", "reproduced"), ("stereotype", "not reproduced")])
-def test_debiasing(moved, verdict, runs, monkeypatch):
-    monkeypatch.setattr(debiasing, "RESAMPLES", 100)
-    tables = debiasing.combine_audits([audited(moved, seed) for seed in range(runs)], "GloVe")
-    claims = ["Definition words change most", "Gender is amplified in definition words", "GN and GP-GN improve SemBias"]
-    assert set(verdicts("words", tables)[claims]) == {verdict}
+def test_debiasing(moved, verdict, runs):
+    tables = debiasing.combine_audits([audited(moved, seed) for seed in range(runs)])
+    found = verdicts("words", tables)
+    assert set(found[["Definition words change most", "Gender is amplified in definition words"]]) == {verdict}
+    # One run's lines share a dozen pairs of words, which is too few to rule a gain out.
+    assert (found["GN and GP-GN improve SemBias"] == "reproduced") == (verdict == "reproduced")
     assert set(tables["sembias"].query("embedding == 'GN-GloVe'").predicted) == {moved}
 
 
@@ -193,11 +194,38 @@ def test_a_shift_that_both_models_share_raises_scores_until_it_is_taken_out():
 def test_a_single_pair_resamples_images_and_says_so():
     (run,) = seed_pairs(scrambled=EVERY_TENTH, wrong=EVERY_TENTH, noise=0.5)[:1]
     tables = study_similarity([run], LABELS, Score(), IDS)
-    estimates, scores = tables["estimates"].set_index("statistic"), tables["points"].pnka
+    estimates = tables["estimates"].set_index("statistic")
     assert estimates["value"]["cka"] == pytest.approx(float(cka(run[0].features, run[1].features)))
-    assert (estimates.high - estimates.low)["mean_pnka"] == pytest.approx(2 * 1.96 * scores.sem(), rel=0.15)
     judged = Claim("Similar", "mean_pnka", "mean", Rule(above=0.5)).judge(tables["estimates"])
     assert (judged.verdict, judged.note) == ("reproduced", "the interval resamples images, and does not cover seeds")
+
+
+def test_a_single_pairs_interval_is_as_wide_as_cka_varies_between_draws():
+    def drawn(seed):
+        first, noise = torch.tensor(np.random.default_rng(seed).normal(size=(2, COUNT, 4)))
+        return tuple(ModelOutputs(own, torch.zeros(COUNT, 4)) for own in (first, first + noise))
+
+    spread = np.std([float(cka(*(model.features for model in drawn(seed)))) for seed in range(200)])
+    tables = [study_similarity([drawn(seed)], None, Score(), IDS)["estimates"] for seed in range(5)]
+    found = pd.concat(tables).query("statistic == 'cka'")
+    assert (found.high - found.low).mean() / 2 == pytest.approx(stats.t.ppf(0.975, 19) * spread, rel=0.2)
+
+
+def test_the_interval_of_a_mean_of_twenty_is_students():
+    values = np.random.default_rng(0).normal(size=20)
+    (found,) = estimate(lambda points: {"mean": points["x"].mean()}, [{"x": values}]).itertuples()
+    assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+
+
+def test_copies_of_the_points_do_not_narrow_an_interval():
+    values = np.random.default_rng(0).normal(size=60)
+
+    def interval(copies):
+        points, units = np.tile(values, copies), np.tile(np.arange(60), copies)
+        found = estimate_anew([{"mean": points.mean()}], lambda rows: {"mean": points[rows].mean()}, units)
+        return found.low[0], found.high[0]
+
+    assert interval(5) == pytest.approx(interval(1))
 
 
 @pytest.mark.parametrize(("twin", "verdict"), [(0.93, "reproduced"), (0.85, "not testable")])

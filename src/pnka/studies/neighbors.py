@@ -11,14 +11,15 @@ from pnka.engine.job import Job
 from pnka.engine.stage import Stage, step
 from pnka.engine.store import Artifact
 from pnka.measures.neighbors import neighbor_overlap
+from pnka.measures.registry import Measure
 from pnka.report.exhibits import Figure, Panel
 from pnka.report.plots import across_runs, bin_edges, matching, say, tick_scores
 from pnka.report.results import Result
 from pnka.report.style import BLUE
 from pnka.studies.claims import CORRELATION, Claim, Rule
-from pnka.studies.runs import Run, load_runs, share_of, to_numpy
-from pnka.studies.similarity.study import scores_stage
-from pnka.studies.statistics import Columns, Tables, estimate, spearman
+from pnka.studies.runs import Run, load_runs, rows_of, share_of, to_numpy, units_of
+from pnka.studies.score import Kernel, Score, plain_cosines
+from pnka.studies.statistics import Statistics, Tables, estimate_anew, spearman
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Subject
 
@@ -26,7 +27,6 @@ FRACTIONS = (0.01, 0.025, 0.05, 0.1, 0.2)  # neighborhood sizes, as shares of th
 CLAIM_FRACTION = 0.1
 METRICS = ["cosine", "l2"]
 MIN_POINTS_A_BIN = 3
-SCORES = ("pnka", "cosine")
 CAPTION = (
     "How many of a point's k nearest neighbors two seeds share; k is a share of the test set. Bins with under "
     f"{MIN_POINTS_A_BIN} points in a run are left out."
@@ -50,25 +50,37 @@ COSINE_DOES_NOT = Claim(
 )
 
 
-def study_neighbors(runs: list[Run], points: pd.DataFrame, metrics: list[str]) -> Tables:
-    """Tables: `overlap` (a row for each run, metric, k and point) and `estimates`. `points` holds the scores."""
-    frames, samples = [], []
+def study_neighbors(runs: list[Run], score: Score, metrics: list[str]) -> Tables:
+    """Tables: `overlap` (a row for each run, metric, k and point) and `estimates`."""
+    frames, per_run = [], []
     for number, (first, second) in enumerate(runs):
-        scores = points.loc[points.run == number, ["run", "point", *SCORES]]
-        sizes = [share_of(len(scores), fraction) for fraction in FRACTIONS]
+        scores = _scores((first, second), score)
+        points = pd.DataFrame({"run": number, "point": scores.index}).join(scores)
+        sizes = [share_of(len(points), fraction) for fraction in FRACTIONS]
         overlaps = {m: to_numpy(neighbor_overlap(first.features, second.features, sizes, m)) for m in metrics}
         frames += [
-            scores.assign(metric=metric, fraction=fraction, k=size, overlap=overlap)
+            points.assign(metric=metric, fraction=fraction, k=size, overlap=overlap)
             for metric in metrics
             for fraction, size, overlap in zip(FRACTIONS, sizes, overlaps[metric], strict=True)
         ]
-        judged = overlaps["cosine"][FRACTIONS.index(CLAIM_FRACTION)]
-        samples.append({name: scores[name].to_numpy() for name in SCORES} | {"overlap": judged})
-    return {"overlap": pd.concat(frames, ignore_index=True), "estimates": estimate(_statistics, samples)}
+        per_run.append(_statistics(scores, overlaps["cosine"][FRACTIONS.index(CLAIM_FRACTION)]))
+
+    def on_rows(rows: np.ndarray) -> Statistics:
+        first, second = run = rows_of(runs[0], rows)
+        overlap = neighbor_overlap(first.features, second.features, share_of(len(rows), CLAIM_FRACTION))
+        return _statistics(_scores(run, score), to_numpy(overlap))
+
+    estimates = estimate_anew(per_run, on_rows, units_of(runs[0]))
+    return {"overlap": pd.concat(frames, ignore_index=True), "estimates": estimates}
 
 
-def _statistics(points: Columns) -> dict[str, float]:
-    return {f"rho_{name}": spearman(points[name], points["overlap"]) for name in SCORES}
+def _scores(run: Run, score: Score) -> pd.DataFrame:
+    pair = score.pair(run[0].features, run[1].features)
+    return pd.DataFrame({"pnka": score.of(pair), "cosine": plain_cosines(pair)})
+
+
+def _statistics(scores: pd.DataFrame, overlap: np.ndarray) -> Statistics:
+    return {f"rho_{name}": spearman(scores[name], overlap) for name in scores}
 
 
 @dataclass(frozen=True)
@@ -108,13 +120,14 @@ def overlap_panel(title: str, result: str, score: str, metric: str, fraction: fl
     return Panel(f"{title}, k={100 * fraction:g}%", result, plot, shows=(f"rho_{score}",))
 
 
-@step(version=2)
-def neighbours(job: Job, features: list[Artifact], scores: Artifact, metrics: list[str]) -> None:
-    job.save_tables(study_neighbors(load_runs(job, features), scores.table("points"), metrics))
+@step(version=3)
+def neighbours(job: Job, features: list[Artifact], kernel: Kernel, measure: Measure, metrics: list[str]) -> None:
+    job.save_tables(study_neighbors(load_runs(job, features), Score(kernel, measure), metrics))
 
 
 def overlap_stage(subject: Subject) -> Stage:
-    return neighbours.of(subject.label, features=subject.features, scores=scores_stage(subject), metrics=METRICS)
+    score = subject.settings.score
+    return neighbours.of(subject.label, features=subject.features, **score.arguments, metrics=METRICS)
 
 
 @register_study("neighbours", position=20)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pnka.datasets.stored import labels_fit, load_labels
@@ -24,6 +25,19 @@ def in_pairs(models: Sequence[Item]) -> list[tuple[Item, Item]]:
 def load_runs(job: Job, features: list[Artifact]) -> list[Run]:
     """The artifacts of `Subject.features`, on the job's device."""
     return in_pairs([load_outputs(artifact, job.runtime.device) for artifact in features])
+
+
+def rows_of(run: Run, rows: np.ndarray) -> Run:
+    """The same models on some of the points."""
+    chosen = rows.tolist()
+    first, second = (ModelOutputs(model.features[chosen], model.logits[chosen]) for model in run)
+    return first, second
+
+
+def units_of(run: Run) -> np.ndarray:
+    """(N,) whole numbers, which copies of one image share."""
+    features = torch.cat([model.features.cpu() for model in run], dim=1)
+    return np.unique(features.numpy(), axis=0, return_inverse=True)[1]
 
 
 def right_answers(data: Artifact, runs: list[Run]) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """The statistics that the studies share. Each gives NaN where it is not defined."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -8,9 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from pnka.errors import InputError, PnkaWarning
+
 Tables: TypeAlias = dict[str, pd.DataFrame]
 Columns: TypeAlias = Mapping[str, np.ndarray]  # each with a value for every point
-RESAMPLES = 400
+Statistics: TypeAlias = dict[str, float]
+# A single run's points are dealt into so many parts. Each costs a pass, and more would narrow intervals by under 7%.
+RESAMPLES = 20
 
 
 def auroc_of_low(scores: ArrayLike, marked: ArrayLike) -> float:
@@ -19,7 +24,7 @@ def auroc_of_low(scores: ArrayLike, marked: ArrayLike) -> float:
     scores, marked = scores[~np.isnan(scores)], marked[~np.isnan(scores)]
     if marked.all() or not marked.any():
         return np.nan
-    # From ranks: a bootstrap calls this thousands of times, and scikit-learn's input checks would dominate.
+    # From ranks: intervals call this hundreds of times, and scikit-learn's input checks would dominate.
     others = (~marked).sum()
     return float((stats.rankdata(scores)[~marked].mean() - (others + 1) / 2) / marked.sum())
 
@@ -32,35 +37,70 @@ def spearman(first: ArrayLike, second: ArrayLike) -> float:
     return float(np.corrcoef(stats.rankdata(pairs, axis=1))[0, 1])
 
 
-def estimate(statistics: Callable[[Columns], dict[str, float]], runs: Sequence[Columns]) -> pd.DataFrame:
-    """A study's `estimates`: each statistic with a 95% interval, over the runs or, if there is one, over its points."""
-    if len(runs) > 1:
-        return over_runs([statistics(run) for run in runs])
-    (run,), generator = runs, np.random.default_rng(0)
-    count = len(next(iter(run.values())))
-    resamples = [statistics({name: values[rows] for name, values in run.items()}) for rows in draws(count, generator)]
-    return over_resamples(statistics(run), resamples, "images")
+def estimate(statistics: Callable[[Columns], Statistics], runs: Sequence[Columns]) -> pd.DataFrame:
+    """A study's `estimates`: each statistic with a 95% interval, over the runs or, if there is one, over its points.
+
+    This is for columns in which a point's value does not depend on the other points, such as its confidence. A score
+    does depend on them, and needs `estimate_anew`.
+    """
+    first = runs[0]
+
+    def on_rows(rows: np.ndarray) -> Statistics:
+        return statistics({name: column[rows] for name, column in first.items()})
+
+    count = len(next(iter(first.values())))
+    return estimate_anew([statistics(run) for run in runs], on_rows, np.arange(count))
 
 
-def draws(count: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
-    """The rows of each resample."""
-    return (generator.integers(count, size=count) for _ in range(RESAMPLES))
+def estimate_anew(
+    per_run: Sequence[Statistics], on_rows: Callable[[np.ndarray], Statistics], units: np.ndarray, drawn: str = "images"
+) -> pd.DataFrame:
+    """Each statistic with a 95% interval, over the runs or, if there is one, over its points.
+
+    A point counts twice in a statistic of scores: by its own score, and as a reference for all the others. So each part
+    of the points is left out in turn, and the rest are scored anew.
+
+    Args:
+        per_run: Each run's statistics on all its points.
+        on_rows: The first run's statistics as if it had only these rows.
+        units: (N,) whole numbers. Points with the same one, such as copies of an image, are left out together.
+        drawn: What the points are.
+    """
+    if len(per_run) > 1:
+        return over_runs(per_run)
+    distinct, places = np.unique(units, return_inverse=True)
+    parts = np.random.default_rng(0).permutation(len(distinct))[places] % RESAMPLES
+    without_part = [_if_defined(on_rows, np.flatnonzero(parts != part)) for part in np.unique(parts)]
+    return jackknife(per_run[0], without_part, drawn)
 
 
-def over_runs(per_run: list[dict[str, float]]) -> pd.DataFrame:
+def _if_defined(on_rows: Callable[[np.ndarray], Statistics], rows: np.ndarray) -> Statistics:
+    """Nothing, if these rows are too few or all alike. Any warning has been given for the whole run."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=PnkaWarning):
+            return on_rows(rows)
+    except InputError:
+        return {}
+
+
+def jackknife(whole: Statistics, without_part: Sequence[Statistics], drawn: str) -> pd.DataFrame:
+    """Each statistic with a 95% interval, from its values without each part of the points in turn.
+
+    A statistic that one of the parts leaves undefined gets no interval.
+    """
+    values, parts = pd.DataFrame(without_part, columns=list(whole), dtype=float), len(without_part)
+    error = np.sqrt((parts - 1) * values.var(ddof=0, skipna=False))
+    return t_intervals(pd.Series(whole, dtype=float), error, parts - 1, drawn)
+
+
+def over_runs(per_run: Sequence[Statistics]) -> pd.DataFrame:
     """Each statistic's mean and 95% t-interval. One undefined run makes it undefined: no run is dropped."""
     values = pd.DataFrame(per_run, dtype=float)
-    mean = values.mean(skipna=False)
-    reach = stats.t.ppf(0.975, len(values) - 1) * values.sem(skipna=False)
-    return _estimates(mean, mean - reach, mean + reach).assign(resampled="")
+    return t_intervals(values.mean(skipna=False), values.sem(skipna=False), len(values) - 1)
 
 
-def over_resamples(observed: dict[str, float], resamples: list[dict[str, float]], resampled: str) -> pd.DataFrame:
-    """Each statistic with its 95% percentile interval. `resampled` says what was drawn, such as "images"."""
-    values = pd.DataFrame(resamples, dtype=float)
-    value = pd.Series(observed, dtype=float)
-    return _estimates(value, values.quantile(0.025), values.quantile(0.975)).assign(resampled=resampled)
-
-
-def _estimates(value: pd.Series, low: pd.Series, high: pd.Series) -> pd.DataFrame:
-    return pd.DataFrame({"value": value, "low": low, "high": high}).rename_axis("statistic").reset_index()
+def t_intervals(value: pd.Series, error: pd.Series, freedom: int, drawn: str = "") -> pd.DataFrame:
+    """A row for each statistic. `drawn` says what the interval is over, if not over runs."""
+    reach = stats.t.ppf(0.975, freedom) * error
+    table = pd.DataFrame({"value": value, "low": value - reach, "high": value + reach, "resampled": drawn})
+    return table.rename_axis("statistic").reset_index()

@@ -1,24 +1,24 @@
 """The scores of words between a baseline and debiased embeddings, and their statistics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from pnka.compare.cautions import cautions_of
-from pnka.datasets.words.lists import WordLists
+from pnka.datasets.words.lists import WordLists, WordPair
 from pnka.errors import require
 from pnka.measures.matrix import Matrix
+from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 from pnka.studies.claims import UNBIASED
-from pnka.studies.debiasing.effect import Effects, biases
+from pnka.studies.debiasing.effect import biases, effects
 from pnka.studies.debiasing.embedding import Embedding, predict
 from pnka.studies.score import Score, plain_cosines
-from pnka.studies.statistics import Tables, auroc_of_low, over_resamples, over_runs, spearman
+from pnka.studies.statistics import RESAMPLES, Statistics, Tables, auroc_of_low, jackknife, over_runs, spearman
 
 GLOVE, GN, GP, GP_GN = "GloVe", "GN-GloVe", "GP-GloVe", "GP-GN-GloVe"
 SECOND_SEED, HARD = "GloVe, second seed", "Hard debiasing"
-RESAMPLES = 1000
 MOST_CHANGED = 15
 
 
@@ -32,7 +32,8 @@ def audit(
     """Compare the first embedding with each of the others. `controls` has some of them again, trained not to debias.
 
     Tables: `words` (SemBias words), `most_changed` (of all shared words), `sembias` (each line's predicted group),
-    `missing` (words that one embedding of a pair lacks, and SemBias words that any lacks), `biases` and `cautions`.
+    `missing` (words that one embedding of a pair lacks, and SemBias words that any lacks), `biases`, `cautions`,
+    and `statistics`: their first row is of all the words, and each further row lacks one part of them.
     """
     for name, embedding in embeddings.items():
         require(
@@ -54,8 +55,7 @@ def audit(
         }
         scores = {among: pd.Series(score.of(pair), listed[among]) for among, pair in pairs.items()}
         columns = {f"pnka_{among}": own for among, own in scores.items()} | {"pnka": scores[reference]}
-        if score.is_pnka:
-            columns["unbiased"] = pd.Series(MEASURES["unbiased"].scores(pairs[reference]), listed[reference])
+        columns |= dict(_scored(pairs[reference], listed[reference], score).drop(columns="pnka"))
         table = _word_measures(baseline, other, groups).assign(cosine=plain_cosines(pairs["sembias"]), embedding=name)
         words.append(table.join(pd.DataFrame(columns), on="word"))
         judged = {score.measure.name: scores[reference].to_numpy()}
@@ -73,7 +73,7 @@ def audit(
         for name, embedding in embeddings.items()
         for number, line in enumerate(lines)
     ]
-    return {
+    tables = {
         "words": pd.concat(words, ignore_index=True),
         "most_changed": pd.concat(changed, ignore_index=True),
         "sembias": pd.DataFrame(predictions, columns=["embedding", "line", "predicted"]),
@@ -81,6 +81,14 @@ def audit(
         "biases": biases(embeddings, controls or {}, lists, lines),
         "cautions": pd.DataFrame(cautions, columns=["model", "kind", "text"], dtype=str),
     }
+    # Among the whole vocabulary, a word's score does not depend on which words SemBias lists.
+    rescored = embeddings if reference == "sembias" else {}
+    return tables | {"statistics": _with_and_without_parts(tables, lines, rescored, score)}
+
+
+def _scored(pair: Pair, words: list[str], score: Score) -> pd.DataFrame:
+    scores = pd.DataFrame({"pnka": score.of(pair)}, words)
+    return scores.assign(unbiased=MEASURES["unbiased"].scores(pair)) if score.is_pnka else scores
 
 
 def _word_measures(baseline: Embedding, other: Embedding, groups: dict[str, str]) -> pd.DataFrame:
@@ -98,63 +106,75 @@ def _word_measures(baseline: Embedding, other: Embedding, groups: dict[str, str]
     )
 
 
-def combine_audits(audits: list[Tables], baseline: str) -> Tables:
-    """Join independent runs and add `estimates`. A single run gets its intervals by resampling words and lines."""
+def _with_and_without_parts(
+    tables: Tables, lines: list[list[WordPair]], rescored: Mapping[str, Embedding], score: Score
+) -> pd.DataFrame:
+    """The two words of a pair leave together, and take along the lines that define or stereotype by that pair.
+
+    Args:
+        rescored: The embeddings, baseline first, if the words that stay must be scored anew.
+    """
+    words = {name: own.set_index("word") for name, own in tables["words"].groupby("embedding", sort=False)}
+    parts = _parts(list(tables["words"].word.unique()), lines)
+    rows = [_statistics(tables, words, np.ones(len(lines), bool), None)]
+    for part in parts.unique():
+        staying = list(parts.index[parts != part])
+        kept = {name: own.loc[staying] for name, own in words.items()}
+        for name in list(rescored)[1:]:
+            pair = score.pair(next(iter(rescored.values()))[staying], rescored[name][staying])
+            kept[name] = kept[name].assign(**_scored(pair, staying, score))
+        left_out = set(parts.index[parts == part])
+        kept_lines = [left_out.isdisjoint([*definition, *stereotype]) for definition, *_, stereotype in lines]
+        rows.append(_statistics(tables, kept, np.array(kept_lines, bool), part))
+    return pd.DataFrame(rows, dtype=float)
+
+
+def _parts(words: list[str], lines: list[list[WordPair]]) -> pd.Series:
+    """Each word's part. The pairs are dealt out one group after another, so that every part has some of each."""
+    pairs = dict.fromkeys(pair for place in zip(*lines, strict=True) for pair in place)
+    numbers: dict[str, int] = {}
+    for number, together in enumerate([*pairs, *([word] for word in words)]):
+        for word in together:
+            numbers.setdefault(word, number)
+    return pd.Series(numbers)[words] % RESAMPLES
+
+
+def _statistics(tables: Tables, words: Mapping[str, pd.DataFrame], lines: np.ndarray, part: int | None) -> Statistics:
+    """Of these `words` under each embedding, and of the lines in the mask `lines`."""
+    predicted = tables["sembias"][lines[tables["sembias"].line.to_numpy(int)]]
+    right = (predicted.predicted == "definition").groupby(predicted.embedding, sort=False).mean()
+    gains = 100 * (right - right.iloc[0]) if len(right) else right
+    statistics = {}
+    for name, own in words.items():
+        gendered = own[own.group != "neutral"]
+        defines = gendered.group == "definition"
+        statistics |= {
+            f"{name}/sembias_gain": gains.get(name, np.nan),
+            f"{name}/mean_pnka": own.pnka.mean(),
+            f"{name}/auroc_definition": auroc_of_low(gendered.pnka, defines),
+            f"{name}/auroc_omega": auroc_of_low(-gendered.omega, defines),
+            f"{name}/rho_omega": spearman(own.pnka, own.omega),
+            f"{name}/share_low_cosine": np.nan if own.cosine.isna().all() else (own.cosine < 0.5).mean(),
+        }
+    if GP in words and GN in words:
+        for column, ending in {"pnka": "", "unbiased": UNBIASED}.items():
+            if column in words[GP]:
+                statistics[f"{GP}/mean_minus_gn{ending}"] = words[GP][column].mean() - words[GN][column].mean()
+    return statistics | effects(tables["biases"], lines, part)
+
+
+def combine_audits(audits: list[Tables]) -> Tables:
+    """Join independent runs, and add `estimates`: over the runs or, if there is one, over its words."""
     joined = {
         name: pd.concat([tables[name].assign(run=run) for run, tables in enumerate(audits)], ignore_index=True)
         for name in audits[0]
+        if name != "statistics"
     }
-    of_scores = _estimates([_Sample(tables, baseline) for tables in audits])
-    of_effects = _estimates([Effects(tables["biases"]) for tables in audits])
-    estimates = pd.concat([of_scores, of_effects], ignore_index=True)
+    per_run = [tables["statistics"].to_dict("records") for tables in audits]
+    if len(audits) > 1:
+        estimates = over_runs([whole for whole, *_ in per_run])
+    else:
+        whole, *without_part = per_run[0]
+        estimates = jackknife(whole, without_part, "words")
     estimates[["model", "statistic"]] = estimates.statistic.str.rsplit("/", n=1, expand=True)
     return joined | {"estimates": estimates, "cautions": joined["cautions"].drop_duplicates(["model", "kind"])}
-
-
-def _estimates(samples: Sequence["_Sample | Effects"]) -> pd.DataFrame:
-    if len(samples) > 1:
-        return over_runs([sample.statistics() for sample in samples])
-    generator = np.random.default_rng(0)
-    resamples = [samples[0].statistics(generator) for _ in range(RESAMPLES)]
-    return over_resamples(samples[0].statistics(), resamples, "words")
-
-
-class _Sample:
-    """One run's numbers as arrays, aligned across embeddings so that a resample takes the same words from each."""
-
-    def __init__(self, tables: Tables, baseline: str) -> None:
-        by_embedding = tables["words"].groupby("embedding", sort=False)
-        self._words = {name: {column: frame[column].to_numpy() for column in frame} for name, frame in by_embedding}
-        self._groups = next(iter(self._words.values()))["group"]
-        lines = tables["sembias"]
-        right = {
-            name: (lines.predicted[lines.embedding == name] == "definition").to_numpy(float)
-            for name in (baseline, *self._words)
-        }
-        self._gains = {name: 100 * (right[name] - right[baseline]) for name in self._words}
-
-    def statistics(self, generator: np.random.Generator | None = None) -> dict[str, float]:
-        def drawn(rows: np.ndarray) -> np.ndarray:
-            return rows if generator is None else generator.choice(rows, len(rows))
-
-        rows = np.concatenate([drawn(np.flatnonzero(self._groups == group)) for group in np.unique(self._groups)])
-        lines = drawn(np.arange(len(next(iter(self._gains.values())))))
-        gendered = rows[self._groups[rows] != "neutral"]
-        defines = self._groups[gendered] == "definition"
-        result: dict[str, float] = {}
-        for name, words in self._words.items():
-            cosines = words["cosine"][rows]
-            result |= {
-                f"{name}/sembias_gain": self._gains[name][lines].mean() if len(lines) else np.nan,
-                f"{name}/mean_pnka": np.nanmean(words["pnka"][rows]),
-                f"{name}/auroc_definition": auroc_of_low(words["pnka"][gendered], defines),
-                f"{name}/auroc_omega": auroc_of_low(-words["omega"][gendered], defines),
-                f"{name}/rho_omega": spearman(words["pnka"][rows], words["omega"][rows]),
-                f"{name}/share_low_cosine": np.nan if np.isnan(cosines).all() else (cosines < 0.5).mean(),
-            }
-        if GP in self._words and GN in self._words:
-            gp, gn = self._words[GP], self._words[GN]
-            for column, ending in {"pnka": "", "unbiased": UNBIASED}.items():
-                if column in gp:
-                    result[f"{GP}/mean_minus_gn{ending}"] = np.nanmean(gp[column][rows]) - np.nanmean(gn[column][rows])
-        return result

@@ -9,6 +9,7 @@ from pnka.datasets.words.lists import WordLists, WordPair
 from pnka.report.verdicts import REPRODUCED
 from pnka.studies.claims import Rule
 from pnka.studies.debiasing.embedding import Embedding, predict
+from pnka.studies.statistics import RESAMPLES, Statistics
 
 # An embedding is compared with its control, the same training without the debiasing term, or else with the baseline.
 CONTROL, BASELINE = "control", "baseline"
@@ -49,22 +50,20 @@ def biases(
     ).dropna(ignore_index=True)
 
 
-class Effects:
-    """How much of one run's `biases` each method removes: in points of SemBias, and in percent of the projection."""
+def effects(biases: pd.DataFrame, lines: np.ndarray, left_out: int | None) -> Statistics:
+    """How much of one run's `biases` each method removes: in points of SemBias, and in percent of the projection.
 
-    def __init__(self, biases: pd.DataFrame) -> None:
-        self._pairs = {
-            (f"{name}/{against}_{measure}", measure): own[["before", "after"]].to_numpy()
-            for (name, against, measure), own in biases.groupby(["embedding", "against", "measure"], sort=False)
-        }
-
-    def statistics(self, generator: np.random.Generator | None = None) -> dict[str, float]:
-        result = {}
-        for (name, measure), pairs in self._pairs.items():
-            before, after = (pairs if generator is None else generator.choice(pairs, len(pairs))).mean(axis=0)
-            whole = 1 if measure == "sembias" else before
-            result[name] = 100 * (before - after) / whole if whole else np.nan
-        return result
+    Args:
+        lines: (lines,) which lines of SemBias count.
+        left_out: The part of the listed words that does not.
+    """
+    statistics = {}
+    for (name, against, measure), own in biases.groupby(["embedding", "against", "measure"], sort=False):
+        kept = lines if measure == "sembias" else np.arange(len(own)) % RESAMPLES != left_out
+        before, after = own.before[kept].mean(), own.after[kept].mean()
+        whole = 1 if measure == "sembias" else before
+        statistics[f"{name}/{against}_{measure}"] = 100 * (before - after) / whole if whole else np.nan
+    return statistics
 
 
 def effect_in(estimates: pd.DataFrame) -> tuple[str, pd.DataFrame]:

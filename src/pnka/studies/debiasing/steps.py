@@ -75,7 +75,7 @@ def parse_embedding(job: Job, file: Source) -> None:
     _save(job, rows.ids or [], vectors=rows.values)
 
 
-@step(version=4)
+@step(version=5)
 def words(
     job: Job,
     runs: list[list[list]],
@@ -88,9 +88,9 @@ def words(
     counts: Artifact | None = None,
 ) -> None:
     """Each run is a list of [name, embedding], the baseline first."""
-    word_lists, (baseline, first) = _lists(lists), runs[0][0]
+    word_lists, (_, first) = _lists(lists), runs[0][0]
     audits = [_audit(dict(run), word_lists, reference, Score(kernel, measure)) for run in runs]
-    tables = combine_audits(audits, baseline)
+    tables = combine_audits(audits)
     vocabulary, vectors = _embedding(first)
     facts = [f"{counts.json('tokens'):,} tokens"] if counts else []
     facts += [

@@ -1,8 +1,9 @@
 """Does the score tell anything that cheaper signals do not?"""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from operator import itemgetter
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,37 +27,43 @@ from pnka.studies.claims import CORRELATION, SHARE
 from pnka.studies.extensions.summaries import averaged, extension, reported
 from pnka.studies.neighbors import CLAIM_FRACTION
 from pnka.studies.perturbation.perturbed import perturbed_features
-from pnka.studies.perturbation.scores import MAIN_SHARE, mixed_run
+from pnka.studies.perturbation.scores import MAIN_SHARE, chosen_points, mixed_run
 from pnka.studies.perturbation.study import obstacle
-from pnka.studies.runs import Run, load_runs, share_of, to_numpy
+from pnka.studies.runs import Run, load_runs, rows_of, share_of, to_numpy, units_of
 from pnka.studies.score import Kernel, Score
-from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate, over_runs, spearman
+from pnka.studies.statistics import Statistics, Tables, auroc_of_low, estimate_anew, over_runs, spearman
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Need, Subject
 
 FOLDS = 5
 WIDE_OVERLAP, AGREEMENT = f"overlap of the nearest {CLAIM_FRACTION:.0%}", "agreement between pairs"
+# For each outcome, the points' signals and which of the points it marks.
+Cases: TypeAlias = dict[str, tuple[pd.DataFrame, np.ndarray]]
 
 
 def study_added_value(
     clean: list[Run], perturbed: Mapping[str, list[Run]], labels: np.ndarray, score: Score, seed: int
 ) -> Tables:
     """Besides the usual tables, `signals` has each signal's AUROCs and its agreement between pairs, with intervals."""
+
+    def cases_of(number: int, rows: np.ndarray) -> Cases:
+        chosen = chosen_points(len(labels), MAIN_SHARE, seed + number)[rows]
+        after = {name: rows_of(runs[number], rows) for name, runs in perturbed.items()}
+        return _cases(rows_of(clean[number], rows), after, chosen, labels[rows], score)
+
+    per_run = [cases_of(number, np.arange(len(labels))) for number in range(len(clean))]
+    usual = [cases["error"][0] for cases in per_run]
+    aurocs = [_aurocs(cases) for cases in per_run]
+    estimates = estimate_anew(aurocs, lambda rows: _aurocs(cases_of(0, rows)), units_of(clean[0]))
+
     rows: list[dict[str, object]] = []
-    usual, samples = [_signals(run, score) for run in clean], []
-    for number, (run, signals) in enumerate(zip(clean, usual, strict=True)):
-        first, second = (model.predictions() for model in run)
-        cases = {"disagreement": (signals, first != second), "error": (signals, (first != labels) | (second != labels))}
-        for name, runs in perturbed.items():
-            mixed, chosen = mixed_run(run, runs[number], MAIN_SHARE, seed + number)
-            cases[name] = _signals(mixed, score), chosen
+    for cases, own in zip(per_run, aurocs, strict=True):
         for outcome, (table, marked) in cases.items():
             rows += [
-                {"part": "auroc", "series": s, "x": outcome, "value": auroc_of_low(table[s], marked)} for s in table
+                {"part": "auroc", "series": name, "x": outcome, "value": own[f"{outcome}/{name}"]} for name in table
             ]
             gain = gain_over_confidence(table[score.title], table.confidence, marked)
             rows.append({"part": "gain", "series": score.title, "x": outcome, "value": gain})
-        samples.append({outcome: np.c_[table, marked] for outcome, (table, marked) in cases.items()})
     summary = averaged(rows)
     value = summary.set_index(["x", "part", "series"])["value"]
     outcomes = "; ".join(
@@ -69,7 +76,24 @@ def study_added_value(
         f"AUROC of {score.title} against softmax confidence, with what it adds to confidence in brackets: {outcomes}. "
         f"Scores follow the length of the kernel row with a rank correlation of {correlation:.2f}."
     )
-    return reported(summary, finding) | {"signals": _with_intervals(usual, samples)}
+    return reported(summary, finding) | {"signals": _with_intervals(estimates, list(per_run[0]), usual)}
+
+
+def _cases(clean: Run, perturbed: Mapping[str, Run], chosen: np.ndarray, labels: np.ndarray, score: Score) -> Cases:
+    signals = _signals(clean, score)
+    first, second = (model.predictions() for model in clean)
+    cases = {"disagreement": (signals, first != second), "error": (signals, (first != labels) | (second != labels))}
+    for name, run in perturbed.items():
+        cases[name] = _signals(mixed_run(clean, run, chosen), score), chosen
+    return cases
+
+
+def _aurocs(cases: Cases) -> Statistics:
+    return {
+        f"{outcome}/{name}": auroc_of_low(signals[name], marked)
+        for outcome, (signals, marked) in cases.items()
+        for name in signals
+    }
 
 
 def _signals(run: Run, score: Score) -> pd.DataFrame:
@@ -84,18 +108,10 @@ def _signals(run: Run, score: Score) -> pd.DataFrame:
     )
 
 
-def _with_intervals(usual: list[pd.DataFrame], samples: Sequence[Columns]) -> pd.DataFrame:
-    """A row for each signal. For each outcome, a sample has a column for each signal, and then the marked points."""
+def _with_intervals(aurocs: pd.DataFrame, outcomes: list[str], usual: list[pd.DataFrame]) -> pd.DataFrame:
+    """A row for each signal. `usual` has each run's signals on the clean points."""
     names = list(usual[0])
-
-    def aurocs(sample: Columns) -> dict[str, float]:
-        return {
-            f"{outcome}/{name}": auroc_of_low(columns[:, place], columns[:, -1])
-            for outcome, columns in sample.items()
-            for place, name in enumerate(names)
-        }
-
-    estimates, limits = [estimate(aurocs, samples)], dict.fromkeys(samples[0], SHARE)
+    estimates, limits = [aurocs], dict.fromkeys(outcomes, SHARE)
     # No pair is used twice, so that the correlations are independent.
     if twos := list(zip(usual[::2], usual[1::2], strict=False)):
         estimates.append(over_runs([{f"{AGREEMENT}/{s}": spearman(a[s], b[s]) for s in names} for a, b in twos]))
@@ -122,7 +138,7 @@ def gain_over_confidence(scores: pd.Series, confidence: pd.Series, marked: np.nd
     return float(both - alone)
 
 
-@step(version=2)
+@step(version=3)
 def added_value(
     job: Job,
     data: Artifact,

@@ -15,7 +15,6 @@ from pnka.studies.neurons.probes import LOGISTIC, OWN_HEAD, PENALIZED, SGD, Head
 from pnka.studies.runs import share_of, to_numpy
 from pnka.studies.score import Kernel
 from pnka.studies.settings import Ablation
-from pnka.studies.statistics import Tables
 
 NO_TARGET = -1
 
@@ -86,12 +85,8 @@ def probe_neurons(
     weight_decay: float,
     seed: int,
     penalty: float | None = None,
-) -> Tables:
-    """Tables: `probes` and `hits`. With a `penalty`, the regression on raw features replaces the standardized one.
-
-    `probes` has each probe's accuracy on each class. `hits` has a row for each image of a target class, and a column
-    for each protocol, method and kind of selection: whether the probe for its own class got it right.
-    """
+) -> pd.DataFrame:
+    """Each probe's accuracy on each class. With a `penalty`, a regression on raw features replaces the usual one."""
     neurons = np.stack([chosen.neurons for chosen in selections])
     fitted = [probes.logistic_predictions(train, test.features, row, iterations, penalty) for row in neurons]
     regression = LOGISTIC if penalty is None else PENALIZED
@@ -112,17 +107,4 @@ def probe_neurons(
             fit = {"converged": converged or protocol != regression}
             accuracies = zip(["overall", *classes], [right.mean(), *by_class], strict=True)
             rows += [probe | fit | {"class": name, "accuracy": accuracy} for name, accuracy in accuracies]
-    return {"probes": pd.DataFrame(rows), "hits": _hits(predictions, selections, test.labels)}
-
-
-def _hits(predictions: dict[str, np.ndarray], selections: list[Selection], labels: np.ndarray) -> pd.DataFrame:
-    groups = np.array([f"{chosen.method}/{chosen.kind}" for chosen in selections])
-    targets = np.array([chosen.target for chosen in selections])[:, None]
-    points = np.flatnonzero(np.isin(labels, targets))
-    speaks_for = (targets == labels[points]) | (targets == NO_TARGET)  # (probes, points)
-    hits = {}
-    for protocol, predicted in predictions.items():
-        right = predicted[:, points] == labels[points]
-        for group in dict.fromkeys(groups):
-            hits[f"{protocol}/{group}"] = right.mean(axis=0, where=speaks_for & (groups == group)[:, None])
-    return pd.DataFrame({"point": points, "label": labels[points]} | hits)
+    return pd.DataFrame(rows)

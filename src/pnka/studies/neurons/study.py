@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import nn
 
 from pnka.datasets.images import balanced_rows
@@ -26,12 +27,25 @@ from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Need, Subject
 
 
-@step(version=3)
+@step(version=1)
+def probe_features(job: Job, data: Artifact, model: Model, weights: str, count: int | None) -> None:
+    """Of the training images that probes are fitted on, if there are any. Every kind of probe shares them."""
+    if not has_split(data, "train"):
+        return
+    device, images, labels = job.runtime.device, stored_images(data, "train"), load_labels(data, "train")
+    rows = balanced_rows(labels, count).tolist()
+    batches = images.batches(batch_size(device, images.shape), rows)
+    outputs = infer(load_network(model, weights, device), batches, device)
+    job.save_arrays("training", features=outputs.features, labels=labels[rows])
+
+
+@step(version=4)
 def ablate(
     job: Job,
     data: Artifact,
     model: Model,
     features: Artifact,
+    training: Artifact,
     weights: str,
     settings: Ablation,
     seed: int,
@@ -43,16 +57,14 @@ def ablate(
     test = Labeled(load_outputs(features, device).features, load_labels(data).numpy())
     ranked, selections = rank_neurons(test, classes, settings, kernel, seed)
     if has_split(data, "train"):
-        images, labels = stored_images(data, "train"), load_labels(data, "train")
-        rows = balanced_rows(labels, settings.probe_images).tolist()
-        outputs = infer(network, images.batches(batch_size(device, images.shape), rows), device)
-        train = Labeled(outputs.features, labels[rows].numpy())
+        stored = load_file(training / "training.safetensors")
+        train = Labeled(stored["features"].to(device), stored["labels"].numpy())
     else:
         train, test = _halves(test)
     head = _own_head(network, data, device)
     iterations, penalty = settings.probe_iterations, settings.penalty
     probes = probe_neurons(train, test, classes, selections, head, iterations, weight_decay, seed, penalty)
-    job.save_tables({"neurons": ranked} | probes)
+    job.save_tables({"neurons": ranked, "probes": probes})
 
 
 def _halves(points: Labeled) -> tuple[Labeled, Labeled]:
@@ -78,7 +90,7 @@ def _own_head(network: Network, data: Artifact, device: torch.device) -> Head | 
     return Head(weight, bias) if same else None
 
 
-@step(version=3)
+@step(version=4)
 def neurons(job: Job, ablations: dict[int, Artifact], protocol: str) -> None:
     job.save_tables(combine_models({seed: artifact.tables() for seed, artifact in ablations.items()}, protocol))
 
@@ -94,6 +106,13 @@ def plan(subject: Subject) -> Iterator[Study]:
             data=subject.dataset.images,
             model=member.source,
             features=subject.features_of(member),
+            training=probe_features.of(
+                f"{subject.label}/{member.name}",
+                data=subject.dataset.images,
+                model=member.source,
+                weights=settings.weights,
+                count=settings.ablation.probe_images,
+            ),
             weights=settings.weights,
             settings=fitting,
             seed=seed,

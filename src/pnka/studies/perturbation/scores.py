@@ -6,28 +6,33 @@ import torch
 
 from pnka.measures.alignment import pnka
 from pnka.models.inference import ModelOutputs
-from pnka.studies.runs import Run, share_of, to_numpy
+from pnka.studies.runs import Run, rows_of, share_of, to_numpy, units_of
 from pnka.studies.score import Score
-from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate
+from pnka.studies.statistics import Statistics, Tables, auroc_of_low, estimate_anew
 
 SHARES = (0.1, 0.5, 0.9)
 MAIN_SHARE = 0.1
+# The three ways to score a point: each one's name in the estimates, and its column.
+VARIANTS = {"perturbed": "pnka", "clean_reference": "clean_reference", "without_shift": "without_shift"}
 
 
 def estimate_name(share: float, variant: str = "perturbed") -> str:
     return f"auroc_{variant}" if share == MAIN_SHARE else f"auroc_{variant}_{100 * share:.0f}"
 
 
-def mixed_run(clean: Run, perturbed: Run, share: float, seed: int) -> tuple[Run, np.ndarray]:
-    """Return both models' outputs with a share of the points perturbed, and which. Smaller shares nest in larger."""
-    count = len(clean[0].features)
-    chosen = np.random.default_rng(seed).permutation(count) < share_of(count, share)
+def chosen_points(count: int, share: float, seed: int) -> np.ndarray:
+    """(N,) which points are perturbed. Smaller shares nest in larger."""
+    return np.random.default_rng(seed).permutation(count) < share_of(count, share)
+
+
+def mixed_run(clean: Run, perturbed: Run, chosen: np.ndarray) -> Run:
+    """Both models' outputs with the (N,) `chosen` points perturbed."""
     mask = torch.as_tensor(chosen, device=clean[0].features.device).unsqueeze(1)
     first, second = (
         ModelOutputs(after.features.where(mask, before.features), after.logits.where(mask, before.logits))
         for before, after in zip(clean, perturbed, strict=True)
     )
-    return (first, second), chosen
+    return first, second
 
 
 def study_perturbation(
@@ -39,30 +44,45 @@ def study_perturbation(
     against the untouched set, so that the share has no say; and `without_shift` against the mixed set, once the shift
     that all perturbed points have in common is taken out.
     """
-    frames, accuracies, samples = [], [], []
+    count = len(clean[0][0].features)
+    frames, accuracies, per_run = [], [], []
     for number, (before, after) in enumerate(zip(clean, perturbed, strict=True)):
-        unshifted = _without_shift(before[0], after[0]), _without_shift(before[1], after[1])
-        clean_scores, perturbed_scores = (_among_clean(run, before, score) for run in (before, after))
-        sample = {"movement": (_movement(before[0], after[0]) + _movement(before[1], after[1])) / 2}
-        for share in SHARES:
-            (first, second), chosen = mixed_run(before, after, share, seed + number)
-            (first_unshifted, second_unshifted), _ = mixed_run(before, unshifted, share, seed + number)
-            points = {
-                "perturbed": chosen,
-                "pnka": score(first.features, second.features),
-                "clean_reference": np.where(chosen, perturbed_scores, clean_scores),
-                "without_shift": score(first_unshifted.features, second_unshifted.features),
-            }
-            frames.append(pd.DataFrame({"run": number, "share": share, "point": np.arange(len(chosen))} | points))
-            sample |= {f"{name} {share}": values for name, values in points.items()}
-        samples.append(sample)
+        chosen = {share: chosen_points(count, share, seed + number) for share in SHARES}
+        frames.append(_scored(before, after, chosen, score).assign(run=number))
+        per_run.append(_statistics(before, after, frames[-1]))
         right = [np.nan if labels is None else (model.predictions() == labels).mean() for model in after]
         accuracies.append({"run": number, "first": right[0], "second": right[1]})
+
+    def on_rows(rows: np.ndarray) -> Statistics:
+        before, after = rows_of(clean[0], rows), rows_of(perturbed[0], rows)
+        chosen = {share: chosen_points(count, share, seed)[rows] for share in SHARES}
+        return _statistics(before, after, _scored(before, after, chosen, score))
+
     return {
         "points": pd.concat(frames, ignore_index=True),
         "accuracy": pd.DataFrame(accuracies),
-        "estimates": estimate(_statistics, samples),
+        "estimates": estimate_anew(per_run, on_rows, units_of(clean[0])),
     }
+
+
+def _scored(before: Run, after: Run, chosen_by_share: dict[float, np.ndarray], score: Score) -> pd.DataFrame:
+    """A row for each share and point."""
+    unshifted = _without_shift(before[0], after[0]), _without_shift(before[1], after[1])
+    clean_scores, perturbed_scores = (_among_clean(run, before, score) for run in (before, after))
+    frames = []
+    for share, chosen in chosen_by_share.items():
+        first, second = mixed_run(before, after, chosen)
+        first_unshifted, second_unshifted = mixed_run(before, unshifted, chosen)
+        points = {
+            "share": share,
+            "point": np.arange(len(chosen)),
+            "perturbed": chosen,
+            "pnka": score(first.features, second.features),
+            "clean_reference": np.where(chosen, perturbed_scores, clean_scores),
+            "without_shift": score(first_unshifted.features, second_unshifted.features),
+        }
+        frames.append(pd.DataFrame(points))
+    return pd.concat(frames, ignore_index=True)
 
 
 def _among_clean(run: Run, clean: Run, score: Score) -> np.ndarray:
@@ -84,10 +104,10 @@ def _movement(clean: ModelOutputs, perturbed: ModelOutputs) -> np.ndarray:
     return to_numpy((perturbed.features - clean.features).square().sum(dim=1) / clean.features.var(dim=0).sum())
 
 
-def _statistics(points: Columns) -> dict[str, float]:
-    variants = {"perturbed": "pnka", "clean_reference": "clean_reference", "without_shift": "without_shift"}
-    return {"movement": points["movement"].mean()} | {
-        estimate_name(share, variant): auroc_of_low(points[f"{column} {share}"], points[f"perturbed {share}"])
-        for variant, column in variants.items()
-        for share in SHARES
-    }
+def _statistics(before: Run, after: Run, points: pd.DataFrame) -> Statistics:
+    movement = (_movement(before[0], after[0]) + _movement(before[1], after[1])) / 2
+    statistics = {"movement": movement.mean()}
+    for share, own in points.groupby("share"):
+        for variant, column in VARIANTS.items():
+            statistics[estimate_name(share, variant)] = auroc_of_low(own[column], own.perturbed)
+    return statistics

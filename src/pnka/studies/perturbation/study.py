@@ -17,7 +17,7 @@ from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Need, Subject
 
 
-@step(version=2)
+@step(version=3)
 def perturbation(
     job: Job,
     data: Artifact,

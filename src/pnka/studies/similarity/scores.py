@@ -1,19 +1,17 @@
 """Each point's score, and the statistics of the scores."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 import pandas as pd
-import torch
 
 from pnka.compare.cautions import cautions_of
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.studies.claims import UNBIASED
-from pnka.studies.runs import Run, to_numpy
+from pnka.studies.runs import Run, rows_of, to_numpy, units_of
 from pnka.studies.score import Score, plain_cosines
-from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate
+from pnka.studies.statistics import Statistics, Tables, auroc_of_low, estimate_anew
 
 LOW_SCORE = 0.85
 
@@ -22,7 +20,7 @@ def study_similarity(runs: list[Run], labels: np.ndarray | None, score: Score, i
     """Tables: `points` (a row for each run and point), `runs`, `estimates` and `cautions`. Errors need `labels`."""
     predictions = np.array([[model.predictions() for model in run] for run in runs])  # (runs, 2, N)
     all_agree = (predictions == predictions[0, 0]).all(axis=(0, 1))
-    frames, samples, cautions = [], [], []
+    frames, per_run, cautions = [], [], []
     for number, (first, second) in enumerate(runs):
         pair = score.pair(Matrix.of(first.features, "the first model"), Matrix.of(second.features, "the second model"))
         points = {
@@ -39,13 +37,18 @@ def study_similarity(runs: list[Run], labels: np.ndarray | None, score: Score, i
             points["pair_correct"] = (predictions[number] == labels).all(axis=0)
             points["all_correct"] = all_agree & (predictions[0, 0] == labels)
         frames.append(pd.DataFrame({"run": number} | points))
-        samples.append(points | _level_terms(pair))
+        per_run.append(_statistics(pair, points["pnka"], frames[-1], score))
         cautions.append(cautions_of(pair, {score.measure.name: points["pnka"]}, ids, ways_out=False))
-    statistics = partial(_statistics, is_pnka=score.is_pnka)
+
+    def on_rows(rows: np.ndarray) -> Statistics:
+        first, second = rows_of(runs[0], rows)
+        pair = score.pair(first.features, second.features)
+        return _statistics(pair, score.of(pair), frames[0].iloc[rows], score)
+
     return {
         "points": pd.concat(frames, ignore_index=True),
-        "runs": pd.DataFrame(map(statistics, samples)).rename_axis("run").reset_index(),
-        "estimates": estimate(statistics, samples),
+        "runs": pd.DataFrame(per_run).rename_axis("run").reset_index(),
+        "estimates": estimate_anew(per_run, on_rows, units_of(runs[0])),
         "cautions": _pooled(cautions),
     }
 
@@ -60,36 +63,24 @@ def _pooled(runs: Sequence[Mapping[str, str]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["kind", "text"], dtype=str)
 
 
-def _level_terms(pair: Pair) -> dict[str, np.ndarray]:
-    """CKA is a ratio of sums over the points. These are their (N, 3) terms, so that it can be resampled with them."""
-    terms = {
-        f"terms_{form}": to_numpy(torch.stack([own.cross, own.first.squares, own.second.squares], dim=1))
-        for form, own in pair.forms.items()
-    }
-    return terms | {"unbiased": to_numpy(pair.forms["unbiased"].cosines())}
-
-
-def _cka(terms: np.ndarray) -> float:
-    cross, first, second = terms.sum(axis=0)
-    return np.minimum(1.0, cross / np.sqrt(first) / np.sqrt(second))
-
-
-def _statistics(points: Columns, is_pnka: bool) -> dict[str, float]:
-    scores = points["pnka"][~np.isnan(points["pnka"])]
-    low, median, high = np.quantile(scores, [0.01, 0.5, 0.99])
-    cka, unbiased_cka = _cka(points["terms_pnka"]), _cka(points["terms_unbiased"])
+def _statistics(pair: Pair, scores: np.ndarray, points: pd.DataFrame, score: Score) -> Statistics:
+    """`points` says for each of the pair's rows whether the models agree, and whether they are right."""
+    defined = scores[~np.isnan(scores)]
+    low, median, high = np.quantile(defined, [0.01, 0.5, 0.99])
+    unbiased = pair.forms["unbiased"]
+    unbiased_cka = unbiased.alignment().item()
     statistics = {
-        "cka": cka,
-        "mean_pnka": scores.mean(),
-        "mean_minus_cka": scores.mean() - cka if is_pnka else np.nan,
+        "cka": pair.cka,
+        "mean_pnka": defined.mean(),
+        "mean_minus_cka": defined.mean() - pair.cka if score.is_pnka else np.nan,
         f"cka{UNBIASED}": unbiased_cka,
-        f"mean_minus_cka{UNBIASED}": np.nanmean(points["unbiased"]) - unbiased_cka,
+        f"mean_minus_cka{UNBIASED}": np.nanmean(to_numpy(unbiased.cosines())) - unbiased_cka,
         "tail_ratio": (median - low) / (high - median) if high > median else np.nan,
-        "share_low": (scores < LOW_SCORE).mean(),
-        "auroc_disagreement": auroc_of_low(points["pnka"], ~points["pair_agrees"]),
+        "share_low": (defined < LOW_SCORE).mean(),
+        "auroc_disagreement": auroc_of_low(scores, ~points.pair_agrees),
     }
     if "pair_correct" in points:
-        statistics["auroc_errors"] = auroc_of_low(points["pnka"], ~points["pair_correct"])
+        statistics["auroc_errors"] = auroc_of_low(scores, ~points.pair_correct)
     return statistics
 
 

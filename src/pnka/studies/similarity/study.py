@@ -62,7 +62,7 @@ MISCLASSIFIED = Claim(
 )
 
 
-@step(version=3)
+@step(version=4)
 def similarity(
     job: Job, data: Artifact, ids: Artifact, features: list[Artifact], kernel: Kernel, measure: Measure
 ) -> None:
