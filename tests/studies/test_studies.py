@@ -91,8 +91,8 @@ def test_neighbors(rotated, cosine_verdict):
         runs.append(tuple(ModelOutputs(torch.tensor(x), torch.zeros(COUNT, 4)) for x in (first, second)))
     tables = study_neighbors(runs, Score(), ["cosine", "l2"])
     found = verdicts("neighbours", tables)
-    assert found["PNKA tracks neighbour overlap"] == "reproduced"
-    assert (found["Plain cosine does not track neighbour overlap"] == "not reproduced") == (
+    assert found["PNKA tracks neighbor overlap"] == "reproduced"
+    assert (found["Plain cosine does not track neighbor overlap"] == "not reproduced") == (
         cosine_verdict == "not reproduced"
     )
     assert sorted(tables["overlap"].k.unique()) == [4, 10, 20, 40, 80]

@@ -83,11 +83,11 @@ class Claim:
         row = estimates.loc[self.estimate]
         if math.isnan(row["value"]):
             return Judgment(verdict=NOT_TESTABLE, note=self.undefined)
-        notes = list(filter(None, self._objections(estimates, cautions)))
+        notes = list(filter(None, self._objections(estimates, cautions))) if evidence else []
         verdict = NOT_TESTABLE if notes else self._verdict(row)
         if self.by_construction:
             notes.append(f"holds by construction, and is not counted: {self.by_construction}")
-        if self.remark:
+        if self.remark and evidence:
             notes.append(self.remark(estimates))
         if resampled := row.get("resampled", ""):
             notes.append(f"the interval resamples {resampled}, and does not cover seeds")

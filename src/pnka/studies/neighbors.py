@@ -28,12 +28,12 @@ CLAIM_FRACTION = 0.1
 METRICS = ["cosine", "l2"]
 MIN_POINTS_A_BIN = 3
 CAPTION = (
-    "How many of a point's k nearest neighbors two seeds share; k is a share of the test set. Bins with under "
+    "How many of a point's k nearest neighbors two models share; k is a share of the test set. Bins with under "
     f"{MIN_POINTS_A_BIN} points in a run are left out."
 )
 
 TRACKS_OVERLAP = Claim(
-    "PNKA tracks neighbour overlap",
+    "PNKA tracks neighbor overlap",
     "rho_pnka",
     "Spearman's rho, k = 10%",
     Rule(above=0.3),
@@ -41,7 +41,7 @@ TRACKS_OVERLAP = Claim(
     undefined="the overlap or the score is the same for every point",
 )
 COSINE_DOES_NOT = Claim(
-    "Plain cosine does not track neighbour overlap",
+    "Plain cosine does not track neighbor overlap",
     "rho_cosine",
     "Spearman's rho, k = 10%",
     Rule(below=0.1),

@@ -1,4 +1,4 @@
-"""Is a low score a property of the point, or of the seeds, the reference set and the kernel?"""
+"""Is a low score a property of the point, or of the models, the reference set and the kernel?"""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -48,14 +48,14 @@ def study_stability(runs: list[Run], seed: int) -> Tables:
     )
     return reported(
         summary,
-        f"Scores from independent seed pairs {seeds}. Against the usual scores, the rank correlation is "
+        f"Scores from independent pairs of models {seeds}. Against the usual scores, the rank correlation is "
         f"{rho['reference', f'{sizes[0]:g}']:.2f} with a reference of {sizes[0]:,} points, "
         f"{rho['reference', f'{sizes[-1]:g}']:.2f} with {sizes[-1]:,}, and {rho['rbf', '1']:.2f} with the RBF kernel "
         "at bandwidth 1.",
     )
 
 
-@step(version=1)
+@step(version=2)
 def stability(job: Job, features: list[Artifact], seed: int) -> None:
     job.save_tables(study_stability(load_runs(job, features), seed))
 
@@ -66,7 +66,9 @@ def plan(subject: Subject) -> Iterator[Study]:
     caption = "The usual scores use the linear kernel and the whole test set as reference. Correlations are Spearman's."
     value = "Correlation, or mean score"
     plots = {
-        "Other seeds": Series("seeds", "Runs", "Rank correlation of scores", joined=False, level=0, limits=(-1, 1)),
+        "Other pairs of models": Series(
+            "seeds", "Runs", "Rank correlation of scores", joined=False, level=0, limits=(-1, 1)
+        ),
         "A smaller reference": Series("reference", "Reference points", value, limits=(-1, 1)),
         "The RBF kernel": Series("rbf", "Bandwidth (median distances)", value, limits=(-1, 1)),
     }
