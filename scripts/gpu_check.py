@@ -12,7 +12,8 @@ from typing import TextIO
 ROOT = Path(__file__).resolve().parents[1]
 CARD = """
 import shutil, subprocess, sys, torch
-from pnka.engine import gpus, provenance
+from pnka import gpus
+from pnka.engine import provenance
 print(provenance.versions(), "CUDA", torch.version.cuda, "commit", provenance.commit(), flush=True)
 gpus.usable_gpus() or sys.exit(gpus.gpu_problem() or "torch sees no GPU")
 shutil.which("nvidia-smi") and subprocess.run(["nvidia-smi"])

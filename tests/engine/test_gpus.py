@@ -12,12 +12,12 @@ from pnka.cli import main
 from pnka.engine.executors.local import LocalExecutor
 from pnka.engine.executors.machine import placements
 from pnka.engine.executors.worker import Worker
-from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime
 from pnka.engine.stage import step
 from pnka.engine.store import Store
 from pnka.engine.task import Placement, Task
+from pnka.gpus import gpu_problem, usable_gpus
 from pnka.models.architectures.architecture import Architecture
 from pnka.pipeline import estimate
 from pnka.pipeline.config import load_settings

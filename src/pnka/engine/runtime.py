@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import torch
 
-from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.errors import InputError, require
+from pnka.gpus import gpu_problem, usable_gpus
 from pnka.measures.memory import CPU
 
 

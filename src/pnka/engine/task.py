@@ -14,13 +14,13 @@ from typing import Any
 import threadpoolctl
 import torch
 
-from pnka.engine.gpus import release_memory
 from pnka.engine.job import Job
 from pnka.engine.provenance import describe_device, versions
 from pnka.engine.runtime import OutOfTime, Runtime, tune_process
 from pnka.engine.stage import Step
 from pnka.engine.store import Store
 from pnka.errors import InputError
+from pnka.gpus import release_memory
 
 # Only torch's CUDA allocator has an error of its own for this. The driver, cuBLAS, cuDNN and the CPU's use words.
 _LACKS_MEMORY = ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED", "can't allocate memory")

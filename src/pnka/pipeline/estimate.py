@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pnka.engine.gpus import release_memory
 from pnka.engine.runtime import Runtime, tune_process
 from pnka.engine.stage import Stage
 from pnka.engine.task import Placement
+from pnka.gpus import release_memory
 from pnka.models.inference import as_pixels, batch_size
 from pnka.models.training.learner import Learner
 from pnka.models.training.recipe import Recipe

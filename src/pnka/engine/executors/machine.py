@@ -7,9 +7,9 @@ from collections import Counter
 import torch
 
 from pnka.engine.executors.settings import RunSettings
-from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.engine.runtime import Runtime
 from pnka.engine.task import Placement
+from pnka.gpus import gpu_problem, usable_gpus
 from pnka.measures.memory import free_memory
 
 MAX_CPU_WORKERS = 6  # beyond that, threads cost less memory than workers

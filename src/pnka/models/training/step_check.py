@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from pnka.datasets.images import Split
-from pnka.engine.gpus import release_memory
 from pnka.engine.runtime import Runtime
 from pnka.errors import require
+from pnka.gpus import release_memory
 from pnka.measures.precision import full_precision
 from pnka.models.gradient_check import LEAST_TOLERANCE, ROUNDINGS_ALLOWED
 from pnka.models.inference import as_pixels
