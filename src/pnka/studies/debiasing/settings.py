@@ -20,7 +20,7 @@ class Words:
     counting: Counting
     glove: Glove
     gp: GenderPreserving
-    urls: dict[str, str]
+    urls: dict[str, str | list[str]]
     baseline: str | None = None
     debiased: Any = field(default_factory=list)  # one path or a list of them
 
