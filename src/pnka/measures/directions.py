@@ -92,7 +92,7 @@ def nearest(
     directions: Directions,
     rows: np.ndarray,
     k: int,
-    progress: Callable[[list[slice]], Iterable[slice]] = iter,
+    progress: Callable[[list], Iterable] = iter,
     among: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The k other points with the highest cosine, nearest first. Ties go to the lower row.
@@ -106,7 +106,11 @@ def nearest(
     among = np.arange(len(directions)) if among is None else among
     batches = list(spans(len(rows), directions.rows_at_once(QUERIES)))
     with full_precision(directions.space.device):
-        keys = torch.cat([_nearest_keys(directions, rows[batch], k, among) for batch in progress(batches)]).cpu()
+        if np.array_equal(rows, among):
+            found = _mutual_keys(directions, [rows[batch] for batch in batches], k, progress)
+        else:
+            found = [_nearest_keys(directions, rows[batch], k, among) for batch in progress(batches)]
+    keys = torch.cat(found).cpu()
     return among[selection.columns_of(keys).numpy()], (1 - (keys >> 32).int().view(torch.float32) / 2).numpy()
 
 
@@ -115,20 +119,41 @@ def _nearest_keys(directions: Directions, rows: np.ndarray, k: int, among: np.nd
     best = queries.new_empty(len(rows), 0, dtype=torch.int64)
     for span in spans(len(among), directions.rows_at_once(CANDIDATES)):
         candidates = among[span]
-        distances = placed_distances(queries, F.pad(directions.placed(candidates), (0, 0, 0, -len(candidates) % RUN)))
-        distances[:, len(candidates) :] = torch.inf
+        distances = placed_distances(queries, directions.placed(candidates))
         (inside,) = np.isin(rows, candidates).nonzero()
         distances[inside, candidates.searchsorted(rows[inside])] = torch.inf
-        parts = distances.split(block_length(64 * min(RUN * k, CANDIDATES), distances.device))
-        found = torch.cat([selection.smallest(_shortlist(part, k), k) for part in parts])
-        best = selection.smallest(torch.cat([best, found + span.start], dim=1), k)
+        best = _merged(best, distances, span.start, k)
     return best
+
+
+def _mutual_keys(directions: Directions, batches: list[np.ndarray], k: int, progress: Callable) -> list[Tensor]:
+    """When all points are sought among each other, a block of distances serves both ways, which halves the work."""
+    starts = np.cumsum([0, *map(len, batches)]).tolist()
+    best = [torch.empty(len(rows), 0, dtype=torch.int64, device=directions.space.device) for rows in batches]
+    for own, rows in enumerate(progress(batches)):
+        queries = directions.placed(rows)
+        within = placed_distances(queries, queries).fill_diagonal_(torch.inf)
+        best[own] = _merged(best[own], within, starts[own], k)
+        for other in range(own + 1, len(batches)):
+            distances = placed_distances(queries, directions.placed(batches[other]))
+            best[own] = _merged(best[own], distances, starts[other], k)
+            best[other] = _merged(best[other], distances.T, starts[own], k)
+    return best
+
+
+def _merged(best: Tensor, distances: Tensor, start: int, k: int) -> Tensor:
+    """The k smallest of the keys in `best` and of a block whose first column is the candidate `start`."""
+    parts = distances.split(block_length(64 * min(RUN * k, CANDIDATES), distances.device))
+    found = torch.cat([selection.smallest(_shortlist(part, k), k) for part in parts])
+    return selection.smallest(torch.cat([best, found + start], dim=1), k)
 
 
 def _shortlist(distances: Tensor, k: int) -> Tensor:
     """Keys that include each row's k smallest: the k runs with the lowest minima. Minima are cheap; sorting is not."""
     if RUN * k >= distances.shape[1]:
         return selection.keys(selection.as_integers(distances))
+    if distances.shape[1] % RUN:
+        distances = F.pad(distances, (0, -distances.shape[1] % RUN), value=torch.inf)
     minima = distances.unflatten(1, (-1, RUN)).amin(dim=2)
     runs = selection.columns_of(selection.smallest(selection.keys(selection.as_integers(minima)), k))
     columns = (RUN * runs.unsqueeze(2) + torch.arange(RUN, device=runs.device)).flatten(1)
