@@ -15,12 +15,12 @@ from measuring import HEADING, best_time, peak_megabytes, row, time_and_peak
 from pnka.datasets.cifar import releases as cifar
 from pnka.datasets.cifar.stages import digit_images
 from pnka.datasets.images import Split
-from pnka.engine.gpus import release_memory
 from pnka.engine.provenance import describe_device
 from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime, tune_process
 from pnka.engine.store import Store
 from pnka.formats.embeddings import read_embedding
+from pnka.gpus import release_memory
 from pnka.models.architectures.architecture import Architecture
 from pnka.models.inference import infer
 from pnka.models.training.learner import Learner

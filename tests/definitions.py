@@ -72,6 +72,30 @@ def plain_unbiased(Y, Z, kernel="linear", reference=None):
     return row_cosines(*(plain_rows(X, "unbiased", kernel, reference) for X in (Y, Z)))
 
 
+def plain_rows_across_units(points, units, kernel="linear", reference=None):
+    """Each point's unbiased row over the reference outside its unit, with 0 inside it."""
+    points = as_float64(points)
+    reference = np.arange(len(points)) if reference is None else reference
+    K = points @ points.T
+    if kernel == "rbf":
+        K = np.exp(-cdist(points, points, "sqeuclidean") / (2 * np.median(pdist(points[reference])) ** 2))
+    apart, within = units[reference, None] != units[reference], K[np.ix_(reference, reference)]
+    # The least-squares fit of K_kj by a_k + a_j, over pairs from different units.
+    levels = np.linalg.solve(np.diag(apart.sum(0)) + apart, (within * apart).sum(0))
+    residuals = (within - levels - levels[:, None]) * apart
+    rows = np.zeros((len(K), len(reference)))
+    for i in range(len(K)):
+        R = units[reference] != units[i]
+        usual_count = apart[np.ix_(R, R)].sum(0).mean()
+        row = (K[i, reference] - levels - residuals[R].sum(0) / usual_count)[R]
+        rows[i, R] = (row - row.mean()) * usual_count / (usual_count + (~R).sum())  # in the kernel's unit
+    return rows
+
+
+def plain_across_units(Y, Z, units, kernel="linear", reference=None):
+    return row_cosines(*(plain_rows_across_units(X, units, kernel, reference) for X in (Y, Z)))
+
+
 def plain_cka(Y, Z):
     K, L = linear_kernel(Y), linear_kernel(Z)
     return (K * L).sum() / np.linalg.norm(K) / np.linalg.norm(L)

@@ -40,6 +40,7 @@ class Registry(Mapping[str, Entry]):
 
     def _import_package(self) -> None:
         if not self._imported:
-            for module in pkgutil.walk_packages(import_module(self._package).__path__, f"{self._package}."):
+            folders = getattr(import_module(self._package), "__path__", [])  # a single module has none
+            for module in pkgutil.walk_packages(folders, f"{self._package}."):
                 import_module(module.name)
             self._imported = True

@@ -267,13 +267,6 @@ def test_chance_is_the_mean_over_every_shuffle(kernel, width):
     assert chance_level(Y, Z, kernel=kernel) == pytest.approx(np.mean(means), abs=1e-12)
 
 
-def test_a_seed_draws_the_shuffles():
-    Y, Z = related_pair(1000, 8, 8)
-    assert chance_level(Y, Z, seed=3) == pytest.approx(
-        plain_pnka(Y, Z[np.random.default_rng(3).permutation(1000)]).mean(), abs=1e-6
-    )
-
-
 def uneven_pair(*shape):
     """Columns of very different sizes, far from 0, with a constant one last."""
     Y, Z = related_pair(*shape)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from definitions import plain_pnka, plain_rows, related_pair
+from definitions import plain_pnka, plain_rows, plain_rows_across_units, related_pair
 from numpy.testing import assert_allclose
 from pretend_gpu import pretend_gpu
 from scipy import stats
@@ -13,22 +13,26 @@ from pnka.measures.registry import MEASURES
 
 
 def estimated(Y, Z, groupings=(), units=None, measure="unbiased", **options):
-    pair = Pair(Y, Z, **options)
-    return estimate(pair, measure, MEASURES[measure].scores(pair), groupings, units)
+    pair = Pair(Y, Z, units=units, **options)
+    return estimate(pair, measure, MEASURES[measure].scores(pair), groupings)
 
 
 class Plain:
     """Every unit's parts in the error of a mean, from whole kernels."""
 
     def __init__(self, Y, Z, form, kernel, reference, units):
-        A, B = (plain_rows(X, form, kernel, reference) for X in (Y, Z))
+        if form == "pnka":
+            A, B = (plain_rows(X, form, kernel, reference) for X in (Y, Z))
+        else:
+            A, B = (plain_rows_across_units(X, units, kernel, reference) for X in (Y, Z))
         length_a, length_b = (np.linalg.norm(rows, axis=1, keepdims=True) for rows in (A, B))
         A, B, rows = A / length_a, B / length_b, np.arange(len(Y)) if reference is None else reference
         K, L = (plain_rows(X, "pnka", kernel, reference)[rows] for X in (Y, Z))
         self.scores, self.members = (A * B).sum(1), np.eye(units.max() + 1)[units]
         s, references = self.scores[:, None], self.members[rows]
         by_the_mean = ((B - s * A) / length_a @ K + (A - s * B) / length_b @ L) / len(rows)
-        terms, others = A * B - s * (A**2 + B**2) / 2, np.arange(len(Y))[:, None] != rows
+        left_out = np.arange(len(Y)) if form == "pnka" else units
+        terms, others = A * B - s * (A**2 + B**2) / 2, left_out[:, None] != left_out[rows]
         terms = others * (terms - terms.mean(axis=1, where=others, keepdims=True))
         self.terms = (terms - by_the_mean) @ references / (1 - 1 / references.any(0).sum())
 
@@ -139,6 +143,21 @@ def test_differences_from_a_reference_cover(change):
         found.append(estimated(Y, Z, [treated - 1], reference=np.arange(40)).groupings[0].from_reference)
     assert 0.9 <= (p_values(found, None if change else 0) > 0.05).mean() <= 0.99
     assert not change or (p_values(found, 0) < 0.05).mean() > 0.5
+
+
+def test_repeated_rows_count_once():
+    (Y, Z), codes = related_pair(100, 6, 6), np.arange(100) % 3
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(100), 5))
+    once, repeated = estimated(Y, Z, [codes]), estimated(Y[rows], Z[rows], [codes[rows]])
+    assert_allclose(repeated.overall.means, once.overall.means, rtol=1e-3)
+    assert_allclose(repeated.groupings[0].means, once.groupings[0].means, rtol=1e-3)
+
+
+def test_thinning_large_units_keeps_the_error(monkeypatch):
+    (Y, Z), units = drawn(np.random.default_rng(0), 1000, 50), np.arange(1000) // 50
+    exact = estimated(Y, Z, units=units).overall.means.errors
+    monkeypatch.setattr(influence, "MAX_SAMPLED_POINTS", 200)
+    assert_allclose(estimated(Y, Z, units=units).overall.means.errors, exact, rtol=0.15)
 
 
 def test_another_measure_gets_twice_the_plain_error_and_covers():

@@ -2,7 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from definitions import plain_neighbor_measures, plain_rows, related_pair, row_cosines
+from definitions import plain_across_units, plain_neighbor_measures, plain_rows, related_pair, row_cosines
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -32,6 +32,21 @@ def test_agreement_equals_a_loop_over_the_definitions(reference, kernel, width):
         scores = np.array([plain(name, *pair) for pair in combinations(arrays, 2)])
         assert_allclose(found[name].of_points, scores.mean(axis=0), atol=1e-5)
         assert_allclose(found[name].of_models.T[np.triu_indices(4, 1)], scores.mean(axis=1), atol=1e-5)
+        is_in_pair = np.array([np.isin(range(4), pair) for pair in combinations(range(4), 2)])
+        assert_allclose(found[name].by_model, scores.T @ is_in_pair / 3, atol=1e-5)
+        assert_allclose(list(found[name].of_pairs.values()), scores, atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [4, 150])
+def test_each_model_against_a_chosen_one_with_units_and_copies(width):
+    arrays, units = [related_pair(60, 8, width + index)[1] for index in range(4)], np.arange(60) // 4
+    rows = np.r_[0:60, 3, 3, 17]
+    many = many_of([array[rows] for array in arrays], units=units[rows])
+    found = many.agreement([MEASURES["unbiased"]], [(0, 3), (1, 3)])["unbiased"].by_model
+    for model in (0, 1):
+        assert_allclose(found[:, model], plain_across_units(arrays[model], arrays[3], units)[rows], atol=1e-5)
+    assert np.isnan(found[:, 2]).all()
+    assert (many.units.count, many.units.repeats) == (15, 3)
 
 
 def test_only_the_chosen_pairs_are_scored():

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pnka import PnkaWarning, neighbor_overlap
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
+from pnka.measures.neighbors import neighbors_kept
+from pnka.measures.pair import Pair
 
 
 @pytest.mark.parametrize("metric", ["cosine", "l2"])
@@ -61,3 +63,17 @@ def test_nearest_neighbors_stream(small_blocks):
     rows = np.array([299, 0, 17])
     assert_array_equal(nearest_neighbors(Y, rows, 40), plain_neighbors(Y - Y.mean(0), 40, "cosine")[rows])
     assert_array_equal(nearest_neighbors(Y + 99, rows, 9, centered=False), plain_neighbors(Y + 99, 9, "cosine")[rows])
+
+
+@pytest.mark.parametrize(("count", "tolerance"), [(300, 1e-9), (1200, 0.03)])
+def test_the_share_of_neighbors_kept_is_the_mean_overlap_however_often_rows_repeat(count, tolerance):
+    Y, Z = related_pair(count, 8, 8)
+    rows = np.r_[0:count, np.arange(200) % 7]
+    expected = plain_overlap(Y, Z, 10, "cosine").mean()
+    assert neighbors_kept(Pair(Y[rows], Z[rows])) == (pytest.approx(expected, abs=tolerance), 10)
+
+
+def test_few_points_keep_fewer_neighbors_and_rows_of_zeros_keep_none():
+    Y, _ = related_pair(12, 8, 8)
+    Y[0] = 0
+    assert neighbors_kept(Pair(Y, 2 * Y)) == (1, 3)

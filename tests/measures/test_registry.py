@@ -61,6 +61,18 @@ def test_a_measure_can_be_defined_again_but_cannot_replace_a_built_in_one():
         register_measure(pnka)
 
 
+@pytest.mark.parametrize("name", ["mean", "score", "points", "id", "seed_pnka"])
+def test_a_name_that_results_use_is_refused_and_the_advised_one_is_not(name):
+    def measure(a, b): ...
+
+    measure.__name__ = name
+    with pytest.raises(InputError, match=f"my_{name}"):
+        register_measure(measure)
+    measure.__name__ = f"my_{name}"
+    register_measure(measure)
+    assert f"my_{name}" in MEASURES
+
+
 @pytest.mark.parametrize("result", [1.0, None, torch.ones(5, 1), np.ones(4), ["a"] * 5, np.full(5, np.inf)])
 def test_anything_but_one_number_a_point_is_refused(result):
     @register_measure

@@ -3,10 +3,10 @@ import pytest
 import torch
 from numpy.testing import assert_array_equal
 
-from pnka.measures import selection
+from pnka.measures import neighbors
 
 
-@pytest.mark.parametrize("count", [selection.counts_by_cutoff, selection.counts_by_rank])
+@pytest.mark.parametrize("count", [neighbors.counts_by_cutoff, neighbors.counts_by_rank])
 @pytest.mark.parametrize("distinct_values", [1, 5, 200, 10**6])
 @pytest.mark.parametrize("sizes", [[1], [40, 3, 255], [299, 256]])
 def test_counts_equal_those_of_a_stable_sort(count, distinct_values, sizes):

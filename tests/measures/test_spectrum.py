@@ -5,6 +5,7 @@ from definitions import linear_kernel, plain_unbiased, standardized
 from numpy.testing import assert_allclose
 from pretend_gpu import pretend_gpu
 
+from pnka.measures import spectrum
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
@@ -32,14 +33,14 @@ def scores_beyond(pair):
 @pytest.mark.parametrize("shape", [(400, 60), (30, 500), (3, 2)])
 @pytest.mark.parametrize("strength", [0, 5, 1000])
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_the_top_directions_share_is_a_bound_that_is_tight_when_large(shape, strength, kernel):
+def test_the_top_directions_share_equals_the_definition(shape, strength, kernel):
     Y = (noise(1, *shape) + strength * noise(2, shape[0], 1) * noise(3, 1, shape[1]) / shape[1] ** 0.5).astype("f4")
     squares = np.linalg.eigvalsh(linear_kernel(Y)) ** 2
     share = squares[-1] / squares.sum()
-    assert share - (0.001 if share > 0.8 else 0.05) <= Pair(Y, Y, kernel=kernel).top_shares[0] <= share + 1e-5
+    assert Pair(Y, Y, kernel=kernel).top_shares[0] == pytest.approx(share, abs=1e-5)
 
 
-@pytest.mark.parametrize("sizes", [[30], [30, 30], [30] * 8, [1e4, 300, 10]])
+@pytest.mark.parametrize("sizes", [[30], [30, 30], [30] * 9, [30] * 40, [1e4, 300, 10], np.geomspace(1e4, 10, 20)])
 @pytest.mark.parametrize("shape", [(400, 96), (150, 300)])
 def test_shared_directions_do_not_hide_unrelated_ones(sizes, shape):
     pair = Pair(with_shared(sizes, 1, shape), with_shared(sizes, 2, shape))
@@ -61,8 +62,31 @@ def test_one_huge_row_does_not_hide_a_shuffle(factor):
     Y = noise(1).astype(np.float32)
     Y[0] *= factor
     pair = Pair(Y, np.vstack([Y[:1], Y[:0:-1]]))
-    assert pair.dominant.directions == 1
+    assert pair.dominant[:2] == (0, 1)
     assert abs(np.nanmean(scores_beyond(pair))) < 0.05
+
+
+@pytest.mark.parametrize("huge_rows", [1, 40])
+def test_huge_rows_switch_nothing_off(huge_rows):
+    Y, Z = with_shared([30, 30], 1), with_shared([30, 30], 2)
+    Y[:huge_rows] = Z[:huge_rows] = 1000 * noise(3, huge_rows)
+    pair = Pair(Y, Z)
+    assert pair.dominant[:2] == (2, huge_rows)
+    assert abs(scores_beyond(pair)[huge_rows:].mean()) < 0.05
+
+
+@pytest.mark.parametrize(("count", "size"), [(60, 5), (200, 30)])
+def test_directions_dominate_however_many_they_are(count, size):
+    pair = Pair(*(with_shared([size] * count, seed, (1000, count + 128)) for seed in (1, 2)))
+    assert pair.dominant.directions == count
+    assert abs(scores_beyond(pair).mean()) < 0.1
+
+
+def test_a_sample_finds_the_gap_if_there_are_many_points_and_features(monkeypatch):
+    arrays = [with_shared([30] * 9, seed, (400, 200)) for seed in (1, 2)]
+    expected = scores_beyond(Pair(*arrays))
+    monkeypatch.setattr(spectrum, "SAMPLED_POINTS", 100)
+    assert_allclose(scores_beyond(Pair(*arrays)), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("reference", [None, np.arange(0, 150, 2)])
@@ -102,11 +126,11 @@ def test_an_honest_small_change_scores_near_1_beyond(change, sizes):
 ORDINARY = {
     "noise": noise(1),
     "few points": noise(1, 12, 384),
-    "ten classes": noise(1, 10, 64)[np.arange(400) % 10] + 0.1 * noise(2, 400, 64),
+    "a few all but dead features": noise(1) * np.where(np.arange(96) < 90, 1, 1e-3),
     "logits": noise(1, 400, 10) + noise(2, 400, 1),
     "one feature": noise(1, 400, 1),
     "a power law": noise(1) / np.arange(1, 97) ** 0.5,
-    **{f"rank {rank}": rotated(noise(1) * (np.arange(96) < rank), 2) + 9 for rank in (1, 3)},
+    **{f"rank {rank}": rotated(noise(1) * (np.arange(96) < rank), 2) + 9 for rank in (1, 3, 40)},
     "one live feature": noise(1) * (np.arange(96) < 1),
     "rank 3, multiplied out in float32": noise(1, 400, 3).astype("f4") @ noise(2, 3).astype("f4"),
     "rank 3 in float16": rotated(noise(1) * (np.arange(96) < 3), 2).astype(np.float16),

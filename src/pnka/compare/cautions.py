@@ -2,24 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pnka.measures.matrix import Matrix
 from pnka.measures.neighbors import many_neighbors_caution
-from pnka.measures.pair import Pair
+from pnka.measures.pair import Dominant, Pair
 from pnka.measures.registry import MEASURES
+from pnka.measures.spectrum import share_between_classes
 
 HIGH_CHANCE = 0.5
-NEARLY_ALL = 0.9
-# Among a handful of features, such as logits, one direction often holds most of the kernel and hides little.
-HANDFUL, NEARLY_ALL_OF_A_HANDFUL = 16, 0.99
+ANOTHER_STORY = 0.1  # between the mean unbiased score and that beyond the dominant directions
+EXPLAINED = 0.5  # classes explain the dominant directions if most of what those hold lies between them
 CHANCE, DOMINANCE = "chance", "dominance"
 
 
 def cautions_of(
-    pair: Pair, scores: Mapping[str, np.ndarray], ids: Sequence[str], ways_out: bool = True
+    pair: Pair, scores: Mapping[str, np.ndarray], ids: Sequence[str], ways_out: bool = True, classes: Any = None
 ) -> dict[str, str]:
     """The text of each warning that applies, by its kind.
 
@@ -27,11 +28,15 @@ def cautions_of(
         scores: (N,) for each measure that was computed, by name.
         ids: (N,) names of the points.
         ways_out: Name the options that help, which only a comparison has.
+        classes: (N,) labels or predictions, if there are any. Directions that tell them apart are expected.
     """
-    found, told = {}, np.zeros(len(pair), bool)
-    for name, own in scores.items():  # a point that lacks several scores is named once
-        found[name], told = _undefined(name, np.flatnonzero(np.isnan(own) & ~told), ids), told | np.isnan(own)
-    found |= {CHANCE: _high_chance(pair.chance), DOMINANCE: _dominance(pair, ways_out)}
+    found = {}
+    already_named = np.zeros(len(pair), bool)  # a point that lacks several scores is named once
+    for name, values in scores.items():
+        found[name] = _undefined(name, np.flatnonzero(np.isnan(values) & ~already_named), ids)
+        already_named |= np.isnan(values)
+    found[CHANCE] = _high_chance(pair.chance)
+    found[DOMINANCE] = _dominance(pair, classes, ways_out)
     found["packed"] = _packed_bits(pair.a, pair.b) or _packed_bits(pair.b, pair.a)
     if any(MEASURES[name].uses_neighbors for name in scores):
         found["neighbors"] = many_neighbors_caution(pair.k, len(pair.reference_rows))
@@ -49,7 +54,9 @@ def _packed_bits(matrix: Matrix, other: Matrix) -> str:
     if other.width < 8 or matrix.width != math.ceil(other.width / 8):
         return ""
     sample = matrix.read(slice(0, 1000))
-    if not (sample.equal(sample.round()) and sample.min() >= -128 and 16 <= sample.max() - sample.min() < 256):
+    are_whole_numbers = sample.equal(sample.round())
+    span_a_byte = sample.min() >= -128 and 16 <= sample.max() - sample.min() < 256
+    if not (are_whole_numbers and span_a_byte):
         return ""
     return (
         f"{matrix.name} holds bytes, an eighth as many as {other.name} has features, and they are scored as numbers. "
@@ -66,20 +73,32 @@ def _high_chance(chance: float) -> str:
     )
 
 
-def _dominance(pair: Pair, ways_out: bool) -> str:
-    if pair.dominant is None or pair.beyond is None:
+def _dominance(pair: Pair, classes: Any, ways_out: bool) -> str:
+    """There is one reason to warn: what lies beyond the dominant directions tells another story than the scores do."""
+    if pair.dominant is None:
         return ""
-    whole, beyond = (pd.Series(MEASURES["unbiased"].scores(own)).mean() for own in (pair, pair.beyond))
-    limit = NEARLY_ALL if min(pair.a.width, pair.b.width) > HANDFUL else NEARLY_ALL_OF_A_HANDFUL
-    # The few directions that tell classes apart dominate too, and a score that rests on them is not misleading.
-    is_inflated = (max(pair.top_shares) >= limit and whole - beyond > 0.02) or (whole > 0.99 and beyond < 0.8)
-    if not (is_inflated or beyond - whole > 0.05):
+    whole, beyond = (pd.Series(MEASURES[name].scores(pair)).mean() for name in ("unbiased", "beyond_dominant"))
+    if not abs(whole - beyond) > ANOTHER_STORY or _classes_explain(pair, pair.dominant, classes):
         return ""
-    count, (first, second) = pair.dominant
+    first, second = pair.dominant.shares
     finding = (
         "A dominant direction decides the scores, whatever the rest of the features do: "
-        f"{'one direction holds' if count == 1 else f'{count} directions hold'} {first:.1%} of the kernel of "
-        f"{pair.a.name} and {second:.1%} of that of {pair.b.name}. "
-        f"The rest has an unbiased score of {beyond:z.3f}."
+        f"{_what_holds(pair.dominant)} {first:.1%} of the kernel of {pair.a.name} and {second:.1%} of that of "
+        f"{pair.b.name}. The rest has an unbiased score of {beyond:z.3f}."
     )
-    return f"{finding} To rank the points by it, sort by the column beyond_dominant." if ways_out else finding
+    way_out = 'To rank the points by the rest, pass score="beyond_dominant" or --score beyond_dominant.'
+    return f"{finding} {way_out}" if ways_out else finding
+
+
+def _classes_explain(pair: Pair, dominant: Dominant, classes: Any) -> bool:
+    if classes is None or dominant.huge_rows:
+        return False
+    codes, _ = pd.factorize(np.asarray(classes))
+    placements = [side.placement for side in pair.counted_once.sides]
+    return all(share_between_classes(placement, dominant.directions, codes) > EXPLAINED for placement in placements)
+
+
+def _what_holds(dominant: Dominant) -> str:
+    counts = {"direction": dominant.directions, "huge row": dominant.huge_rows}
+    parts = [f"one {noun}" if count == 1 else f"{count:,} {noun}s" for noun, count in counts.items() if count]
+    return f"{' and '.join(parts)} {'holds' if sum(counts.values()) == 1 else 'hold'}"

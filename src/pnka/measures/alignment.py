@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 
 from pnka.errors import require, require_choice, warn
-from pnka.measures.linear import linear_alignment, linear_products
+from pnka.measures.linear import linear_products, whole_kernels
 from pnka.measures.matrix import Matrix, give_back, on_one_device, paired, require_paired
 from pnka.measures.precision import full_precision
 from pnka.measures.rbf import rbf_products
 from pnka.measures.rows import Form, PlacedPoints, RowProducts, warn_of_undefined
 from pnka.measures.unbiased import MIN_OTHERS
+from pnka.measures.units import originals_of
 
 KERNELS = ("linear", "rbf")
 
@@ -41,7 +42,8 @@ def pnka(
             columns are left out. With a reference, the means and variances are the reference's.
         reference: (Y_ref, Z_ref). Points are placed against this fixed set instead of against each other.
         unbiased: Leave out each point's similarity to itself, so that unrelated features score 0 and the number of
-            points does not shift the scores. A `reference` should then not contain the points.
+            points does not shift the scores. Rows that are equal in Y and in Z count once. A `reference` should then
+            not contain the points.
 
     Returns:
         (N,) scores in [-1, 1]: a tensor on the inputs' device if either is a tensor, else a numpy array; float64
@@ -66,49 +68,41 @@ def cka(
         Z: (N, ...) features of the same points in the same order.
         kernel, bandwidth, standardize: As for `pnka`.
         unbiased: Give the debiased CKA, which is built from the unbiased HSIC and can be below 0.
+            Rows that are equal in Y and in Z count once.
 
     Returns:
         One number in [0, 1]: a 0-dimensional tensor if either input is a tensor, else a numpy float.
     """
     require_kernel(kernel, bandwidth)
     form: Form = "unbiased" if unbiased else "pnka"
+    if unbiased:
+        Y, Z = _without_copies(*paired(Y, Z))
     y, z = _placed(Y, Z, None, standardize, form)
     with full_precision(y.points.matrix.device):
-        found = linear_alignment(y, z, form) if kernel == "linear" else rbf_products(y, z, form, bandwidth).alignment()
+        if kernel == "linear" and not unbiased:
+            product, norm_y, norm_z = whole_kernels(y, z, torch.promote_types(y.dtype, z.dtype))
+            found = (product / norm_y / norm_z).clamp(max=1)
+        else:
+            found = _products(y, z, form, kernel, bandwidth).alignment()
     if found.isnan():
         warn("The unbiased CKA is NaN: in one of the models, all points are equally similar to each other.")
     return give_back(found, y.points.matrix, z.points.matrix)[()]
 
 
 @torch.no_grad()
-def chance_level(
-    Y: Any,
-    Z: Any,
-    *,
-    kernel: str = "linear",
-    bandwidth: float = 1.0,
-    standardize: bool = False,
-    seed: int | None = None,
-) -> float:
-    """Mean PNKA once Z's rows are shuffled. It is not 0: about d / (N + d) for independent Gaussian features.
+def chance_level(Y: Any, Z: Any, *, kernel: str = "linear", bandwidth: float = 1.0, standardize: bool = False) -> float:
+    """Mean PNKA over all shuffles of Z's rows. It is not 0: about d / (N + d) for independent Gaussian features.
 
     Args:
         Y: (N, ...) features, one row a point.
         Z: (N, ...) features of as many points.
         kernel, bandwidth, standardize: As for `pnka`.
-        seed: Draw shuffles with this seed. By default the result is the exact mean over all shuffles.
 
     Returns:
         The score that says nothing: read the mean of `pnka(Y, Z)` against it.
     """
-    if seed is None:
-        return row_products(Y, Z, kernel, bandwidth, standardize=standardize)[2].chance()
-    y, z = paired(Y, Z)
-    generator = np.random.default_rng(seed)
-    shuffles = min(20, math.ceil(1000 / len(y)))  # few points give a noisy mean
-    shuffled = (z.select(generator.permutation(len(z))) for _ in range(shuffles))
-    scores = [row_products(y, other, kernel, bandwidth, standardize=standardize)[2].cosines() for other in shuffled]
-    return float(torch.cat(scores).nanmean())
+    _, _, products = row_products(Y, Z, kernel, bandwidth, standardize=standardize)
+    return products.chance()
 
 
 def kernel_row_length(Y: Any) -> Any:
@@ -146,17 +140,36 @@ def row_products(
     form: Form = "unbiased" if unbiased else "pnka"
     y, z = _placed(Y, Z, reference, standardize, form)
     with full_precision(y.points.matrix.device):
-        products = linear_products(y, z, [form])[form] if kernel == "linear" else rbf_products(y, z, form, bandwidth)
-    return y.points.matrix, z.points.matrix, products
+        return y.points.matrix, z.points.matrix, _products(y, z, form, kernel, bandwidth)
+
+
+def _products(y: PlacedPoints, z: PlacedPoints, form: Form, kernel: str, bandwidth: float) -> RowProducts:
+    return linear_products(y, z, [form])[form] if kernel == "linear" else rbf_products(y, z, form, bandwidth)
 
 
 def _placed(Y: Any, Z: Any, reference: tuple[Any, Any] | None, standardize: bool, form: Form) -> list[PlacedPoints]:
     if reference is None:
-        y, z = paired(Y, Z)
-        require(form == "pnka" or len(y) > MIN_OTHERS, f"The unbiased score needs at least {MIN_OTHERS + 1} points")
-        return [PlacedPoints.among(matrix.standardized(standardize)) for matrix in (y, z)]
+        return _among_each_other([matrix.standardized(standardize) for matrix in paired(Y, Z)], form)
     require(isinstance(reference, tuple | list) and len(reference) == 2, "reference must be a pair (Y_ref, Z_ref)")
-    y, z, *others = on_one_device(*map(Matrix.of, (Y, Z, *reference), ("Y", "Z", "Y_ref", "Z_ref")))
+    y, z, y_ref, z_ref = on_one_device(*map(Matrix.of, (Y, Z, *reference), ("Y", "Z", "Y_ref", "Z_ref")))
     require_paired(y, z, min_rows=1)
-    require_paired(others[0], others[1])
-    return [PlacedPoints.against(x, other.standardized(standardize)) for x, other in zip((y, z), others, strict=True)]
+    require_paired(y_ref, z_ref)
+    if form == "unbiased":
+        y_ref, z_ref = _without_copies(y_ref, z_ref)
+    y_ref, z_ref = y_ref.standardized(standardize), z_ref.standardized(standardize)
+    return [PlacedPoints.against(y, y_ref), PlacedPoints.against(z, z_ref)]
+
+
+def _among_each_other(matrices: list[Matrix], form: Form) -> list[PlacedPoints]:
+    if form == "unbiased":
+        require(len(matrices[0]) > MIN_OTHERS, f"The unbiased score needs at least {MIN_OTHERS + 1} points")
+        originals = originals_of(matrices)
+        distinct = np.unique(originals)
+        if len(distinct) < len(originals):
+            return [PlacedPoints.among(matrix, distinct, originals) for matrix in matrices]
+    return [PlacedPoints.among(matrix) for matrix in matrices]
+
+
+def _without_copies(y: Matrix, z: Matrix) -> tuple[Matrix, Matrix]:
+    distinct = np.unique(originals_of([y, z]))
+    return (y, z) if len(distinct) == len(y) else (y.select(distinct), z.select(distinct))

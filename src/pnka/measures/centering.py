@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pnka.errors import require
-from pnka.measures.matrix import ALL, Matrix
+from pnka.measures.matrix import ALL, Matrix, Rows
 
 MODERATE = 2.0**10  # values of a size within this factor of 1 are safe in float32 as they are
 
@@ -80,7 +80,7 @@ class Centered:
             matrix.refuse_non_finite()
         return replace(self, matrix=matrix)
 
-    def read(self, dtype: torch.dtype, rows: slice = ALL, columns: slice = ALL) -> Tensor:
+    def read(self, dtype: torch.dtype, rows: Rows = ALL, columns: slice = ALL) -> Tensor:
         mean = self.mean[columns]
         rounded = mean.to(dtype)
         block = self.matrix.read(rows, columns).to(dtype) - rounded

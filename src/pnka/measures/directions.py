@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pnka.measures import selection
 from pnka.measures.centering import Centered
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import block_length, spans
@@ -111,7 +110,7 @@ def nearest(
         else:
             found = [_nearest_keys(directions, rows[batch], k, among) for batch in progress(batches)]
     keys = torch.cat(found).cpu()
-    return among[selection.columns_of(keys).numpy()], (1 - (keys >> 32).int().view(torch.float32) / 2).numpy()
+    return among[columns_of(keys).numpy()], (1 - (keys >> 32).int().view(torch.float32) / 2).numpy()
 
 
 def _nearest_keys(directions: Directions, rows: np.ndarray, k: int, among: np.ndarray) -> Tensor:
@@ -144,17 +143,40 @@ def _mutual_keys(directions: Directions, batches: list[np.ndarray], k: int, prog
 def _merged(best: Tensor, distances: Tensor, start: int, k: int) -> Tensor:
     """The k smallest of the keys in `best` and of a block whose first column is the candidate `start`."""
     parts = distances.split(block_length(64 * min(RUN * k, CANDIDATES), distances.device))
-    found = torch.cat([selection.smallest(_shortlist(part, k), k) for part in parts])
-    return selection.smallest(torch.cat([best, found + start], dim=1), k)
+    found = torch.cat([smallest(_shortlist(part, k), k) for part in parts])
+    return smallest(torch.cat([best, found + start], dim=1), k)
 
 
 def _shortlist(distances: Tensor, k: int) -> Tensor:
     """Keys that include each row's k smallest: the k runs with the lowest minima. Minima are cheap; sorting is not."""
     if RUN * k >= distances.shape[1]:
-        return selection.keys(selection.as_integers(distances))
+        return sort_keys(as_integers(distances))
     if distances.shape[1] % RUN:
         distances = F.pad(distances, (0, -distances.shape[1] % RUN), value=torch.inf)
     minima = distances.unflatten(1, (-1, RUN)).amin(dim=2)
-    runs = selection.columns_of(selection.smallest(selection.keys(selection.as_integers(minima)), k))
+    runs = columns_of(smallest(sort_keys(as_integers(minima)), k))
     columns = (RUN * runs.unsqueeze(2) + torch.arange(RUN, device=runs.device)).flatten(1)
-    return selection.keys(selection.as_integers(distances.gather(1, columns)), columns)
+    return sort_keys(as_integers(distances.gather(1, columns)), columns)
+
+
+def as_integers(distances: Tensor) -> Tensor:
+    """Non-negative floats sort as their bits do, and integers are selected faster. `distances` is overwritten."""
+    return distances.float().view(torch.int32).clamp_(min=0)
+
+
+def sort_keys(distances: Tensor, columns: Tensor | None = None) -> Tensor:
+    """An integer distance and its column in one number, so that a plain sort breaks ties by column."""
+    columns = torch.arange(distances.shape[1], device=distances.device) if columns is None else columns
+    return torch.add(columns, distances.long(), alpha=1 << 32)
+
+
+def columns_of(keys: Tensor) -> Tensor:
+    return keys & 0xFFFFFFFF
+
+
+def smallest(keys: Tensor, k: int) -> Tensor:
+    """The k smallest in each row, in order, or all if there are fewer."""
+    k = min(k, keys.shape[1])
+    if keys.device.type != "cpu":
+        return keys.topk(k, dim=1, largest=False).values
+    return torch.from_numpy(np.sort(np.partition(keys.numpy(), k - 1, axis=1)[:, :k], axis=1))

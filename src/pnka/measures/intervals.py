@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnka.errors import require
-from pnka.measures.influence import Sample, influence_sums, sample_of
+from pnka.measures.influence import Sample, influences
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 from pnka.measures.rows import FORMS
@@ -54,28 +54,30 @@ def estimate(
         scores: (N,) A point whose score is NaN is left out.
         groupings: For each way to divide the points, (N,) group numbers from 0, or -1 for a point in no group.
         units: (N,) whole numbers. Points with the same one, such as the tokens of a text, were drawn together.
+            By default they are the pair's.
         reference: Without a pair, the rows that the points were placed among, if not all.
     """
     count = len(scores)
     require(all(len(codes) == count for codes in groupings), "Every grouping needs one entry for each point")
     require(units is None or len(units) == count, "units needs one entry for each point")
-    units = np.arange(count) if units is None else np.unique(units, return_inverse=True)[1]
+    if units is None:
+        units = np.arange(count) if pair is None else pair.units.codes
+    units = np.unique(units, return_inverse=True)[1]
     reference = reference if pair is None else pair.reference
     in_reference = np.full(count, -1) if reference is None else np.isin(np.arange(count), reference) - 1
     divisions = [np.zeros(count, int), in_reference, *(np.asarray(codes, np.int64) for codes in groupings)]
     form = next((form for form in FORMS if form == measure), None)
     if pair is not None and form is not None:
-        sample, inflation = sample_of(pair, form, units), 1
-        influences = influence_sums(pair, form, divisions, units, sample)
+        (sample, as_reference), inflation = influences(pair, form, divisions, units), 1
     else:
         # A unit's part as a reference is not known, and is taken to be as large as its own, and of the same sign.
         sample, inflation = Sample(np.zeros(0, int), np.zeros(0), count), 1 if MEASURES[measure].independent else 2
-        influences = [np.zeros((codes.max() + 1, 0)) for codes in divisions]
+        as_reference = [np.zeros((codes.max() + 1, 0)) for codes in divisions]
     with np.errstate(divide="ignore", invalid="ignore"):
         center = np.nansum(scores) / np.isfinite(scores).sum()
         everyone, control, *others = (
             _Cells(codes, units, scores - center, influence, sample)
-            for codes, influence in zip(divisions, influences, strict=True)
+            for codes, influence in zip(divisions, as_reference, strict=True)
         )
         overall, *found = (
             _groups(cells, everyone, None if reference is None else control, center, inflation)

@@ -12,6 +12,7 @@ from torch import Tensor
 from pnka.errors import InputError, require
 from pnka.measures.memory import CPU, block_length, spans
 
+Rows = slice | np.ndarray
 ALL = slice(None)
 MIN_ROWS = 3  # two centered points are mirror images, and always score 1
 
@@ -69,7 +70,7 @@ class Matrix:
     def standardized(self, wanted: bool = True) -> "Matrix":
         return replace(self, standardize=True) if wanted else self
 
-    def read(self, rows: slice = ALL, columns: slice = ALL) -> Tensor:
+    def read(self, rows: Rows = ALL, columns: slice = ALL) -> Tensor:
         """A block in `dtype` on `device`. It may share the caller's memory, so it must not be written to."""
         picked: Any = rows if self.order is None else self.order[rows]
         block: Any = self.source[picked, columns] if self.source.ndim == 2 else self.source[picked]

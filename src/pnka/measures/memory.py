@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from pnka.cgroups import UNLIMITED, memory_limit
 from pnka.errors import InputError
 
 CPU = torch.device("cpu")
@@ -22,7 +23,7 @@ def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    return min(_available_on_host(), _container_limit(), _address_space_left())
+    return min(_available_on_host(), memory_limit(), _address_space_left())
 
 
 def _available_on_host() -> int:
@@ -30,14 +31,7 @@ def _available_on_host() -> int:
         fields = dict(line.split(":") for line in Path("/proc/meminfo").read_text().splitlines())
         return int(fields["MemAvailable"].split()[0]) * 1024
     except (OSError, KeyError):
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 1 << 62
-
-
-def _container_limit() -> int:
-    try:
-        return int(Path("/sys/fs/cgroup/memory.max").read_text())
-    except (OSError, ValueError):
-        return 1 << 62
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else UNLIMITED
 
 
 def _address_space_left() -> int:
@@ -47,7 +41,7 @@ def _address_space_left() -> int:
         limit = int(limits.split("Max address space")[1].split()[0])
         return max(0, limit - int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE"))
     except (OSError, ValueError):  # not Linux, or "unlimited"
-        return 1 << 62
+        return UNLIMITED
 
 
 def require_memory(needed: int, device: torch.device, work: str, way_out: str) -> None:

@@ -1,22 +1,34 @@
 """Nearest neighbors, and how many of them two representations share."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pnka.errors import require, require_choice, warn
-from pnka.measures import selection
-from pnka.measures.directions import Directions, Positions, placed_distances
+from pnka.measures.directions import (
+    Directions,
+    Positions,
+    as_integers,
+    columns_of,
+    nearest,
+    placed_distances,
+    smallest,
+    sort_keys,
+)
 from pnka.measures.matrix import Matrix, give_back, paired
 from pnka.measures.memory import block_length, require_memory, spans
+from pnka.measures.pair import Pair
 from pnka.measures.precision import full_precision
 from pnka.measures.rows import warn_of_undefined
 
 METRICS = {"cosine": Directions, "l2": Positions}
+SAMPLED_POINTS = 500  # which gives a mean share to about 0.01
+ROWS_IN_CACHE = 32
 
 
 @torch.no_grad()
@@ -45,6 +57,30 @@ def neighbor_overlap(Y: Any, Z: Any, k: int | Sequence[int] = 500, metric: str =
     return give_back(shares if np.ndim(k) else shares[0], y, z)
 
 
+class NeighborsKept(NamedTuple):
+    share: float  # NaN if no sampled point has neighbors in both models
+    k: int
+
+
+def neighbors_kept(pair: Pair) -> NeighborsKept:
+    """The mean share of a point's nearest neighbors in A that it also has in B, in time linear in N.
+
+    It is taken over a seeded sample of the points. Copies of a row count once, and are not its neighbors.
+    """
+    distinct = pair.units.without_copies(np.arange(len(pair)))
+    among = pair.counted_once.reference_rows
+    # If most points were neighbors, unrelated models would keep them too.
+    k = max(1, min(pair.k, len(among) // 4))
+    rows = np.sort(np.random.default_rng(0).choice(distinct, min(len(distinct), SAMPLED_POINTS), replace=False))
+    for side in pair.sides:
+        rows = rows[side.directions.exact(rows).any(dim=1).cpu().numpy()]  # a row of zeros has no cosine
+    if not len(rows):
+        return NeighborsKept(np.nan, k)
+    in_a, in_b = (nearest(side.directions, rows, k, among=among)[0] for side in pair.sides)
+    is_kept = [np.isin(first, second) for first, second in zip(in_a, in_b, strict=True)]
+    return NeighborsKept(float(np.mean(is_kept)), k)
+
+
 def _shares(y: Matrix, z: Matrix, sizes: list[int], metric: str) -> Tensor:
     require_choice("metric", metric, METRICS)
     count, needed = len(y), sum(len(matrix) * matrix.width * matrix.dtype.itemsize for matrix in (y, z))
@@ -58,7 +94,7 @@ def _shares(y: Matrix, z: Matrix, sizes: list[int], metric: str) -> Tensor:
             first, second = (placed_distances(points[rows], points) for points in placed)
             for distances in (first, second):
                 distances.diagonal(rows.start).fill_(torch.inf)
-            shared[:, rows].copy_(selection.shared_counts(first, second, sizes))
+            shared[:, rows].copy_(_shared_counts(first, second, sizes))
     shares = shared / shared.new_tensor(sizes).unsqueeze(1)
     return torch.where(sides[0].directionless() | sides[1].directionless(), torch.nan, shares)
 
@@ -78,3 +114,42 @@ def _sizes(k: Any, count: int) -> list[int]:
     limits = f"from 1 to {count - 1} (there are {count} points)"
     require(valid, f"k must be a whole number {limits}, or a list of them, not {k}")
     return [int(size) for size in sizes]
+
+
+def _shared_counts(first: Tensor, second: Tensor, sizes: list[int]) -> Tensor:
+    """(len(sizes), rows): how many columns are among the `size` smallest in both blocks, which are overwritten."""
+    count = counts_by_cutoff if first.device.type == "cpu" else counts_by_rank
+    return count(as_integers(first), as_integers(second), sizes)
+
+
+def counts_by_rank(first: Tensor, second: Tensor, sizes: list[int]) -> Tensor:
+    """Never reads a value back, so a GPU is never kept waiting."""
+    most = max(sizes)
+    in_first, in_second = (columns_of(smallest(sort_keys(block), most)) for block in (first, second))
+    places = torch.arange(most, dtype=torch.int32, device=first.device).expand_as(in_first)
+    place_in_first = torch.full_like(first, most, dtype=torch.int32).scatter_(1, in_first, places)
+    standing = place_in_first.gather(1, in_second)
+    return torch.stack([(standing[:, :size] < size).sum(dim=1) for size in sizes])
+
+
+def counts_by_cutoff(first: Tensor, second: Tensor, sizes: list[int]) -> Tensor:
+    """numpy selects values with SIMD, several times as fast as topk finds their positions."""
+
+    def count(start: int) -> np.ndarray:
+        masks = (_masks(block[start : start + ROWS_IN_CACHE].numpy(), sizes) for block in (first, second))
+        return np.bitwise_and(*masks).view(np.uint8).sum(axis=2, dtype=np.min_scalar_type(max(sizes)))
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return torch.from_numpy(np.hstack(list(pool.map(count, range(0, len(first), ROWS_IN_CACHE))), dtype=np.int64))
+
+
+def _masks(distances: np.ndarray, sizes: list[int]) -> np.ndarray:
+    """(len(sizes), rows, columns): whether an entry is among the `size` smallest of its row."""
+    most = max(sizes)
+    ordered = np.sort(np.partition(distances, most, axis=1)[:, : most + 1], axis=1).T
+    cutoffs = ordered[np.subtract(sizes, 1)]
+    masks = distances <= cutoffs[:, :, None]
+    for index, row in np.argwhere(ordered[sizes] == cutoffs):
+        room = sizes[index] - ordered[:, row].searchsorted(cutoffs[index, row])
+        masks[index, row, np.flatnonzero(distances[row] == cutoffs[index, row])[room:]] = False
+    return masks

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from pnka.errors import require
 from pnka.measures import unbiased
-from pnka.measures.kernel_rows import Block, table_of
+from pnka.measures.matrix import Rows
 from pnka.measures.memory import block_length, require_memory, spans
-from pnka.measures.rows import Form, PlacedPoints, RowLengths, RowProducts, row_dots
+from pnka.measures.rows import Block, Form, PlacedPoints, RowLengths, RowProducts, products_of_rows, row_dots
 
 MAX_POINTS = 50_000  # the time grows with the square of this
 _WAY_OUT = "Use the linear kernel, or a smaller set of points as reference=(Y[:10000], Z[:10000])."
@@ -28,16 +28,20 @@ def require_affordable(count: int, references: int) -> None:
 def rbf_products(y: PlacedPoints, z: PlacedPoints, form: Form, bandwidth: float) -> RowProducts:
     first, second = RbfKernel(y, bandwidth), RbfKernel(z, bandwidth)
     length = min(first.block_length, second.block_length)
-    return table_of([partial(first.rows, [form])], [partial(second.rows, [form])], [form], y, length)[0][0][form]
+    [[products]] = products_of_rows([partial(first.rows, [form])], [partial(second.rows, [form])], [form], y, length)
+    return products[form]
 
 
 class RbfKernel:
+    """One model's kernel between its points and their reference."""
+
     def __init__(self, side: PlacedPoints, bandwidth: float) -> None:
         matrix = side.reference.matrix
         require_affordable(len(side.points.matrix), len(matrix))
         require_memory(16 * len(matrix) * matrix.width, matrix.device, "The RBF kernel", _WAY_OUT)
         reference = side.reference.read(torch.float64)
-        self._side, self._reference, self._sigma = side, reference, bandwidth * median_distance(reference.detach())
+        self._side, self._reference = side, reference
+        self._sigma = bandwidth * median_distance(reference.detach())
         self._squares = reference.square().sum(dim=1)
         self.block_length = _block_length(reference)
         # Made up front: small results kept between large temporaries would fragment the heap.
@@ -49,7 +53,7 @@ class RbfKernel:
         # Centering removes the 1 that expm1 leaves out, and wide kernels keep their digits.
         return squared_distances(points, self._reference, self._squares).div_(-2 * self._sigma**2).expm1_()
 
-    def rows(self, forms: Sequence[Form], rows: slice) -> Block:
+    def rows(self, forms: Sequence[Form], rows: Rows) -> Block:
         uncentered = self._uncentered(self._side.points.read(torch.float64, rows))
         means, noise = uncentered.mean(dim=1), uncentered.detach().norm(dim=1)
         kernel = (uncentered - (self._means - self._means.mean())).sub_(means.unsqueeze(1))
@@ -59,8 +63,8 @@ class RbfKernel:
             undefined = ~(squares.sqrt() > 64 * torch.finfo(torch.float64).eps * noise)
             block["pnka"] = kernel, RowLengths(squares, self._means.mean() - 2 * means, undefined, undefined)
         if "unbiased" in forms:
-            shifts = unbiased.offsets(-2 * self._means)
-            block["unbiased"] = unbiased.u_centered(kernel, shifts, self._side.columns[rows], noise)
+            offsets = unbiased.offsets_from(-2 * self._means)  # the diagonal, but for a constant
+            block["unbiased"] = unbiased.u_centered(kernel, offsets, self._side.columns[rows], noise)
         return block
 
 

@@ -1,4 +1,4 @@
-"""The pointwise measures by name. The built-in ones are the modules of `pointwise`."""
+"""The pointwise measures by name. The built-in ones are in `pointwise`."""
 
 import inspect
 import warnings
@@ -18,18 +18,31 @@ from pnka.measures.precision import full_precision
 from pnka.registry import LAST, Registry
 
 BUILT_IN = "pnka.measures.pointwise"
+# A measure's name is a column of the results and a key of their summary, where it would overwrite these.
+RESERVED = frozenset(
+    """
+    against axes beyond_noise by_model cautions chance cka cluster compared conclusion drop excess false_alarm_rate
+    features findings gate groups id in_reference kernel label matrix mean min missing most_changed names neighbors
+    neighbors_kept odd_models odd_one_out outputs_changed p_value points prediction_a prediction_b quantiles ratio
+    reference repeats same_geometry score seed_mean standardize text top_direction_share unbiased_interval unchanged
+    undefined units
+    """.split()  # noqa: SIM905
+)
+BASELINE_PREFIX = "seed_"  # before a measure's name, for its mean over the baselines
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A score for each point. Higher means more similar, and 1 is the same."""
+    """A score for each point. Higher means more similar, and 1 is the same. See `register_measure`."""
 
     name: str
-    title: str  # short enough for an axis
+    title: str
     description: str
-    undefined: str  # why a score can be NaN
+    question: str
+    undefined: str
     uses_neighbors: bool
-    independent: bool  # a point's score does not depend on the other points
+    independent: bool
+    favors_reference: bool
     function: Callable[..., Any]
 
     @torch.no_grad()
@@ -53,10 +66,9 @@ class Measure:
         needed = len(pair) * (pair.a.width + pair.b.width) * dtype.itemsize
         way_out = "A measure that takes one argument gets a Pair, and can read blocks of rows from it."
         require_memory(needed, pair.a.device, f"The measure {self.name}", way_out)
-        sides = [side.placement.points for side in pair.sides]
         return [
-            side.read(dtype) if matrix.standardize else matrix.read().to(dtype, copy=True)
-            for side, matrix in zip(sides, (pair.a, pair.b), strict=True)
+            side.placement.points.read(dtype) if side.matrix.standardize else side.matrix.read().to(dtype, copy=True)
+            for side in pair.sides
         ]
 
 
@@ -67,9 +79,11 @@ def register_measure(
     function: Callable[..., Any] | None = None,
     *,
     title: str | None = None,
+    question: str | None = None,
     undefined: str = "the measure gave no score",
     uses_neighbors: bool = False,
     independent: bool = False,
+    favors_reference: bool = False,
     position: int = LAST,
 ) -> Any:
     """Make a function a measure, under its own name. Use it as a decorator, bare or with keywords.
@@ -81,9 +95,12 @@ def register_measure(
             Higher must mean more similar, and 1 the same. With one parameter, it takes a `Pair` instead.
             The first line of its docstring describes it.
         title: What axes call it. By default, its name in words.
+        question: What high scores show, as a clause such as "B arranges the points as A does". A gate ends with it.
         undefined: Why a score can be NaN.
         uses_neighbors: Whether it reads `Pair.neighbors`.
         independent: Whether a point's score depends on its own two vectors alone, which allows narrower intervals.
+        favors_reference: Whether points score higher for being in the reference, so that others cannot be held
+            against them.
         position: Measures are listed by this, and then by name.
     """
 
@@ -92,12 +109,25 @@ def register_measure(
         is_named = callable(function) and name.isidentifier()
         require(is_named, f"A measure must be a function with a name, not {function!r}")
         require(_arity(function) in (1, 2), f"The measure {name} must take two tensors, or one Pair")
+        require(
+            name not in RESERVED and not name.startswith(BASELINE_PREFIX),
+            f"A measure cannot be called {name}, since results use that name already. Rename it, as to my_{name}.",
+        )
         if not _is_built_in(function) and name in MEASURES:
             require(not _is_built_in(MEASURES[name].function), f"{name} is a built-in measure. Choose another name.")
             MEASURES.remove(name)
         shown = title or name.replace("_", " ").capitalize()
-        description = (inspect.getdoc(function) or shown).splitlines()[0]
-        measure = Measure(name, shown, description, undefined, uses_neighbors, independent, function)
+        measure = Measure(
+            name=name,
+            title=shown,
+            description=(inspect.getdoc(function) or shown).splitlines()[0],
+            question=question or f"B is like A by the measure {name}",
+            undefined=undefined,
+            uses_neighbors=uses_neighbors,
+            independent=independent,
+            favors_reference=favors_reference,
+            function=function,
+        )
         MEASURES.add(name, measure, position)
         return function
 
@@ -105,7 +135,7 @@ def register_measure(
 
 
 def _is_built_in(function: Callable[..., Any]) -> bool:
-    return (function.__module__ or "").startswith(BUILT_IN)
+    return function.__module__ == BUILT_IN
 
 
 def _arity(function: Callable[..., Any]) -> int:
