@@ -1,8 +1,10 @@
 """A download host on loopback that can be slow, break connections and refuse for a while."""
 
 import re
+import ssl
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,7 +19,9 @@ class Mirror:
     files: dict[str, bytes] = field(default_factory=dict)
     requests: list[str] = field(default_factory=list)
     cut: set[str] = field(default_factory=set)  # these never get past their middle
-    refusals: int = 0  # the next so many requests get a 503
+    refusals: int = 0  # so many requests for each file are refused, before it is served
+    refusal_status: int = 503
+    refused: Counter[str] = field(default_factory=Counter)  # so far
     resumes: bool = True
     bytes_a_second: float = float("inf")  # on each connection
     breaks_after: int | None = None  # bytes, on each connection
@@ -30,9 +34,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         mirror, name = self.mirror, self.path.lstrip("/")
         mirror.requests.append(name)
-        if mirror.refusals:
-            mirror.refusals -= 1
-            self.send_error(503)
+        if mirror.refused[name] < mirror.refusals:
+            mirror.refused[name] += 1
+            self.send_error(mirror.refusal_status)
         elif name not in mirror.files:
             self.send_error(404)
         else:
@@ -46,6 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(206 if asked else 200)
         if asked:
             self.send_header("Content-Range", f"bytes {start}-{size - 1}/{size}")
+        self.send_header("Content-Disposition", "attachment")  # by which gdown tells a file from Google Drive's pages
         self.send_header("Content-Length", str(size - start))
         self.end_headers()
         sent = content[start : size // 2 if name in mirror.cut else size][: mirror.breaks_after]
@@ -59,10 +64,12 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving() -> Iterator[Mirror]:
+def serving(tls: ssl.SSLContext | None = None) -> Iterator[Mirror]:
     handler = type("Handler", (_Handler,), {})
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        handler.mirror = Mirror(f"http://127.0.0.1:{server.server_port}")
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        handler.mirror = Mirror(f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield handler.mirror

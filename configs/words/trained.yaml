@@ -22,7 +22,7 @@ gp:
   joint_learning_rate: 0.1
   debiasing_weight: 1.0e-4 # each run also trains a control with this at 0
 
-urls: # point these at a mirror if need be
+urls: # each is one address, or a list to try in turn
   text8: https://mattmahoney.net/dc/text8.zip
   gn: https://raw.githubusercontent.com/uclanlp/gn_glove/7e0c7cabb67875bef76b0d3026846e1c2029c860
   gp: https://raw.githubusercontent.com/kanekomasahiro/gp_debias/d95d18a1b44ab3823874d866d8011d4e7d57d566

@@ -1,6 +1,7 @@
 import threading
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from troubles import troubled
@@ -73,6 +74,20 @@ def test_only_the_users_input_is_not_tried_again(error, tries, tmp_path):
 
     scheduler, _ = run([failing.of("")], tmp_path)
     assert (len(calls), ["no luck" in message for message in scheduler.failures.values()]) == (tries, [True])
+
+
+@pytest.mark.parametrize("error", [MemoryError, RuntimeError])
+def test_the_second_try_is_not_compiled(error, tmp_path):
+    compiled = []
+
+    @step(version=1)
+    def training(job):
+        compiled.append(job.runtime.compile)
+        if job.runtime.compile:
+            raise error
+
+    scheduler, _ = run([training.of("")], tmp_path, InlineExecutor([replace(HERE, compile=True)]))
+    assert (compiled, scheduler.failures) == ([True, False], {})
 
 
 def overlap(first, second):

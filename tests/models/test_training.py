@@ -165,6 +165,17 @@ def test_a_failed_compilation_falls_back_to_eager(monkeypatch, caplog):
     assert runtime.observed == {"compile": False}
 
 
+@pytest.mark.parametrize(("threads", "compilers"), [(2, 2), (64, 4)])
+def test_a_worker_starts_few_compilers_and_no_more_than_its_threads(threads, compilers, monkeypatch):
+    from torch._inductor import async_compile, config
+
+    monkeypatch.setattr(config, "compile_threads", 32)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    monkeypatch.setattr(torch, "compile", lambda function, **options: function)
+    assert_steps_equal_plain_sgd(Runtime(compile=True))
+    assert async_compile.get_compile_threads() == compilers
+
+
 @pytest.mark.parametrize("kind", [torch.OutOfMemoryError, UncompletedJobError])
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_a_lack_of_memory_or_time_is_no_failed_compilation(kind, wrapped, monkeypatch):

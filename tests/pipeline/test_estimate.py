@@ -1,7 +1,10 @@
-"""The time estimate, with the clock replaced by a known pace."""
+"""The estimates of time, with the clock replaced by a known pace, and of disk space."""
 
 import logging
+import re
+import shutil
 import threading
+from types import SimpleNamespace
 
 import pytest
 from samples import recipe
@@ -10,6 +13,8 @@ from pnka.engine.task import Placement
 from pnka.models.architectures.architecture import Architecture
 from pnka.models.training import loop
 from pnka.pipeline import estimate
+from pnka.pipeline.config import load_settings
+from pnka.pipeline.reproduction import reproduce
 from pnka.pipeline.workload import SizedModel, Work
 
 WORKER = Placement("cpu", 1, False, False)
@@ -71,3 +76,38 @@ def test_the_plan_says_what_is_still_to_be_downloaded(empty, caplog):
     caplog.set_level(logging.INFO)
     empty.run("dataset=all", "dataset.source=cifar", "target=data", "dry_run=true")
     assert "cifar10, cifar100 (up to 340 MB)" in caplog.text
+
+
+def with_free_bytes(monkeypatch, free):
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=free))
+
+
+def test_the_space_that_a_run_asks_for_is_what_it_takes(empty, monkeypatch):
+    spaces = []
+    monkeypatch.setattr("pnka.pipeline.run.lack_of_space", spaces.extend)
+    empty.built("target=features", "training.snapshots=3", "perturbation.attack.steps=1")
+    taken = sum(path.stat().st_size for path in empty.store.rglob("*") if path.is_file())
+    assert spaces[0].needed == pytest.approx(taken, rel=0.1)
+
+
+def test_a_run_that_would_fill_the_disk_is_refused_before_any_work(empty, monkeypatch, caplog):
+    with_free_bytes(monkeypatch, 6e6)
+    empty.run("target=train", "runs=3", "dry_run=true")
+    assert "GB are free" in caplog.text
+    with pytest.raises(ValueError, match=r"needs about .* point output_dir at another disk, .* runs=1"):
+        empty.run("target=train", "runs=3")
+    assert not empty.root.exists()
+    assert "train" in empty.built("target=train", "runs=1")
+    with_free_bytes(monkeypatch, 0)
+    assert empty.built("target=train", "runs=1") == []
+
+
+def test_the_paper_profile_says_how_much_space_it_needs(tmp_path, monkeypatch, caplog):
+    with_free_bytes(monkeypatch, 20e9)  # enough for the store or for the downloads
+    monkeypatch.setattr(estimate, "WORTH_ESTIMATING", float("inf"))
+    caplog.set_level(logging.INFO)
+    places = [f"output_dir='{tmp_path}'", f"data_dir='{tmp_path}/data'"]
+    reproduce(load_settings("profile=paper", "dry_run=true", "device=cpu", *places), tmp_path)
+    store, downloads = map(float, re.findall(r"write about (\S+) GB", caplog.text))
+    assert (round(store), round(downloads)) == (17, 4)
+    assert "point output_dir or data_dir at another disk" in caplog.text

@@ -5,8 +5,7 @@ from samples import write_cifar
 
 from pnka.datasets.cifar.releases import RELEASES
 from pnka.datasets.cifar.stages import digit_images
-from pnka.datasets.dataset import DATASETS
-from pnka.datasets.reader import register_dataset
+from pnka.datasets.dataset import DATASETS, register_dataset
 
 TOO_MANY = ["dataset.train_size=2000", "dataset.test_size=600"]
 

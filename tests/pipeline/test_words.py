@@ -10,7 +10,6 @@ from pnka import pnka
 from pnka.datasets.words.lists import PUBLISHED
 from pnka.datasets.words.toy import toy_corpus, toy_lists
 from pnka.saving import file_digest
-from pnka.studies.debiasing import audit
 
 LISTS = toy_lists()
 WORDS = sorted(LISTS.words())
@@ -26,7 +25,6 @@ EMBEDDINGS = {
 @pytest.fixture
 def mirror(server, tmp_path, monkeypatch):
     """Serves small stand-ins for every published file, and returns the overrides that point at them."""
-    monkeypatch.setattr(audit, "RESAMPLES", 20)
     sembias = ["\t".join(map(":".join, line)) for line in LISTS.sembias]
     contents = [sembias, *zip(*LISTS.seed_pairs, strict=True), LISTS.genderless, LISTS.stereotypes]
     for (name, (project, folder, _)), lines in zip(list(PUBLISHED.items()), contents, strict=True):

@@ -1,6 +1,6 @@
 """Labeled images and word lists, and the stages that bring them into the store."""
 
+from pnka.datasets.dataset import register_dataset
 from pnka.datasets.images import ImageData, Split
-from pnka.datasets.reader import register_dataset
 
 __all__ = ["ImageData", "Split", "register_dataset"]

@@ -2,15 +2,17 @@
 
 import logging
 import math
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 
-from pnka.engine.downloading import Downloads
 from pnka.engine.executors.base import Executor
 from pnka.engine.resolver import Resolver
-from pnka.engine.stage import Stage
+from pnka.engine.stage import Source, Stage
 from pnka.engine.task import Fault, Outcome, Task
 from pnka.errors import InputError
 
@@ -157,14 +159,19 @@ class Scheduler:
             self._accept(stage, task, outcome.built)
         elif outcome.fault is Fault.TIME:
             self.postponed.add(stage)
+        elif outcome.fault is Fault.PREEMPTED:
+            self._ready[stage] = task
+            log.info("%s goes back into the queue: %s", stage, outcome.error)
         elif outcome.fault is Fault.INPUT:
             self._fail(stage, outcome.error + self._set_download_aside(stage))
         elif (stage, outcome.fault) in self._retried:
             self._fail(stage, outcome.error)
         else:
             self._retried.add((stage, outcome.fault))
-            self._ready[stage] = task = replace(task, alone=task.alone or outcome.fault is Fault.MEMORY)
-            company = " with the device to itself" if task.alone else ""
+            alone = task.alone or outcome.fault is Fault.MEMORY
+            # A compiled step needs more memory than an eager one, and a compiler can crash its worker.
+            self._ready[stage] = replace(task, alone=alone, eager=True)
+            company = " with the device to itself" if alone else ""
             log.warning("%s will be tried once more%s, after this: %s", stage, company, outcome.error)
 
     def _accept(self, stage: Stage, task: Task, built: bool) -> None:
@@ -189,3 +196,39 @@ class Scheduler:
     def _fail(self, stage: Stage, message: str) -> None:
         self.failures[stage] = message
         log.error("%s failed: %s", stage, message)
+
+
+class Downloads:
+    """Fetches the sources that are missing, beside the computation.
+
+    One at a time, in the order given: the first results wait for the first file, and should have the whole line.
+    The thread does not keep the process alive. An unfinished file resumes in the next run.
+    """
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self.files = {source: source.missing() for source in sources if source.fetch and source.missing()}
+        self.errors: dict[Source, Exception] = {}
+        self._queue = deque(self.files)
+        self._unfinished = set(self.files)
+        if self.files:
+            threading.Thread(target=self._fetch_in_turn, daemon=True).start()
+
+    def awaits(self, source: Source) -> bool:
+        return source in self._unfinished
+
+    def close(self) -> None:
+        """Start no more."""
+        self._queue.clear()
+
+    def _fetch_in_turn(self) -> None:
+        with suppress(IndexError):  # the queue is empty
+            while True:
+                self._fetch(self._queue.popleft())
+
+    def _fetch(self, source: Source) -> None:
+        assert source.fetch is not None
+        try:
+            source.fetch()
+        except Exception as error:
+            self.errors[source] = error
+        self._unfinished.remove(source)

@@ -27,6 +27,7 @@ class Source:
     files: tuple[Path, ...]
     fetch: Callable[[], None] | None = field(default=None, compare=False)  # puts the missing ones in place
     megabytes: float = field(default=0, compare=False)  # that `fetch` downloads, at most
+    stored_megabytes: float = field(default=0, compare=False)  # that their content takes in the store, if known
 
     def missing(self) -> list[Path]:
         return [path for path in self.files if not path.is_file()]

@@ -44,6 +44,7 @@ class Fault(Enum):
     INPUT = auto()  # trying again would not help
     MEMORY = auto()
     TIME = auto()
+    PREEMPTED = auto()  # the cluster gave its place to another job
     OTHER = auto()
 
 
@@ -64,6 +65,7 @@ class Task:
     arguments: dict[str, Any]
     card_bytes: int = 0  # of a GPU's memory; 0 if it needs little, or adapts to what is free
     alone: bool = False  # with the device to itself
+    eager: bool = False  # without torch.compile, whatever the placement says
     deadline: float = math.inf
 
     def __call__(self, placement: Placement) -> Outcome:
@@ -81,7 +83,8 @@ class Task:
             return outcome_of(error, self)
 
     def _write(self, placement: Placement, folder: Path, checkpoints: Path) -> dict[str, Any]:
-        runtime = Runtime.choose(placement.device, placement.compile, placement.progress, self.deadline)
+        compile = False if self.eager else placement.compile
+        runtime = Runtime.choose(placement.device, compile, placement.progress, self.deadline)
         if placement.own_process:
             tune_process(placement.threads)
         if runtime.device.index is not None and runtime.device.type == "cuda":

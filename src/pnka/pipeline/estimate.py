@@ -1,17 +1,21 @@
-"""Roughly how long a run will take, and what it has to download."""
+"""What a run will cost, said before it starts: its downloads, its space on disk and roughly its time."""
 
+import multiprocessing
+import shutil
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from statistics import harmonic_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from pnka.datasets.dataset import Dataset
 from pnka.engine.runtime import Runtime, tune_process
-from pnka.engine.stage import Stage
+from pnka.engine.stage import Source, Stage
 from pnka.engine.task import Placement
 from pnka.gpus import release_memory
 from pnka.models.inference import as_pixels, batch_size
@@ -27,10 +31,61 @@ WORTH_ESTIMATING = 2e11
 TIMED_SECONDS = 2
 
 
+class Space(NamedTuple):
+    """The bytes that a run will write under a folder."""
+
+    setting: str  # that names the folder
+    folder: Path
+    needed: float
+
+
+def space_needed(pending: list[Stage], settings: Settings, datasets: list[Dataset], load: Workload) -> list[Space]:
+    test_sizes = {dataset.images: dataset.test_size for dataset in datasets}
+    stored = 1e6 * sum(source.stored_megabytes for source in _sources(pending))
+    for stage in pending:
+        test_size = test_sizes.get(stage.arguments.get("data"), 0)  # type: ignore[arg-type]
+        stored += load.stored_bytes(stage, test_size)
+    downloaded = 1e6 * sum(source.megabytes for source in _downloads(pending))
+    return [
+        Space("output_dir", load.store.root, stored),
+        Space("data_dir", Path(settings.data_dir).absolute(), downloaded),
+    ]
+
+
+def lack_of_space(spaces: list[Space]) -> str | None:
+    """What does not fit, and the ways out. Folders on one disk share what is free there."""
+    by_disk: dict[int, list[Space]] = {}
+    for space in spaces:
+        if space.needed:
+            by_disk.setdefault(_nearest_existing(space.folder).stat().st_dev, []).append(space)
+    for sharing in by_disk.values():
+        needed = sum(space.needed for space in sharing)
+        free = shutil.disk_usage(_nearest_existing(sharing[0].folder)).free
+        if needed > free:
+            folders = " and ".join(str(space.folder) for space in sharing)
+            settings = " or ".join(space.setting for space in sharing)
+            return (
+                f"This run needs about {needed / 1e9:.1f} GB in {folders}, where {free / 1e9:.1f} GB are free. Free "
+                f"some space, point {settings} at another disk, or build less, as with target=main or runs=1."
+            )
+    return None
+
+
+def _nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if path.exists())
+
+
+def _sources(stages: list[Stage]) -> list[Source]:
+    return list(dict.fromkeys(source for stage in stages for source in stage.sources))
+
+
+def _downloads(stages: list[Stage]) -> list[Source]:
+    return [source for source in _sources(stages) if source.megabytes and source.missing()]
+
+
 def forecast(pending: list[Stage], settings: Settings, placements: list[Placement], load: Workload) -> Iterator[str]:
     """Sentences for the log."""
-    sources = dict.fromkeys(source for stage in pending for source in stage.sources)
-    if wanted := [source for source in sources if source.megabytes and source.missing()]:
+    if wanted := _downloads(pending):
         names, size = ", ".join(source.name for source in wanted), sum(source.megabytes for source in wanted)
         yield f"Still to download, beside the computation: {names} (up to {size:,.0f} MB). No estimate counts that."
     try:
@@ -40,12 +95,18 @@ def forecast(pending: list[Stage], settings: Settings, placements: list[Placemen
 
 
 def _duration(works: list[Work], settings: Settings, placements: list[Placement]) -> Iterator[str]:
-    if sum(work.images * work.model.bytes_an_image for work in works) < WORTH_ESTIMATING:
+    if sum(work.images * work.model.sizes.activations for work in works) < WORTH_ESTIMATING:
         return
     if settings.executor.slurm:
         yield "No time estimate: it depends on the cluster's nodes and queue."
         return
-    hours = projected_seconds(works, settings.training, placements) / 3600
+    if placements[0].device == "cpu" or settings.executor.name == "inline":
+        seconds = projected_seconds(works, settings.training, placements)
+    else:
+        # Only its end frees a process's CUDA context, and on an exclusive card that would lock the workers out.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as trial:
+            seconds = trial.submit(projected_seconds, works, settings.training, placements).result()
+    hours = seconds / 3600
     length = f"{hours:.1f} hours" if hours >= 1.5 else f"{max(1, 60 * hours):.0f} minutes"
     yield f"Training, attacks and features will take roughly {length}. An interrupted run resumes."
 

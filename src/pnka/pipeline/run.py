@@ -9,8 +9,6 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-import torch
-
 from pnka.datasets.stored import has_split, stored_images
 from pnka.engine.executors import make_executor
 from pnka.engine.executors.base import Executor
@@ -18,8 +16,8 @@ from pnka.engine.resolver import Resolver
 from pnka.engine.scheduler import Scheduler
 from pnka.engine.stage import Stage
 from pnka.engine.store import Artifact, Store
-from pnka.errors import warn
-from pnka.pipeline.estimate import forecast
+from pnka.errors import require, warn
+from pnka.pipeline.estimate import forecast, lack_of_space, space_needed
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.outline import Outline
 from pnka.pipeline.settings import Settings
@@ -30,6 +28,7 @@ from pnka.studies.subject import Need, Subject
 
 # Seconds kept at the end of a time limit, each at most a fifth of it.
 SECONDS_TO_DRAW, SECONDS_TO_WRITE = 100, 20
+SPACE_WORTH_SAYING = 1e8  # bytes
 
 log = logging.getLogger(__name__)
 
@@ -59,12 +58,13 @@ def run(
             log.info("Stages:\n%s", "\n".join(lines))
         log.info("Profile %s, target %s. %s", settings.profile, settings.target, _plan(goal.stages, artifacts))
         pending = [stage for stage in goal.stages if stage not in artifacts]
+        _check_disks(pending, outline, settings, workload)
         for sentence in forecast(pending, settings, executor.placements, workload):
             log.info(sentence)
         if settings.dry_run:
             return None
         _mark_used(resolver)
-        card_bytes = partial(workload.card_bytes, device=torch.device(executor.placements[0].device))
+        card_bytes = partial(workload.card_bytes, placement=executor.placements[0])
         with closing(Scheduler(goal.stages, resolver, executor, card_bytes, on_built)) as scheduler:
             stop_computing, stop_drawing = _deadlines(settings)
             scheduler.run([subject.dataset.images for subject in outline.subjects], stop_computing)
@@ -103,6 +103,17 @@ def log_outcome(finished: Finished, folder: Path) -> None:
     log.info("%s, in %.0f s. See %s", outcome, finished.seconds, where)
     if finished.postponed:
         log.warning(_stop_notice(finished.settings, finished.postponed))
+
+
+def _check_disks(pending: list[Stage], outline: Outline, settings: Settings, workload: Workload) -> None:
+    """Before the work, since a disk that fills up after hours fails every stage that is left."""
+    spaces = space_needed(pending, settings, [subject.dataset for subject in outline.subjects], workload)
+    for space in spaces:
+        if space.needed >= SPACE_WORTH_SAYING:
+            log.info("It will write about %.1f GB to %s.", space.needed / 1e9, space.folder)
+    if lack := lack_of_space(spaces):
+        require(settings.dry_run, lack)
+        log.warning(lack)
 
 
 def _size_notices(subjects: list[Subject], settings: Settings, artifacts: Mapping[Stage, Artifact]) -> Iterator[str]:

@@ -1,14 +1,18 @@
-"""The typed form of configs/. Models and perturbations are open to new names, so each entry is checked on its own."""
+"""The typed form of configs/. The annotations give the ranges, and pydantic enforces them.
 
+Models and perturbations are open to new names, so each of their entries is checked on its own.
+"""
+
+import functools
 import time
 from dataclasses import dataclass, fields, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
 
 from pnka.datasets.dataset import DATASETS, DatasetSettings
 from pnka.engine.executors.settings import RunSettings
-from pnka.errors import require, require_choice
+from pnka.errors import InputError, require, require_choice
 from pnka.measures.registry import MEASURES
 from pnka.models.architectures.architecture import ARCHITECTURES, Architecture
 from pnka.models.external import External
@@ -16,11 +20,20 @@ from pnka.models.network import CIFAR_MEAN, CIFAR_STD
 from pnka.models.training.recipe import Recipe
 from pnka.perturbations import PERTURBATIONS
 from pnka.perturbations.pgd import Attack
-from pnka.pipeline.validation import validated
 from pnka.studies.debiasing.settings import Words
 from pnka.studies.score import Kernel, Score
 from pnka.studies.settings import ATTACKED, Ablation, StudySettings
 from pnka.studies.study import STUDIES
+
+Checked = TypeVar("Checked")
+_RULES = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+_PLAIN_WORDS = {
+    "Input should": "must",
+    "greater than or equal to": "at least",
+    "less than or equal to": "at most",
+    "greater than": "above",
+    "less than": "below",
+}
 
 
 @dataclass
@@ -144,3 +157,27 @@ class Settings(RunSettings):
         require_choice("score", self.score, MEASURES)
         score = Score(self.kernel, MEASURES[self.score])
         return StudySettings(self.studies, self.seed, self.weights, score, chosen, attacked, self.ablation, decay)
+
+
+def validated(kind: type[Checked], values: Any, *path: str) -> Checked:
+    """`values` as a `kind`. An error names the key in full, after `path`."""
+    try:
+        return _adapter(kind).validate_python([values])[0]  # type: ignore[arg-type]
+    except ValidationError as failure:
+        error = failure.errors()[0]
+    keys = [*path, *map(str, error["loc"][1:])]
+    if error["type"] == "value_error":  # from a __post_init__, whose messages begin with the field
+        raise InputError(".".join([*keys, str(error["ctx"]["error"])]))
+    problem = {"unexpected_keyword_argument": "is not a setting", "missing": "must be set"}.get(error["type"])
+    if problem is None:
+        problem = error["msg"].partition(", unable")[0]
+        for theirs, ours in _PLAIN_WORDS.items():
+            problem = problem.replace(theirs, ours)
+        problem += f", not {error['input']!r}"
+    raise InputError(f"{'.'.join(keys)} {problem}")
+
+
+@functools.cache
+def _adapter(kind: type) -> TypeAdapter:
+    """Of a list, since pydantic takes rules for a plain dataclass only from a container around it."""
+    return TypeAdapter(list[kind], config=_RULES)  # type: ignore[valid-type]

@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from pnka.datasets.downloads import download
+from pnka.datasets.downloads import Urls, download
 from pnka.datasets.images import ImageData, Split
 from pnka.errors import InputError, require
 from pnka.saving import file_digest, write_atomically
 
-TRAIN_SIZE, TEST_SIZE, ARCHIVE_MEGABYTES = 50_000, 10_000, 170  # of either release
+# Of either release.
+TRAIN_SIZE, TEST_SIZE = 50_000, 10_000
+ARCHIVE_MEGABYTES, IMAGE_MEGABYTES = 170, 185
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ RELEASES = {
 }
 
 
-def fetch(release: Release, url: str, data_dir: Path, verify: bool = True) -> None:
+def fetch(release: Release, urls: Urls, data_dir: Path, verify: bool = True) -> None:
     """Put the missing files in place, from the archive in `data_dir` if it is there. No file is overwritten."""
     missing = {f"{release.folder}/{path.name}": path for path in release.files(data_dir) if not path.exists()}
     by_hand = (
@@ -81,13 +83,13 @@ def fetch(release: Release, url: str, data_dir: Path, verify: bool = True) -> No
         archive = data_dir / f"verified-{release.archive}"  # the other is not ours to replace
     downloaded = not archive.exists()
     if downloaded:
-        download(url, archive, f"md5:{release.archive_md5}" if verify else None, by_hand)
+        download(urls, archive, f"md5:{release.archive_md5}" if verify else None, by_hand)
     try:
         contents = _unpacked(archive, missing)
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, KeyError) as error:
         if downloaded:
             archive.unlink()
-        origin = url if downloaded else archive
+        origin = "The download" if downloaded else archive
         raise InputError(f"{origin} is not a whole archive of {release.title} ({error}). {by_hand}") from None
     for name, path in missing.items():
         write_atomically(path, contents[name])

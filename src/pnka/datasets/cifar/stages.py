@@ -90,7 +90,7 @@ def _dataset(name: str, settings: DatasetSettings, data_dir: Path, verify: bool)
     if settings.source == "cifar":
         fetch = partial(releases.fetch, release, settings.urls[name], data_dir, verify)
         megabytes = 0 if (data_dir / release.archive).exists() else releases.ARCHIVE_MEGABYTES
-        files = Source(name, tuple(release.files(data_dir)), fetch, megabytes)
+        files = Source(name, tuple(release.files(data_dir)), fetch, megabytes, releases.IMAGE_MEGABYTES)
         train_size, test_size = releases.TRAIN_SIZE, releases.TEST_SIZE
     images = data.of(
         name, name=name, files=files, verify=verify, train_size=settings.train_size, test_size=settings.test_size

@@ -12,14 +12,14 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
 from submitit.helpers import Checkpointable, clean_env
 
-from pnka.engine.executors.local import LocalExecutor
+from pnka.engine.executors.local import LocalExecutor, log_as_worker
 from pnka.engine.executors.settings import RunSettings
-from pnka.engine.executors.worker import log_as_worker
 from pnka.engine.task import Fault, Outcome, Placement, Task
 from pnka.errors import InputError, require
 
@@ -28,6 +28,17 @@ SECONDS_BETWEEN_QUERIES = 10
 GRACE_SECONDS = 60
 # These say which cluster to talk to and as whom, and describe no job.
 SITE_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SBATCH_ACCOUNT", "SBATCH_PARTITION", "SBATCH_QOS")
+ENDED = {
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
+}
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +70,29 @@ class Resumable(Checkpointable):
 class _Submitted:
     job: submitit.Job[Outcome]
     future: Future[Outcome]
-    last_seen: float
+    last_seen: float  # waiting or running
+    preempted: bool = False
+
+
+class _Listing(NamedTuple):
+    ended: bool
+    preempted: bool
+
+
+def _listed_jobs() -> dict[str, _Listing] | None:
+    """This user's jobs by id, with those that ended in the last few minutes. None if the controller does not answer."""
+    # The state does not tell of a pre-emption: where there is a grace time, such a job ends as FAILED.
+    columns = "--Format=JobID,State,PreemptTime"
+    command = ["squeue", "--all", "--states=all", "--noheader", columns, f"--user={getpass.getuser()}"]
+    queue = subprocess.run(command, capture_output=True, text=True, check=False)
+    if queue.returncode:
+        return None
+    listed = {}
+    for line in queue.stdout.splitlines():
+        match line.split(maxsplit=2):
+            case [job, state, preempt_time]:
+                listed[job] = _Listing(ended=state in ENDED, preempted=any(map(str.isdigit, preempt_time)))
+    return listed
 
 
 class SlurmExecutor(LocalExecutor):
@@ -118,20 +151,28 @@ class SlurmExecutor(LocalExecutor):
                 except UncompletedJobError:
                     entry.future.set_result(Outcome(error=f"Slurm job {job.job_id} failed. {where}", fault=Fault.OTHER))
             elif self._queried - entry.last_seen > GRACE_SECONDS:
-                error = f"Slurm job {job.job_id} was canceled or killed. {where}"
-                entry.future.set_result(Outcome(error=error, fault=Fault.OTHER))
+                if entry.preempted:  # a cluster with PreemptMode=CANCEL does not requeue it
+                    outcome = Outcome(error=f"Slurm job {job.job_id} was pre-empted.", fault=Fault.PREEMPTED)
+                else:
+                    outcome = Outcome(
+                        error=f"Slurm job {job.job_id} was canceled or killed. {where}", fault=Fault.OTHER
+                    )
+                entry.future.set_result(outcome)
         self._submitted = [entry for entry in self._submitted if not entry.future.done()]
 
     def _note_queued_jobs(self) -> None:
         """submitit asks sacct, which clusters without accounting lack, so a killed job would be awaited for ever."""
         if not self._submitted or time.monotonic() - self._queried < SECONDS_BETWEEN_QUERIES:
             return
-        command = ["squeue", "--all", "--noheader", "--format=%i", f"--user={getpass.getuser()}"]
-        queue = subprocess.run(command, capture_output=True, text=True, check=False)
+        listed = _listed_jobs()
         self._queried = time.monotonic()
         for entry in self._submitted:
-            if queue.returncode or entry.job.job_id in queue.stdout.split():  # a silent controller proves nothing
-                entry.last_seen = self._queried
+            if listed is None:
+                entry.last_seen = self._queried  # a silent controller proves nothing
+            elif listing := listed.get(entry.job.job_id):
+                entry.preempted = listing.preempted
+                if not listing.ended:
+                    entry.last_seen = self._queried
 
     def stop(self, future: Future[Outcome]) -> None:
         self._cancel([entry for entry in self._submitted if entry.future is future])

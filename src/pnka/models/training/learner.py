@@ -14,6 +14,8 @@ from pnka.models.inference import as_pixels
 from pnka.models.network import Network
 from pnka.models.training.recipe import Recipe
 
+MOST_COMPILERS = 4  # each is a process with memory of its own, and torch would start up to 32 for every worker
+
 log = logging.getLogger(__name__)
 
 LossFunction = Callable[[Network, Tensor, Tensor], tuple[Tensor, Tensor]]
@@ -62,11 +64,8 @@ class Learner:
     def _try_compiled(self, pixels: Tensor, labels: Tensor) -> Tensor | None:
         try:
             if self._compiled is None:
-                torch.compiler.reset()  # a process trains many models, and each would count against the recompile limit
                 self._runtime.observed["compile"] = True
-                # At batch 128 a GPU waits on kernel launches, which CUDA graphs remove.
-                mode = "reduce-overhead" if self._runtime.device.type == "cuda" else None
-                self._compiled = torch.compile(loss_and_hits, fullgraph=True, dynamic=False, mode=mode)
+                self._compiled = _compiled_loss(self._runtime.device)
             torch.compiler.cudagraph_mark_step_begin()
             with _autotuned_convolutions():
                 return self._backpropagate(self._compiled, pixels, labels)
@@ -102,6 +101,16 @@ class Learner:
         scaler = {n.removeprefix("scaler."): v.item() for n, v in optimizer_state.items() if n.startswith("scaler.")}
         if scaler:
             self._scaler.load_state_dict(scaler)
+
+
+def _compiled_loss(device: torch.device) -> LossFunction:
+    from torch._inductor import config  # takes a second, which an eager run can save
+
+    config.compile_threads = min(torch.get_num_threads(), MOST_COMPILERS)
+    torch.compiler.reset()  # a process trains many models, and each would count against the recompile limit
+    # At batch 128 a GPU waits on kernel launches, which CUDA graphs remove.
+    mode = "reduce-overhead" if device.type == "cuda" else None
+    return torch.compile(loss_and_hits, fullgraph=True, dynamic=False, mode=mode)
 
 
 @contextmanager

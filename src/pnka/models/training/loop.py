@@ -55,7 +55,7 @@ def train(
     data: ImageData, architecture: Blueprint, recipe: Recipe, seed: int, folder: Path, runtime: Runtime
 ) -> TrainedModel:
     """Train in `folder`, carrying on from the checkpoint there if there is one."""
-    training, validation = _hold_out(data.train.to(runtime.device), recipe.holdout)
+    training, validation = _hold_out(data.train.to(runtime.device), recipe)
     test = data.test.to(runtime.device)
     name = f"{architecture.name}, {len(data.classes)} classes, seed {seed}"
 
@@ -130,10 +130,10 @@ def _augmented_batches(split: Split, order: Tensor, draws: Draws, recipe: Recipe
         yield from zip(pixels.split(size), block.labels.split(size), strict=True)
 
 
-def _hold_out(split: Split, fraction: float) -> tuple[Split, Split]:
+def _hold_out(split: Split, recipe: Recipe) -> tuple[Split, Split]:
     """Hold out the last images, so that every seed validates on the same ones."""
-    kept = len(split) - math.ceil(fraction * len(split))
-    require(kept >= 2, f"training.holdout={fraction} leaves {kept} of {len(split)} images to train on")
+    kept = recipe.images_kept(len(split))
+    require(kept >= 2, f"training.holdout={recipe.holdout} leaves {kept} of {len(split)} images to train on")
     return split[:kept], split[kept:]
 
 

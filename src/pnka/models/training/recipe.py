@@ -1,5 +1,6 @@
 """How to train."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -46,6 +47,10 @@ class Recipe:
         if progress < self.warmup:
             return self.learning_rate * progress / self.warmup
         return self.learning_rate * (1 - progress) / (1 - self.warmup)
+
+    def images_kept(self, count: int) -> int:
+        """How many of so many training images are trained on. The others are held out."""
+        return count - math.ceil(self.holdout * count)
 
     def validates_after(self, epoch: int) -> bool:
         return epoch % self.validate_every == 0 or epoch == self.epochs

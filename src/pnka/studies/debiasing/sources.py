@@ -1,9 +1,10 @@
 """The stages of the word experiments."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from pnka.datasets.downloads import download
+from pnka.datasets.downloads import Urls, as_list, download
 from pnka.datasets.words.lists import PUBLISHED
 from pnka.engine.stage import Source, Stage
 from pnka.errors import require
@@ -14,6 +15,7 @@ from pnka.studies.score import Score
 
 TEXT8_SHA256 = "a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232"
 TEXT8_MEGABYTES, EMBEDDING_MEGABYTES = 32, 930  # an embedding as plain text; zipped or binary, it is smaller
+PARSED_MEGABYTES = 390  # 322,636 words of 300 numbers
 # Each is looked for in <data_dir>/words/ under this name with any ending, and is its key in words.urls.
 PUBLISHED_EMBEDDINGS = {GLOVE: "glove", GP: "gp_glove", GN: "gn_glove", GP_GN: "gp_gn_glove"}
 _AUTHORS_NAMES = {"glove": "vectors", "gn_glove": "vectors300"}
@@ -91,7 +93,7 @@ class WordStudy:
             path = self._locate(name) or self._locate(_AUTHORS_NAMES.get(name, name)) or self._folder / name
             by_hand = f"Fetch {title} another way and put it at {path}, plain or compressed; or use words=trained."
             fetch = partial(download, self._options.urls[name], path, None, by_hand)
-            source = Source(name, (path,), fetch, EMBEDDING_MEGABYTES)
+            source = Source(name, (path,), fetch, EMBEDDING_MEGABYTES, PARSED_MEGABYTES)
             embeddings[title] = steps.parse_embedding.of(name, file=source)
         return embeddings | {HARD: steps.hard_debiased.of("published", embedding=embeddings[GLOVE], lists=self._lists)}
 
@@ -118,9 +120,11 @@ def _users_file(name: str, setting: str) -> Source:
     return Source(setting, (path,))
 
 
-def _fetch_lists(folder: Path, urls: dict[str, str]) -> None:
-    missing = [name for name in PUBLISHED if not (folder / name).exists()]
-    addresses = {name: f"{urls[PUBLISHED[name][0]]}/{PUBLISHED[name][1]}/{name}" for name in missing}
-    by_hand = f"Put these files in {folder}: {', '.join(addresses.values())}"
-    for name, url in addresses.items():
-        download(url, folder / name, f"sha256:{PUBLISHED[name][2]}", by_hand)
+def _fetch_lists(folder: Path, urls: Mapping[str, Urls]) -> None:
+    missing = {}
+    for name, (project, subfolder, _) in PUBLISHED.items():
+        if not (folder / name).exists():
+            missing[name] = [f"{root}/{subfolder}/{name}" for root in as_list(urls[project])]
+    by_hand = f"Put these files in {folder}: {', '.join(' or '.join(own) for own in missing.values())}"
+    for name, addresses in missing.items():
+        download(addresses, folder / name, f"sha256:{PUBLISHED[name][2]}", by_hand)
