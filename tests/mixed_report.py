@@ -19,7 +19,8 @@ IDS = [
     "cats/a b&c#1.png",
     "猫/100%.png",
     "<b>7</b>",
-    *(f"a_folder_with_a_long_name/image_{n:06d}.png" for n in range(7)),
+    "truck_img_0035.png",
+    *(f"a_folder_with_a_long_name/image_{n:06d}.png" for n in range(6)),
 ]
 NOT_RUN = (np.nan, np.nan, np.nan, "not run")
 CLAIMS = {

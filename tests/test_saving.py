@@ -2,19 +2,23 @@ import csv
 import errno
 import io
 import itertools
+import json
 import os
+import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from pnka import InputError
-from pnka.saving import RECORD, write_together
+from pnka.saving import RECORD, content_digest, require_replaceable, write_file, write_together
 from pnka.spreadsheets import csv_text
 
 OLD = {"scores.csv": "old scores", "report.html": "old page", "1_conv/report.html": "old layer"}
 NEW = {"scores.csv": "new scores", "report.html": "new page", "plots/grid.png": "new plot"}
-RELEASED_PAGE = '<!doctype html>\n<html lang="en">\n<head>\n<title>PNKA: a against b</title>'
 
 
 def contents(folder):
@@ -36,12 +40,6 @@ def test_new_results_replace_all_of_the_old_and_nothing_else(tmp_path):
     assert not (tmp_path / "1_conv").exists()
 
 
-def test_results_copied_without_their_record_are_ours(tmp_path):
-    put(tmp_path, {"scores.csv": "id,pnka\n", "report.html": RELEASED_PAGE})
-    write_together(tmp_path, NEW)
-    assert contents(tmp_path) == NEW
-
-
 @pytest.mark.parametrize("name", NEW)
 @pytest.mark.parametrize(("earlier", "cause"), [({}, "not written by pnka"), (NEW, "changed since")])
 def test_other_peoples_files_and_edits_are_kept(name, earlier, cause, tmp_path):
@@ -52,34 +50,32 @@ def test_other_peoples_files_and_edits_are_kept(name, earlier, cause, tmp_path):
     assert contents(tmp_path) == earlier | {name: "mine"}
 
 
-MANIFEST = '{\n "format": 1,\n "profile": "study"}'
-KINDS = {
-    "comparison": {"scores.csv": "id,pnka\n", "report.html": RELEASED_PAGE},
-    "study": {"manifest.json": MANIFEST, "report.html": "a study", "figures/a.png": "a figure"},
-    "sweep": {"sweep.csv": "job,seed,status\n", "report.html": "a sweep", "0/manifest.json": MANIFEST},
-}
+def test_a_folder_that_was_emptied_takes_another_kind(tmp_path):
+    write_together(tmp_path, {"sweep.csv": "job"}, kind="sweep")
+    with pytest.raises(InputError, match="holds a sweep, which a comparison does not replace"):
+        write_together(tmp_path, NEW)
+    (tmp_path / "sweep.csv").unlink()
+    write_together(tmp_path, NEW)
+    assert contents(tmp_path) == NEW
 
 
-@pytest.mark.parametrize("save", [write_together, put])
-@pytest.mark.parametrize(("old", "new"), list(itertools.permutations(KINDS, 2)))
-def test_results_replace_only_their_own_kind(old, new, save, tmp_path):
-    save(tmp_path, KINDS[old])
-    with pytest.raises(InputError, match=f"holds a {old}, which a {new} does not replace. Choose another folder"):
-        write_together(tmp_path, KINDS[new])
-    assert contents(tmp_path) == KINDS[old]
-    write_together(tmp_path / "another", KINDS[new])
-    assert contents(tmp_path / "another") == KINDS[new]
+def test_a_record_reaches_no_file_outside_its_folder(tmp_path):
+    listed = dict.fromkeys(["../mine.txt", str(tmp_path / "mine.txt")], content_digest("mine"))
+    put(tmp_path, {"mine.txt": "mine", f"out/{RECORD}": json.dumps(listed)})
+    write_together(tmp_path / "out", NEW)
+    assert (tmp_path / "mine.txt").exists()
 
 
-@pytest.mark.parametrize("new", ["comparison", "study"])
-@pytest.mark.parametrize(
-    ("old", "files"),
-    [("run", {"manifest.json": MANIFEST.replace("study", "paper")}), ("sweep", {"0/job.json": '{"overrides": []}'})],
-)
-def test_nothing_is_saved_into_a_run_or_an_unfinished_sweep(old, files, new, tmp_path):
-    put(tmp_path, files)
-    with pytest.raises(InputError, match=f"holds a {old}"):
-        write_together(tmp_path, KINDS[new])
+def test_single_files_and_results_leave_each_other_alone(tmp_path):
+    write_file(tmp_path / "a.npz", "first")
+    write_together(tmp_path, OLD)
+    write_file(tmp_path / "a.npz", "second")
+    write_together(tmp_path, NEW)
+    assert contents(tmp_path) == NEW | {"a.npz": "second"}
+    put(tmp_path, {"a.npz": "edited"})
+    for name in ("a.npz", "scores.csv"):
+        with pytest.raises(InputError, match="would overwrite"):
+            write_file(tmp_path / name, "third")
 
 
 def test_other_peoples_files_of_our_names_make_no_kind(tmp_path):
@@ -126,6 +122,37 @@ def test_a_fault_at_any_step_leaves_the_old_results(fault, owner, call, count, t
         assert contents(tmp_path) == OLD
     write_together(tmp_path, NEW)
     assert contents(tmp_path) == NEW
+
+
+def test_a_kill_at_any_rename_leaves_what_the_next_command_makes_whole(tmp_path, monkeypatch):
+    write_together(tmp_path / "out", OLD)
+    real, copies = Path.replace, []
+
+    def copying(source, target):
+        copies.append(shutil.copytree(tmp_path / "out", tmp_path / str(len(copies))))
+        real(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", copying)
+        write_together(tmp_path / "out", NEW)
+    for folder in copies:
+        require_replaceable(folder, NEW)
+    assert [contents(folder) for folder in copies] == [OLD] * 5 + [NEW] * 3
+
+
+TERMINATED = """
+import os, pathlib, signal, sys
+from pnka.saving import write_together
+real = pathlib.Path.replace
+pathlib.Path.replace = lambda source, target: (real(source, target), os.kill(os.getpid(), signal.SIGTERM))
+write_together(sys.argv[1], {files})
+"""
+
+
+def test_a_request_to_stop_waits_for_the_renames(tmp_path):
+    write_together(tmp_path, OLD)
+    ended = subprocess.run([sys.executable, "-c", TERMINATED.format(files=NEW), tmp_path], check=False)
+    assert (ended.returncode, contents(tmp_path)) == (-signal.SIGTERM, NEW)
 
 
 def test_numbers_that_are_kept_as_text_are_saved_as_numbers():

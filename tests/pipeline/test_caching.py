@@ -14,6 +14,7 @@ from pnka.datasets.cifar.stages import digit_images
 from pnka.pipeline import drawing
 from pnka.pipeline.config import load_settings
 from pnka.pipeline.stored import load_features, load_model
+from pnka.saving import RECORD, write_together
 
 
 def test_a_copied_store_hits(done, original):
@@ -126,14 +127,58 @@ def test_published_results_are_never_overwritten(done):
         done.run()
 
 
+PAGES = ["claims.csv", "report.html", "summary.md"]
+
+
+@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize("released", [False, True])
+def test_pruning_keeps_all_that_a_published_table_rests_on(linked, released, done, tmp_path):
+    done.built("target=data")
+    if released:
+        (done.out / RECORD).unlink()
+        shutil.rmtree(done.store / "published")
+    if linked:
+        done.out.symlink_to(done.out.rename(tmp_path / "elsewhere"))
+    assert main(["store", "prune", "--days", "0", "--delete", "--output-dir", str(done.root)]) == 0
+    assert done.built("target=table_3") == []
+
+
+def test_an_interrupted_run_of_version_0_1_resumes_unless_it_was_edited(done, original):
+    """It has no manifest yet, so only the store knows its tables."""
+    for name in (RECORD, "manifest.json"):
+        (done.out / name).unlink()
+    (done.out / "tables" / "table_3.md").write_text("edited")
+    with pytest.raises(ValueError, match=r"table_3\.md, which was not written by pnka"):
+        done.run("target=table_3")
+    (done.out / "tables" / "table_3.md").rename(done.out / "tables" / "mine.md")
+    done.built("target=table_3", "kernel.name=rbf")
+    assert done.table() != original.table()
+
+
+def test_pages_that_version_0_1_kept_no_checksum_of_are_moved_aside(done):
+    manifest = json.loads((done.out / "manifest.json").read_text()) | {"left_by_earlier_runs": ["summary.md"]}
+    (done.out / "manifest.json").write_text(json.dumps(manifest))
+    (done.out / "summary.md").write_text("from an earlier run")
+    (done.out / RECORD).unlink()
+    done.run("time_limit=1e-6")
+    assert (done.out / "earlier" / "summary.md").read_text() == "from an earlier run"
+
+
+def test_a_run_deletes_no_page_or_figure_of_the_users(done):
+    mine = [done.out / name for name in (*PAGES, "tables/table_3.pdf", "incomplete/figures/mine.png")]
+    for path in mine:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
+    done.built("target=table_3", "kernel.name=rbf")
+    assert [path.read_text() for path in mine] == ["mine"] * 5
+
+
 @pytest.mark.parametrize(("override", "stays"), [("seed=0", True), ("kernel.name=rbf", False)])
 def test_pages_do_not_outlive_the_tables_that_they_show(override, stays, done):
-    pages = ["claims.csv", "report.html", "summary.md"]
-    for name in pages:
-        (done.out / name).write_text("from an earlier run")
+    write_together(done.out, dict.fromkeys(PAGES, "from an earlier run"), kind="run", remove=())
     done.built("target=table_3", override)
-    assert [(done.out / name).exists() for name in pages] == [stays] * 3
-    assert json.loads((done.out / "manifest.json").read_text())["left_by_earlier_runs"] == (pages if stays else [])
+    assert [(done.out / name).exists() for name in PAGES] == [stays] * 3
+    assert json.loads((done.out / "manifest.json").read_text())["left_by_earlier_runs"] == (PAGES if stays else [])
 
 
 def test_the_kernel_reaches_the_neuron_study(done):

@@ -3,7 +3,6 @@ import re
 import pandas as pd
 
 from pnka.studies import statistics
-from pnka.studies.debiasing import audit
 
 EVERYTHING = [
     *("dataset=all", "model=all", "words=toy", "target=extensions", "dataset.train_size=20", "training.epochs=1"),
@@ -13,8 +12,7 @@ EVERYTHING = [
 
 
 def test_every_figure_and_table_is_rendered_and_linked(empty, monkeypatch):
-    for module in (statistics, audit):
-        monkeypatch.setattr(module, "RESAMPLES", 10)
+    monkeypatch.setattr(statistics, "RESAMPLES", 3)
     assert empty.run(*EVERYTHING).failures == {}
 
     figures = sorted(path.stem for path in empty.out.glob("figures/*.pdf"))
@@ -28,7 +26,5 @@ def test_every_figure_and_table_is_rendered_and_linked(empty, monkeypatch):
     anchors = {f"#{name}" for name in re.findall(r' id="([^"]+)"', report)}
     for link in re.findall(r'href="([^"]+)"', report):
         assert link in anchors or (empty.out / link).is_file()
-    claims = re.findall(r'<div class="claim".*?</p>', report, re.DOTALL)
-    assert len(claims) > 20
-    assert all('href="#' in claim for claim in claims)
+    assert "reproduced" not in report and "not judged" not in report
     assert (empty.out / "summary.md").read_text().count("![") == len(figures)

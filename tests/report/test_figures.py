@@ -9,7 +9,7 @@ from mixed_report import DATA, similarity
 from PIL import Image
 
 from pnka.paper.figures import paper_figures
-from pnka.report import labels
+from pnka.report import figures
 from pnka.report.exhibits import Figure, Panel
 from pnka.report.figures import write_figure
 from pnka.report.plots import Histogram, Series
@@ -78,7 +78,7 @@ def test_a_narrowed_figure_draws_the_panels_that_it_has_and_names_the_rest(draw)
 
 
 def test_long_names_stay_distinct_and_those_without_a_font_are_keyed(draw, monkeypatch, tmp_path):
-    fonts = labels.font_manager.fontManager
+    fonts = figures.font_manager.fontManager
     monkeypatch.setattr(fonts, "ttflist", [font for font in fonts.ttflist if font.name.startswith(("DejaVu", "Last"))])
     middles = [f"Tomato leaf with {kind} blight, severe case" for kind in ("early", "late")]
     names = ["Tomato leaf, photographed indoors", "Tomato leaf, photographed at night", *middles, "柴犬", "Größe"]
@@ -93,7 +93,7 @@ def test_long_names_stay_distinct_and_those_without_a_font_are_keyed(draw, monke
 
 
 def test_another_installed_font_draws_what_the_usual_one_lacks():
-    families, undrawable = labels.fonts_for("a\N{MATHEMATICAL BOLD FRAKTUR CAPITAL A}")  # matplotlib's STIX has it
+    families, undrawable = figures.fonts_for("a\N{MATHEMATICAL BOLD FRAKTUR CAPITAL A}")  # matplotlib's STIX has it
     assert (families[0], len(families), undrawable) == ("DejaVu Sans", 2, set())
 
 
@@ -104,3 +104,19 @@ def test_without_the_footer_only_the_files_properties_name_the_data(footer, tmp_
         assert (np.asarray(image.convert("L"))[-25:, :300].min() < 200) == footer
         assert DATA in image.text["Description"]
     assert DATA.encode() in (tmp_path / "made.pdf").read_bytes()
+
+
+def series_of(values):
+    summary = pd.DataFrame(values, columns=["series", "x", "value"]).assign(part="a", low=np.nan, high=np.nan)
+    return {"own": {"summary": summary, "about": pd.DataFrame({"data": [DATA]})}}
+
+
+def test_any_number_of_series_can_be_told_apart(draw):
+    results = series_of([(f"model {number}", x, number) for number in range(13) for x in "ab"])
+    canvas, _ = draw(of(Panel("", "own", Series("a", "", ""))), results)
+    assert len({(line.get_color(), line.get_marker(), line.get_linestyle()) for line in canvas.axes[0].lines}) == 13
+
+
+def test_an_empty_panel_has_no_axes(draw):
+    canvas, _ = draw(of(Panel("", "own", Series("a", "", ""))), series_of([("", "a", np.nan)]))
+    assert not canvas.axes[0].axison

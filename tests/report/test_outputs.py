@@ -10,7 +10,7 @@ from pnka.paper.figures import paper_figures
 from pnka.paper.tables import paper_tables
 from pnka.report.exhibits import Table
 from pnka.report.figures import write_figure
-from pnka.report.tables import write_table
+from pnka.report.tables import framed, write_table
 from pnka.spreadsheets import write_csv
 from pnka.studies.neighbors import Overlap
 from pnka.studies.score import Score
@@ -78,3 +78,10 @@ def test_a_column_without_a_value_is_not_shown(tmp_path):
     frame = pd.DataFrame({"x": [0.5], "x low": 0.25, "x high": 0.75, "x (paper)": np.nan})
     write_table(Table("t", "Title", "Caption.", [], lambda results: frame), {"any": ABOUT}, "test", tmp_path)
     assert (tmp_path / "t.md").read_text().splitlines()[2:] == ["| x |", "| --: |", "| 0.500 (0.250 to 0.750) |"]
+
+
+def test_counts_have_no_needless_decimals(tmp_path):
+    frame = framed([{"row": "neurons", "value": 64.0, "lines": 3}, {"row": "accuracy", "value": 1.0}])
+    table = Table("t", "Title", "Caption.", [], lambda results: frame, counts=["neurons"])
+    write_table(table, {"any": ABOUT}, "test", tmp_path)
+    assert (tmp_path / "t.md").read_text().splitlines()[4:] == ["| neurons | 64 | 3 |", "| accuracy | 1.000 |  |"]

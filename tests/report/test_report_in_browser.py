@@ -1,4 +1,4 @@
-"""A report of mixed verdicts as a newcomer meets it, with a mouse at 1280 px and with a finger at 390 px."""
+"""A report of mixed verdicts as a newcomer meets it, with a mouse at 1280 px and with a finger at 360 px."""
 
 from urllib.parse import unquote
 
@@ -13,9 +13,9 @@ def report(tmp_path_factory):
     return write_report(tmp_path_factory.mktemp("report"))
 
 
-@pytest.fixture(scope="module", params=[1280, 390])
+@pytest.fixture(scope="module", params=[1280, 360])
 def page(browser, report, request):
-    phone = request.param == 390
+    phone = request.param == 360
     tab = browser.new_page(viewport={"width": request.param, "height": 800}, has_touch=phone, is_mobile=phone)
     tab.goto(report.as_uri())
     tab.phone = phone
@@ -31,10 +31,11 @@ def words(locator):
     return " ".join(locator.inner_text().split())
 
 
-def test_what_fails_comes_first(page):
+def test_what_holds_comes_first(page):
     headings = page.locator(".outcomes h3").all_inner_texts()
-    assert headings == ["Does not hold", "Fails on some models", "Inconclusive on some models", "Holds"]
-    assert words(page.locator(".outcomes li").nth(1)) == (
+    assert headings == ["Holds", "Does not hold", "Fails on some models", "Inconclusive on some models"]
+    assert "Each of the 5 claims counts once for every kind of model" in words(page.locator("#on-tally"))
+    assert words(page.locator(".outcomes li").nth(2)) == (
         "Misclassified points score lower. Needs AUROC to be above 0.6. not reproduced VGG-16, CIFAR-10: "
         "0.450 (0.400 to 0.500). None of the interval is above 0.6. reproduced on 1 of 2"
     )
@@ -43,7 +44,7 @@ def test_what_fails_comes_first(page):
 def test_an_inconclusive_finding_does_not_read_as_a_pass(page):
     finding = words(page.locator(".outcomes li", has_text="Disagreed"))
     assert "Needs AUROC to be above 0.6. inconclusive VGG-16, CIFAR-10: 0.679 (0.410 to 0.950)" in finding
-    assert "Only part of the interval is above 0.6: more seeds would decide it." in finding
+    assert "Only part of the interval is above 0.6: more runs would decide it." in finding
     assert "12.7 standard errors" in words(page.locator("#few-seeds"))
     assert page.get_by_text("scores one input").count() == page.get_by_text("is the same comparison").count() == 1
 
@@ -88,7 +89,7 @@ def test_each_lowest_image_links_to_its_id(page):
 
 def test_a_figure_opens_at_full_size_and_nothing_else_is_too_wide(page):
     image = page.locator("#figure_02 img")
-    assert image.bounding_box()["width"] == (350 if page.phone else 900)
+    assert image.bounding_box()["width"] == (320 if page.phone else 900)
     press(page, image)
     assert image.bounding_box()["width"] == 900
     assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]

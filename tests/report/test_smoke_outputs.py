@@ -4,7 +4,6 @@ import os
 import subprocess
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 FOLDER = Path(os.environ.get("PNKA_SMOKE_FOLDER", Path(__file__).parents[2] / "outputs" / "smoke"))
@@ -13,10 +12,9 @@ FOLDER = Path(os.environ.get("PNKA_SMOKE_FOLDER", Path(__file__).parents[2] / "o
 @pytest.mark.browser
 def test_the_report_opens_offline_with_every_output(page):
     page.goto((FOLDER / "report.html").as_uri())
-    assert page.locator("h2").first.inner_text() == "Findings"
+    assert page.locator("h2").first.inner_text() == "List of figures and tables"
     assert "no verdicts on the paper" in page.locator(".notice").first.inner_text()
-    assert set(page.locator("#claims .verdict").all_inner_texts()) <= {"not judged", "not testable"}
-    assert page.locator("#claims .case").count() == len(pd.read_csv(FOLDER / "claims.csv"))
+    assert page.locator(".verdict").count() == 0
     for prefix, count in (("figure_", 22), ("extension_", 6)):
         widths = page.locator(f"section[id^={prefix}] .figure img").evaluate_all("all => all.map(i => i.naturalWidth)")
         assert widths == [1400] * count
@@ -31,16 +29,11 @@ def test_the_report_opens_offline_with_every_output(page):
 
 
 @pytest.mark.browser
-def test_a_finding_leads_to_its_verdicts_its_figure_and_the_files(page):
-    page.set_viewport_size({"width": 390, "height": 800})
+def test_the_list_leads_to_a_figure_and_its_files_on_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 800})
     page.goto((FOLDER / "report.html").as_uri())
-    page.locator(".outcomes").get_by_role("link", name="Disagreed points score lower").click()
-    claim = page.locator(".claim:target")
-    assert claim.get_by_role("link").all_inner_texts() == ["Figure 2", "Figure 14"]
-    assert "a group is empty" in claim.locator(".case", has_text="not testable").first.inner_text()
-    edges = page.locator(".case span").evaluate_all("all => all.map(span => span.getBoundingClientRect().right)")
-    assert max(*edges, page.evaluate("document.documentElement.scrollWidth")) <= 390
-    claim.get_by_role("link", name="Figure 14").click()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.locator(".contents").get_by_role("link", name="Figure 14").click()
     for name in ("PDF", "CSV"):
         path = page.locator("section:target").get_by_role("link", name=name).get_attribute("href")
         assert path == f"figures/figure_14.{name.lower()}"

@@ -6,21 +6,21 @@ import math
 import pandas as pd
 import pytest
 
-from pnka.report.sweep import SweepJob, SweepReport
-from pnka.report.sweep_plot import Arrangement
+from pnka.report.sweep import Arrangement, SweepJob, SweepReport
 from pnka.studies.claims import Rule
 
 RULE = Rule(above=0.5)
 
 
-def case(job, value, claim="It holds", place="Net, Data", verdict=None):
+def case(job, value, claim="It holds", place="Net, Data", verdict=None, note=""):
     low, high = value - 0.05, value + 0.05
     return {"job": job, "claim": claim, "place": place, "statistic": "AUROC", "rule": str(RULE), **vars(RULE)} | {
         "value": value,
         "low": low,
         "high": high,
         "verdict": verdict or RULE.verdict(value, low, high),
-        "note": "",
+        "note": note,
+        "wording": claim,
         "profile": "study",
         "data": "made up",
     }
@@ -58,6 +58,36 @@ def test_the_page_opens_with_what_changed_and_every_claim_has_its_files():
 )
 def test_what_counts_as_a_change(cases, changes):
     assert list(report(cases).claims[0].changes) == changes
+
+
+def two_measures():
+    """Over score and seed. Jaccard changes one verdict, and skips one claim."""
+    grid = [{"score": score, "seed": seed} for score in ("pnka", "jaccard") for seed in "02"]
+    jobs = [SweepJob(str(number), own, "ok", "", f"{number}/report.html") for number, own in enumerate(grid)]
+    tracks = {"wording": "PNKA tracks it"}
+    cases = [case(job, 0.9, "PNKA tracks it") for job in "01"]
+    cases += [case(job, 0.1, "Jaccard tracks it") | tracks for job in "23"]
+    cases += [case(job, 0.8, "Neurons matter") for job in "01"]
+    cases += [case(job, math.nan, "Neurons matter", verdict="not run", note="it is for PNKA alone") for job in "23"]
+    return SweepReport(jobs, pd.DataFrame(cases), {})
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_page_names_the_deciding_setting_and_the_skipped_jobs_and_links_its_points(width, page, tmp_path):
+    (tmp_path / "report.html").write_text(two_measures().files()["report.html"], encoding="utf-8")
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto((tmp_path / "report.html").as_uri())
+    text = " ".join(page.locator("body").inner_text().split())
+    assert (
+        "The score tracks it (Net, Data) The verdict depends on score. reproduced score=pnka (jobs 0, 1) "
+        "not reproduced score=jaccard (jobs 2, 3)"
+    ) in text
+    assert "Neurons matter reproduced Ran in 2 of 4 jobs. Not in jobs 2, 3: it is for PNKA alone." in text
+    assert "The same in every job" not in text
+    high, low = (page.locator(f"#pnka_tracks_it .plotted a[href^='{job}']").bounding_box() for job in "03")
+    assert high["x"] < low["x"] and high["y"] < low["y"]
+    assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 def test_numbers_run_along_the_axis_in_order_and_other_keys_are_series():

@@ -42,6 +42,6 @@ def test_a_claim_holds_only_if_no_subject_speaks_against_it():
     ]
 
 
-def test_more_seeds_are_advised_only_where_the_interval_is_over_seeds():
+def test_more_runs_are_advised_only_where_the_interval_is_over_runs():
     case = SimpleNamespace(verdict="inconclusive", low=-0.03, rule="within 0.02", resampled="images")
     assert reason(case) == "Only part of the interval is within 0.02 of 0."

@@ -17,6 +17,8 @@ from pnka.studies.neurons import exhibits as neurons
 from pnka.studies.perturbation import exhibits as perturbation
 from pnka.studies.similarity import exhibits as similarity
 
+_LED, _OVER_HALF = "count: led by the class", "count: over half the class"
+
 
 def _named(cell: GridCell) -> dict[str, object]:
     return {"data set": DATASETS[cell.dataset], "model": MODELS[cell.model]}
@@ -61,7 +63,7 @@ def _similarities(measure: str, results: Results) -> pd.DataFrame:
 def _all_probes(result: Result) -> pd.DataFrame:
     probes, ranked = result["probes"], result["neurons"].query("method == 'pnka'")
     leading = ranked.loc[ranked.groupby(["seed", "neuron"]).share.idxmax()]
-    counted = {"count: led by the class": leading, "count: over half the class": leading[leading.share > 0.5]}
+    counted = {_LED: leading, _OVER_HALF: leading[leading.share > 0.5]}
     rows: list[dict[str, object]] = []
     for title, chosen in counted.items():
         counts = chosen["class"].value_counts().reindex(ranked["class"].unique(), fill_value=0) / ranked.seed.nunique()
@@ -131,6 +133,7 @@ def paper_tables(measure: str = "PNKA") -> list[Table]:
             "most changed images. The others give the test accuracy of probes on neurons chosen for a target class.",
             _all_probes,
             shows=("specific_excess", *neurons.PROBES_SHOW),
+            counts=(_LED, _OVER_HALF),
         ),
         Table.of(
             "words",

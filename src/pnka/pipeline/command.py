@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pnka.engine.gpus import gpu_problem, usable_gpus
 from pnka.errors import InputError
+from pnka.gpus import gpu_problem, usable_gpus
 from pnka.pipeline.config import quoted
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.multirun import under_hydra
@@ -20,9 +20,9 @@ def main(arguments: list[str], began: float) -> int:
     overrides = [argument for argument in arguments if "=" in argument and not argument.startswith("-")]
     others = [argument for argument in arguments if argument not in flags + overrides]
 
-    def only_run(settings: Settings, folder: Path) -> Finished | None:
+    def only_run(settings: Settings, folder: Path, job: str | None) -> Finished | None:
         settings.began = began
-        return reproduce(settings, folder)
+        return reproduce(settings, folder, job)
 
     return under_hydra(["pnka reproduce", *flags, *map(quoted, overrides), *others], reproduce if flags else only_run)
 

@@ -12,8 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pnka.errors import InputError
-from pnka.pipeline.settings import Settings
-from pnka.pipeline.validation import validated
+from pnka.pipeline.settings import Settings, validated
 from pnka.user_code import import_by_name
 
 

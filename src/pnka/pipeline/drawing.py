@@ -7,11 +7,11 @@ from pathlib import Path
 from pnka.engine.job import Job
 from pnka.engine.stage import Opaque, Stage, step
 from pnka.engine.store import Artifact, digest
-from pnka.pipeline.outline import Outline
+from pnka.pipeline.outline import LABEL, PICTURES, Outline
 from pnka.pipeline.settings import Settings
 from pnka.report.exhibits import Exhibit, Figure, Table
 from pnka.report.figures import write_figure
-from pnka.report.results import Results
+from pnka.report.results import Result, Results
 from pnka.report.tables import write_table
 from pnka.saving import file_digest
 from pnka.user_code import fingerprints, module_name
@@ -21,8 +21,18 @@ DRAWING_PACKAGES = ("compare", "explorer", "paper", "report", "studies")
 
 
 @step(version=1, partial=True)
-def figure(job: Job, exhibit: Figure, results: Artifacts, descriptions: Artifacts, profile: str, footer: bool) -> None:
-    write_figure(exhibit, _tables(results, descriptions), profile, job.folder, footer)
+def figure(
+    job: Job,
+    exhibit: Figure,
+    results: Artifacts,
+    descriptions: Artifacts,
+    profile: str,
+    footer: bool,
+    score: str,
+    omit: tuple[str, ...],
+) -> None:
+    tables = {name: _without(result, omit) for name, result in _tables(results, descriptions).items()}
+    write_figure(exhibit, tables, profile, job.folder, footer, score)
 
 
 @step(version=1, partial=True)
@@ -38,10 +48,23 @@ def _tables(results: Artifacts, descriptions: Artifacts) -> Results:
     }
 
 
+def _without(result: Result, omit: tuple[str, ...]) -> Result:
+    """Only the gallery of the lowest scores shows single inputs."""
+    if "lowest" not in result:
+        return result
+    lowest = result["lowest"]
+    if PICTURES in omit:
+        lowest = lowest.assign(png=None)
+    if LABEL in omit:
+        lowest = lowest.assign(**{"class": ""})
+    return {**result, "lowest": lowest}
+
+
 def drawn(exhibit: Exhibit, outline: Outline, settings: Settings) -> Stage:
     planned = {name: outline.results[name] for name in exhibit.results if name in outline.results}
     titles = [panel.title for panel in exhibit.panels] if isinstance(exhibit, Figure) else []
-    stage_of = functools.partial(figure.of, footer=settings.footer) if isinstance(exhibit, Figure) else table.of
+    figure_of = functools.partial(figure.of, footer=settings.footer, score=settings.score, omit=outline.omit)
+    stage_of = figure_of if isinstance(exhibit, Figure) else table.of
     return stage_of(
         exhibit.name,
         exhibit=Opaque(exhibit, key=digest([drawing_code(settings), exhibit.name, exhibit.title, titles])),

@@ -9,6 +9,7 @@ from pnka.engine.store import Artifact
 from pnka.pipeline.outline import Outline
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.targets import Goal
+from pnka.report.verdicts import reworded
 from pnka.studies.claims import Case, Judgment
 
 CLAIM_COLUMNS = [
@@ -55,15 +56,31 @@ class Finished:
         """CLAIM_COLUMNS, and what the report needs besides."""
         results = self.results()
         data = {case.dataset: self.about(case.result).data for case in self.outline.cases if case.result in results}
-        rows = [
-            {"claim": case.claim.text, "dataset": case.dataset, "model": case.model, "statistic": case.claim.statistic}
-            | self._judge(case, results.get(case.result))._asdict()
-            | {"paper": case.paper, "rule": str(case.claim.rule)}
-            | {"profile": self.settings.profile, "data": data.get(case.dataset)}
-            | {"place": case.place, "result": case.result, "estimate": case.claim.estimate}
-            | {"counted": not case.claim.by_construction}
-            for case in self.outline.cases
-        ]
+        judgments = [(case, self._judge(case, results.get(case.result))) for case in self.outline.cases]
+        # A claim without a value keeps its words, since it may be one that only PNKA can make.
+        measured = {case.claim.text for case, judgment in judgments if pd.notna(judgment.value)}
+        rows = []
+        for case, judgment in judgments:
+            claim = case.claim
+            measure = self.settings.for_studies.score.title if claim.text in measured else "PNKA"
+            rows.append(
+                {
+                    "claim": reworded(claim.text, measure),
+                    "wording": claim.text,
+                    "dataset": case.dataset,
+                    "model": case.model,
+                    "statistic": claim.statistic.replace("PNKA", measure),
+                    **judgment._asdict(),
+                    "paper": case.paper,
+                    "rule": str(claim.rule),
+                    "profile": self.settings.profile,
+                    "data": data.get(case.dataset),
+                    "place": case.place,
+                    "result": case.result,
+                    "estimate": claim.estimate,
+                    "counted": not claim.by_construction,
+                }
+            )
         return pd.DataFrame(rows)
 
     def _judge(self, case: Case, result: Artifact | None) -> Judgment:

@@ -41,11 +41,19 @@ def manifest_of(run: Finished, claims: pd.DataFrame | None) -> dict[str, Any]:
     }
 
 
-def says_complete(folder: Path) -> bool:
+def manifest_in(folder: Path) -> dict[str, Any] | None:
+    """None if there is none, or if another program's file has its name."""
     try:
-        return json.loads((folder / MANIFEST).read_bytes())["status"] == "ok"
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        return None
+    is_ours = isinstance(manifest, dict) and {"format", "profile", "status", "stages", "outputs"} <= manifest.keys()
+    return manifest if is_ours else None
+
+
+def says_complete(folder: Path) -> bool:
+    manifest = manifest_in(folder)
+    return manifest is not None and manifest["status"] == "ok"
 
 
 def _stage_entry(stage: Stage, artifact: Artifact, built: bool) -> dict[str, Any]:
@@ -81,5 +89,6 @@ def _figures_of(subject: Subject, run: Finished) -> dict[str, Any]:
     for study, statistics in columns.items():
         if artifact := run.results().get(subject.result(study)):
             values = artifact.table("estimates").set_index("statistic")["value"].dropna()
-            headline |= {name.replace("perturbed", study): values[name] for name in statistics if name in values}
+            for name in (name for name in statistics if name in values):
+                headline[name.replace("perturbed", study).replace("pnka", run.settings.score)] = values[name]
     return headline

@@ -4,8 +4,8 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,33 +18,33 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from pnka.engine.gpus import usable_gpus
 from pnka.errors import InputError
+from pnka.gpus import usable_gpus
 from pnka.pipeline.config import checked, config_folder, explain
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.launchers import surviving_kills
-from pnka.pipeline.publish import CLAIMS
+from pnka.pipeline.publish import require_outside_data
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.sweeps import (
-    JOB_RECORD,
     KILLED,
     PAGE,
-    TABLE,
     JobRecord,
+    SweepFolder,
     is_complete,
     recorded_jobs,
+    settings_of,
     went_as_asked,
     write_sweep,
 )
-from pnka.saving import require_replaceable
+from pnka.report.page import without_folders
+from pnka.report.sweep import in_words
 
-# Writes its results into the folder. A dry run returns None.
-Runner = Callable[[Settings, Path], Finished | None]
-# Gets a sweep's folder once its report is written, and whether every job is complete. Returns where it is now.
-Deliver = Callable[[Path, bool], Path]
+# Writes its results into the folder. In a sweep, it also gets the settings that set its job apart, in words.
+# A dry run returns None.
+Runner = Callable[[Settings, Path, str | None], Finished | None]
 
 log = logging.getLogger(__name__)
 
@@ -53,20 +53,26 @@ class _Refusal(BaseException):
     """Carries an error past Hydra, which prints a line of its own above any `Exception`."""
 
 
-def under_hydra(command: Sequence[str], runner: Runner, deliver: Deliver = lambda folder, complete: folder) -> int:
-    """`command` is the program's name and its arguments, as Hydra takes them. Returns the exit status."""
+def under_hydra(command: Sequence[str], runner: Runner, destination: Path | None = None) -> int:
+    """Returns the exit status.
+
+    Args:
+        command: The program's name and its arguments, as Hydra takes them.
+        destination: Where a sweep goes once it has ended. By default, it stays where its jobs ran.
+    """
+    swept_keys: list[str] = []  # filled when a sweep starts, and so before a launcher sends `task` elsewhere
 
     def task(config: DictConfig) -> None:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: log.warning("warning: %s", message)
-                _run_job(config, runner)
+                _run_job(config, runner, swept_keys)
         except (InputError, OSError) as error:
             raise _Refusal(error) from None
 
     sys.argv = list(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors instead of printing them
-    SweepStart.sweep = sweep = _Sweep(deliver)
+    SweepStart.sweep = sweep = _Sweep(destination, swept_keys)
     try:
         with sweep.ending:
             hydra.main(str(config_folder()), "config", version_base="1.3")(task)()
@@ -77,11 +83,11 @@ def under_hydra(command: Sequence[str], runner: Runner, deliver: Deliver = lambd
     return int(sweep.failed)
 
 
-def _run_job(config: DictConfig, runner: Runner) -> None:
+def _run_job(config: DictConfig, runner: Runner, swept_keys: list[str]) -> None:
     hydra_config = HydraConfig.get()
     folder = Path(hydra_config.runtime.output_dir)
     if hydra_config.mode != RunMode.MULTIRUN:
-        finished = runner(checked(config), folder)
+        finished = runner(checked(config), folder, None)
         if finished and finished.failures:
             sys.exit(1)
         return
@@ -89,8 +95,9 @@ def _run_job(config: DictConfig, runner: Runner) -> None:
     # A multirun would report only its first failure, and only at the end, so each job records its own.
     overrides = list(hydra_config.overrides.task)
     JobRecord(overrides, "unfinished").save(folder)
+    apart = {key: value for key, value in settings_of(overrides).items() if key in swept_keys or not swept_keys}
     try:
-        finished = runner(_within_launcher(checked(config)), folder)
+        finished = runner(_within_launcher(checked(config)), folder, without_folders(in_words(apart)))
         record = JobRecord.of(overrides, finished, folder) if finished else JobRecord(overrides, "dry run")
     except Exception as error:
         log.error("This job failed: %s", error, exc_info=not isinstance(error, InputError | OSError))
@@ -112,40 +119,90 @@ def _within_launcher(settings: Settings) -> Settings:
 class _Sweep:
     """Closing `ending` writes the report, however the launcher ended. Hydra skips its own last callback on an error."""
 
-    deliver: Deliver
+    destination: Path | None
+    swept_keys: list[str]
     ending: ExitStack = field(default_factory=ExitStack)
     failed: bool = False
 
-    def start(self, folder: Path, launcher: str, planned: list[list[str]]) -> None:
+    def start(self, config: DictConfig) -> None:
+        planned = _plan(config)
+        _require_a_runnable_job(config, planned)
+        settings = [settings_of(overrides) for overrides in planned]
+        keys = {key for own in settings for key in own}
+        self.swept_keys.extend(key for key in keys if len({own.get(key) for own in settings}) > 1)
+
+        workplace = Path(config.hydra.sweep.dir)
+        folder = SweepFolder(workplace, self.destination or workplace)
+        self.ending.enter_context(folder.held())
+        folder.prepare([str(number) for number in range(len(planned))], OmegaConf.to_yaml(config))
+
         def record_kill(number: int, overrides: Sequence[str]) -> None:
-            JobRecord(list(overrides), "killed", KILLED).save(folder / str(number))
+            JobRecord(list(overrides), "killed", KILLED).save(workplace / str(number))
 
         def finish(kind: type[BaseException] | None, *error: object) -> None:
-            refused = kind and issubclass(kind, HydraException) and not recorded_jobs(folder)
-            jobs = {} if refused else recorded_jobs(folder, planned)
+            refused = kind and issubclass(kind, HydraException) and not recorded_jobs(workplace)
+            jobs = {} if refused else recorded_jobs(workplace, planned)
             self.failed = not went_as_asked(jobs)
             if jobs:
-                summary = write_sweep(folder, jobs)
-                print(f"\n{summary} See {self.deliver(folder, is_complete(jobs)) / PAGE}")
+                summary = write_sweep(workplace, jobs)
+                print(f"\n{summary} See {folder.deliver(is_complete(jobs)) / PAGE}")
 
-        require_replaceable(folder, [TABLE, CLAIMS, PAGE])
-        for earlier in folder.glob(f"*/{JOB_RECORD}"):
-            earlier.unlink()
         self.ending.push(finish)
-        self.ending.enter_context(surviving_kills(launcher, record_kill))
+        self.ending.enter_context(surviving_kills(config.hydra.runtime.choices["hydra/launcher"], record_kill))
 
 
 class SweepStart(Callback):
-    """Hydra makes this from configs/config.yaml, and keeps no handle on it; hence the class attribute."""
+    """Acts before Hydra writes anything.
+
+    Hydra makes this from configs/config.yaml, and keeps no handle on it; hence the class attribute.
+    """
 
     sweep: ClassVar[_Sweep]
 
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        with _refusing():
+            _require_outside_data(config, config.hydra.run.dir)
+
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        with _refusing():
+            _require_outside_data(config, config.hydra.sweep.dir)
+            self.sweep.start(config)
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """Hydra would only warn of an error in a callback, and go on."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise _Refusal(InputError(explain(error))) from None
+    except (InputError, OSError) as error:
+        raise _Refusal(error) from None
+
+
+def _require_outside_data(config: DictConfig, folder: str) -> None:
+    folders = config.dataset.get("folders")
+    for data in folders.values() if isinstance(folders, DictConfig) else ():
+        require_outside_data(Path(str(data)), Path(folder), Path(config.output_dir))
+
+
+def _require_a_runnable_job(config: DictConfig, planned: list[list[str]]) -> None:
+    """A mistyped key is refused, and so is a value that no job can run with. Other jobs fail on their own."""
+    loader = GlobalHydra.instance().config_loader()
+    jobs = [loader.load_sweep_config(config, overrides) for overrides in planned]
+    errors = []
+    for job in jobs:
+        if job.plugins:  # they are the user's code, and run only in their own job
+            return
+        with open_dict(job):
+            del job["hydra"]
         try:
-            launcher = config.hydra.runtime.choices["hydra/launcher"]
-            self.sweep.start(Path(config.hydra.sweep.dir), launcher, _plan(config))
-        except (InputError, OSError, HydraException) as error:  # Hydra would only warn, and go on
-            raise _Refusal(InputError(explain(error)) if isinstance(error, HydraException) else error) from None
+            checked(job)
+            return
+        except InputError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def _plan(config: DictConfig) -> list[list[str]]:

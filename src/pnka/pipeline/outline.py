@@ -1,7 +1,7 @@
 """What a run can compute and show: its studies' stages, the report's sections, and the claims to judge."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pnka.engine.stage import Stage
 from pnka.errors import require
@@ -9,6 +9,8 @@ from pnka.report.exhibits import Exhibit
 from pnka.studies.claims import Case
 from pnka.studies.study import Study
 from pnka.studies.subject import Subject
+
+ID, LABEL, PICTURES = "id", "label", "pictures"  # what `omit` may name besides further columns
 
 
 class Planned(NamedTuple):
@@ -33,6 +35,9 @@ class Outline:
         main: The exhibits of `target=main`.
         notices: What a reader must know before any number.
         remarks: Lists that close the report, by their headings.
+        used_settings: Those that the report lists, if some have no effect on this run.
+        omit: What the figures and pages must not show of any input, such as "pictures".
+        job: In a sweep, the settings that set this job apart.
     """
 
     title: str
@@ -45,6 +50,9 @@ class Outline:
     files: dict[str, File] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=dict)
+    used_settings: dict[str, Any] | None = None
+    omit: tuple[str, ...] = ()
+    job: str | None = None
 
     def compute(self, subject: Subject, study: Study) -> None:
         """Plan a study's stage, or say why it cannot run."""

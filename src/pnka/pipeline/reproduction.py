@@ -1,15 +1,16 @@
 """The reproduction: the studies on models that are trained here, shown as the paper shows them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
+from pnka.engine.store import Store
 from pnka.paper import departures, grid
 from pnka.paper.cases import paper_cases
 from pnka.paper.figures import MAIN_TEXT, TRAINING_CURVES, paper_figures
 from pnka.paper.tables import paper_tables, supporting_tables
 from pnka.pipeline.finished import Finished
 from pnka.pipeline.outline import Outline, Planned
-from pnka.pipeline.publish import RunFolder
+from pnka.pipeline.publish import RunFolder, planned_paths
 from pnka.pipeline.run import log_outcome, run
 from pnka.pipeline.settings import Settings
 from pnka.pipeline.trained import trained_subjects
@@ -19,19 +20,27 @@ from pnka.studies.study import studies_of
 from pnka.studies.subject import Subject
 
 
-def reproduce(settings: Settings, folder: Path) -> Finished | None:
-    """Build `settings.target` and write it under `folder`. A dry run only logs its plan, and returns None."""
-    outputs = RunFolder(folder)
-    finished = run(reproduction_outline(settings), settings, on_drawn=outputs.add)
-    if finished:
-        log_outcome(finished, outputs.publish(finished))
+def reproduce(settings: Settings, folder: Path, job: str | None = None) -> Finished | None:
+    """Build `settings.target` and write it under `folder`. A dry run only logs its plan, and returns None.
+
+    Args:
+        job: In a sweep, the settings that set this job apart.
+    """
+    outline = replace(reproduction_outline(settings), job=job)
+    if settings.dry_run:
+        return run(outline, settings)
+    outputs = RunFolder(folder, planned_paths(outline, settings), Store.under(settings.output_dir))
+    finished = run(outline, settings, on_drawn=outputs.add)
+    assert finished is not None
+    log_outcome(finished, outputs.publish(finished))
     return finished
 
 
 def reproduction_outline(settings: Settings) -> Outline:
     config, subjects = asdict(settings), trained_subjects(settings)
+    is_smoke = settings.profile == "smoke"
     outline = Outline(
-        "Pointwise Representational Similarity, reproduced",
+        "A check of pnka's pipeline" if is_smoke else "Testing the claims of Pointwise Representational Similarity",
         "An independent implementation of Kolling et al., arXiv 2305.19294v1.",
         subjects,
         notices=departures.notices(config),

@@ -48,6 +48,11 @@ class Figure:
     def results(self) -> list[str]:
         return list(dict.fromkeys(panel.result for panel in self.panels))
 
+    @property
+    def paths(self) -> list[str]:
+        """Of its files, within a folder of results."""
+        return [f"{self.folder}/{self.name}.{suffix}" for suffix in ("pdf", "png", "csv")]
+
     def bears_on(self, result: str, estimate: str) -> bool:
         return any(panel.result == result and estimate in panel.shows for panel in self.panels)
 
@@ -63,6 +68,7 @@ class Table:
     shows: Sequence[str] = ()  # as for a panel
     listing: Callable[[Results], pd.DataFrame] | None = None  # rows too many to print, for NAME_all.csv
     spread_over: str = "runs"  # what its standard deviations are over, for the caption
+    counts: Sequence[str] = ()  # the first cells of rows that hold counts, among rows of shares
     folder: ClassVar = "tables"
 
     @classmethod
@@ -79,6 +85,12 @@ class Table:
         """A table of one result. `layout` goes to worker processes, so it cannot be a lambda."""
         every_row = None if listing is None else partial(_of_only, listing)
         return cls(name, title, caption, [result], partial(_of_only, layout), listing=every_row, **rest)
+
+    @property
+    def paths(self) -> list[str]:
+        """Of its files, within a folder of results."""
+        endings = [".csv", ".md", ".tex", *(["_all.csv"] if self.listing else [])]
+        return [f"{self.folder}/{self.name}{ending}" for ending in endings]
 
     def bears_on(self, result: str, estimate: str) -> bool:
         return result in self.results and estimate in self.shows

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,12 @@ from pnka.report.verdicts import JudgedClaim
 
 FORMATS = {"pdf": "PDF", "png": "PNG", "csv": "CSV", "tex": "LaTeX", "md": "Markdown"}
 REPORT_PAGE, POINTS_PAGE = "report.html", "points.html"
+_FOLDERS = re.compile(r"""(?<![\w/.~])/(?!/)[^,"'\]}]*/""")  # from the root to the last slash of one value
+
+
+def without_folders(settings: str) -> str:
+    """Pages are passed on, so the settings that they list give only the last name of an absolute path."""
+    return _FOLDERS.sub("", settings)
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,7 @@ class Report:
         pairs: How many pairs of models each subject has.
         files: Other files beside the page, with a few words on each.
         remarks: Closing lists, by their headings.
+        job: In a sweep, the settings that set this job apart. `sweep_page` is then the way to the sweep's report.
     """
 
     title: str
@@ -82,6 +90,8 @@ class Report:
     files: dict[str, str]
     remarks: dict[str, list[str]]
     provenance: dict[str, str]
+    job: str | None = None
+    sweep_page: str = ""
 
     def html(self) -> str:
         return TEMPLATES.get_template("report.html").render(
@@ -91,6 +101,12 @@ class Report:
     def markdown(self) -> str:
         template = TEMPLATES.get_template("summary.md")
         return template.render(report=self, verdicts=verdicts, table=_text_table, text=markdown_text)
+
+    @property
+    def is_check(self) -> bool:
+        """Whether it only shows that the pipeline works, on data that can bear no verdict."""
+        found = set(self.claims.verdict)
+        return self.profile == "smoke" or (verdicts.NOT_JUDGED in found and found.isdisjoint(verdicts.MARKS))
 
     @cached_property
     def judged(self) -> list[JudgedClaim]:
@@ -102,7 +118,7 @@ class Report:
 
     @cached_property
     def evidence(self) -> dict[JudgedClaim, list[Shown]]:
-        return {claim: self._behind(claim.ran) for claim in self.judged}
+        return {} if self.is_check else {claim: self._behind(claim.ran) for claim in self.judged}
 
     def _behind(self, cases: list[Any]) -> list[Shown]:
         """The exhibits that say that they bear on these cases, or else all that draw on their studies."""

@@ -13,15 +13,18 @@ from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from pnka.report.results import Result
-from pnka.report.style import GRAY, INK, LINES, MARKERS, PALETTE
+from pnka.report.style import GRAY, INK, PALETTE, look_of
 
 TAIL = 0.005  # the share of lowest scores that have no say in the width of a histogram's bins
 MAX_BINS = 96
 FAINT = 0.02  # of the highest bin
 LABEL_CHARACTERS = 18
+SERIES_SPREAD = 0.85  # of the distance between two places, at most
 
 
 def say(axes: Axes, text: str) -> None:
+    """For a panel with nothing to draw. Its axes go, since their scales would be made up."""
+    axes.set_axis_off()
     axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GRAY)
 
 
@@ -83,13 +86,17 @@ class Histogram:
         return bin_edges(scores, min(round(self.bins * whole / bulk), MAX_BINS) if bulk > 0 else self.bins)
 
     def draw(self, axes: Axes, numbers: pd.DataFrame) -> list[str]:
+        if numbers["mean"].isna().all():
+            say(axes, "no point has\nthis score")
+            return []
         peak, remarks = numbers["mean"].fillna(0).max() or 1, []
         faint = numbers["mean"].between(0, FAINT * peak, inclusive="right")
         for index, (name, group) in enumerate(numbers.groupby("group", sort=False)):
             edges, mean = [*group.left, group.right.iloc[-1]], group["mean"].fillna(0)
-            color, centers = self.colors[index] if self.by else GRAY, (group.left + group.right) / 2
+            look, centers = look_of(index, self.colors), (group.left + group.right) / 2
+            color = look.color if self.by else GRAY
             axes.stairs(mean, edges, fill=True, color=color, alpha=0.25)
-            axes.stairs(mean, edges, color=color, linestyle=LINES[index], linewidth=1, label=name if self.by else None)
+            axes.stairs(mean, edges, color=color, linestyle=look.line, linewidth=1, label=name if self.by else None)
             axes.vlines(centers, (mean - group.sd).clip(lower=0), mean + group.sd, color=color, linewidth=0.6)
             axes.vlines(centers[faint], -0.05 * peak * (index + 0.4), -0.05 * peak * (index + 1.2), color, lw=0.7)
             if group["mean"].isna().all():
@@ -153,14 +160,19 @@ class Series:
         return numbers.assign(low=numbers.low.clip(*self.limits), high=numbers.high.clip(*self.limits))
 
     def draw(self, axes: Axes, numbers: pd.DataFrame) -> list[str]:
+        if numbers["value"].isna().all():
+            say(axes, "undefined: too few\nruns or points")
+            return []
         places = {x: position for position, x in enumerate(numbers.x.unique())}
         count = numbers.series.nunique()
+        apart = min(0.06 if self.joined else 0.17, SERIES_SPREAD / count)
         for index, (name, series) in enumerate(numbers.groupby("series", sort=False)):
-            positions = series.x.map(places) + (index - (count - 1) / 2) * (0.06 if self.joined else 0.17)
-            line = LINES[index] if self.joined else "none"
+            positions = series.x.map(places) + (index - (count - 1) / 2) * apart
+            look = look_of(index)
+            line = look.line if self.joined else "none"
             # Panels share a legend, so only what it names has a color.
-            color, label = (PALETTE[index], name) if count > 1 else (INK, None)
-            axes.plot(positions, series["value"], marker=MARKERS[index], linestyle=line, color=color, label=label)
+            color, label = (look.color, name) if count > 1 else (INK, None)
+            axes.plot(positions, series["value"], marker=look.marker, linestyle=line, color=color, label=label)
             axes.vlines(positions, series.low, series.high, color=color, linewidth=0.8)
         if self.level is not None:
             axes.axhline(self.level, color=GRAY, linewidth=0.5)
@@ -172,8 +184,6 @@ class Series:
         axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10], min_n_ticks=4))
         axes.grid(axis="y", color=GRAY, alpha=0.15, linewidth=0.5)
         axes.set(xlabel=self.xlabel, ylabel=self.ylabel, xlim=(-0.5, max(1, len(places)) - 0.5))
-        if numbers["value"].isna().all():
-            say(axes, "undefined: too few\nruns or points")
         return [self.whiskers] if (numbers.high > numbers.low).any() else []
 
 

@@ -1,6 +1,7 @@
 """One style for every figure: a text width of 7 inches, and Okabe and Ito's color-blind-safe palette."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from matplotlib.rcsetup import cycler
 
@@ -33,3 +34,14 @@ RC: dict[Any, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "savefig.dpi": 200,
 }
+
+
+class Look(NamedTuple):
+    color: str
+    marker: str
+    line: str
+
+
+def look_of(series: int, colors: Sequence[str] = PALETTE) -> Look:
+    """For any number of series. The three lists differ in length, so the first 60 looks are all different."""
+    return Look(colors[series % len(colors)], MARKERS[series % len(MARKERS)], LINES[series % len(LINES)])

@@ -43,6 +43,9 @@ def framed(rows: list[dict[str, object]]) -> pd.DataFrame:
     """Columns in the order of the fullest row, with a status column only if something did not run."""
     frame = pd.DataFrame(rows)
     fullest = max(rows, key=len)
+    for name in frame:
+        if all(isinstance(row[name], int | np.integer) for row in rows if name in row) and frame[name].dtype == float:
+            frame[name] = frame[name].astype("Int64")  # a gap has turned counts into floats
     return frame[[*fullest, *(name for name in frame if name not in fullest)]]
 
 
@@ -53,7 +56,7 @@ def write_table(table: Table, results: Results, profile: str, folder: Path) -> N
         write_csv(table.listing(results), folder / f"{table.name}_all.csv")
 
     frame, absent = _without_absent(frame)
-    cells = _as_text(frame, table.decimals)
+    cells = _as_text(frame, table)
     numeric = [frame[column].dtype.kind in "iuf" for column in cells]
     spreads = frame[[name for name in frame if name.endswith(SPREAD) and PAPER not in name]]
     spread = f" ± is one standard deviation over {table.spread_over}." if spreads.notna().any(axis=None) else ""
@@ -81,10 +84,18 @@ def _without_absent(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return frame[~absent], names
 
 
-def _as_text(frame: pd.DataFrame, decimals: int) -> pd.DataFrame:
+def _as_text(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
+    holds_counts = frame.iloc[:, :1].isin(table.counts).any(axis=1)
+
+    def text(value: object, is_count: bool) -> str:
+        if not isinstance(value, float | np.floating):
+            return str(value)
+        # A mean of counts need not be whole.
+        return f"{value:z.1f}".removesuffix(".0") if is_count else f"{value:z.{table.decimals}f}"
+
     def shown(column: pd.Series) -> pd.Series:
-        template = f"{{:z.{decimals}f}}" if column.dtype.kind == "f" else "{}"
-        return pd.Series(["" if pd.isna(value) else template.format(value) for value in column], dtype=object)
+        cells = zip(column, holds_counts, strict=True)
+        return pd.Series(["" if pd.isna(value) else text(value, is_count) for value, is_count in cells], dtype=object)
 
     cells = {}
     for name in frame:

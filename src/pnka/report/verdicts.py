@@ -1,7 +1,7 @@
 """The judged claims, arranged for readers.
 
 `claims` has the columns of claims.csv, and also `place` (the subject in words), `counted` (in the tally or not) and
-`resampled` (what an interval draws, if it is not over seeds).
+`resampled` (what an interval draws, if it is not over runs).
 """
 
 from dataclasses import dataclass
@@ -67,14 +67,20 @@ class JudgedClaim:
         return _counts(self.cases[self.cases.verdict != NOT_RUN].drop([case.Index for case in self.notable]))
 
 
+def reworded(claim: str, measure: str) -> str:
+    """A claim about PNKA, as one about the measure that took its place."""
+    sentence = claim.replace("PNKA", measure)
+    return sentence[:1].upper() + sentence[1:] if claim.startswith("PNKA") else sentence
+
+
 def by_claim(claims: pd.DataFrame) -> list[JudgedClaim]:
     groups = claims.groupby(["claim", "statistic"], sort=False)
     return [JudgedClaim(number, cases) for number, (_, cases) in enumerate(groups, start=1)]
 
 
 def by_outcome(claims: list[JudgedClaim]) -> dict[str, list[JudgedClaim]]:
-    """Those that ran, with what fails first."""
-    outcomes = (FAILS, PARTLY_FAILS, UNDECIDED, PARTLY_UNDECIDED, HOLDS, UNTESTED)
+    """Those that ran, with what is decided first."""
+    outcomes = (HOLDS, FAILS, PARTLY_FAILS, PARTLY_UNDECIDED, UNDECIDED, UNTESTED)
     groups = {outcome: [own for own in claims if own.ran and own.outcome == outcome] for outcome in outcomes}
     return {outcome: group for outcome, group in groups.items() if group}
 
@@ -103,8 +109,8 @@ def reason(case: Any) -> str:
     if pd.isna(case.low):
         return "It has no interval."
     found = f"{_HOW_MUCH[case.verdict]} of the interval is {_demand(case.rule)}"
-    lacks_seeds = case.verdict == INCONCLUSIVE and not case.resampled
-    return f"{found}: more seeds would decide it." if lacks_seeds else f"{found}."
+    lacks_runs = case.verdict == INCONCLUSIVE and not case.resampled
+    return f"{found}: more runs would decide it." if lacks_runs else f"{found}."
 
 
 def reach(pairs: int) -> float:
@@ -118,6 +124,17 @@ def _demand(rule: str) -> str:
 
 def tally(claims: pd.DataFrame) -> dict[str, int]:
     return _counts(claims[claims.counted])
+
+
+def on_tally(claims: pd.DataFrame) -> str:
+    """Why the tally is larger than the number of claims, if it is."""
+    counted = claims[claims.counted]
+    if counted.claim.is_unique:
+        return ""
+    return (
+        f"Each of the {counted.claim.nunique()} claims counts once for every kind of model that it is about, "
+        f"which makes {len(counted)} in all."
+    )
 
 
 def _counts(claims: pd.DataFrame) -> dict[str, int]:

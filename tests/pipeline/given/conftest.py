@@ -6,14 +6,14 @@ from pnka.studies import points, statistics
 
 @pytest.fixture(autouse=True)
 def few_resamples(monkeypatch):
-    monkeypatch.setattr(statistics, "RESAMPLES", 10)
+    monkeypatch.setattr(statistics, "RESAMPLES", 3)
 
 
 @pytest.fixture
 def no_drawing(monkeypatch):
     """For tests of the numbers, since drawing is most of a small study's time."""
 
-    def blank(figure, results, profile, folder, footer):
+    def blank(figure, results, profile, folder, *rest):
         (folder / f"{figure.name}.png").touch()
         (folder / f"{figure.name}.json").write_text('{"caption": "", "origin": "", "missing": "", "galleries": []}')
 

@@ -36,6 +36,6 @@ def test_a_high_score_that_says_nothing_is_not_testable(width, shared, warning, 
     assert claims["value"][LEVELS[0]] > 0.9
     assert set(claims.verdict[LEVELS]) == {"not testable"}
     assert claims.note[LEVELS].str.contains(reason).all()
-    assert claims.verdict["PNKA tracks neighbour overlap"] != "not testable"
+    assert claims.verdict["PNKA tracks neighbor overlap"] != "not testable"
     result.save(tmp_path)
     assert warning in (tmp_path / "report.html").read_text()

@@ -174,21 +174,54 @@ def test_checkpoints_of_the_robustness_package_bring_their_normalization(models,
         parts |= dict.fromkeys(["normalizer", "attacker.normalize"], statistics)
         weights = {f"module.{part}.{name}": tensor for part, own in parts.items() for name, tensor in own.items()}
         torch.save({"model": weights, "epoch": 3}, f"{seed}.pt")
-    assert study("dry_run=true", "--mean", "0.4", "--std", "0.25", checkpoints=["0.pt", "1.pt"], normalized=False) == 0
+    assert study("dry_run=true", "--mean", "0.4", "--std", "0.25", checkpoints=["0.pt", "1.pt"], normalized=False) == 1
     assert "Leave out --mean and --std to use those" in capsys.readouterr().err
     assert study(*UNPERTURBED, checkpoints=["0.pt", "1.pt"], normalized=False) == 0
     expected = plain_pnka(*(model.features(INPUTS).detach() for model in models))
     np.testing.assert_allclose(pd.read_csv("out/points.csv").pnka, expected, atol=1e-5)
     summary = (tmp_path / "out" / "report.html").read_text()
-    assert all(
-        words in summary for words in ("0.pt: the normalization is the checkpoint", "0.pt: the weights are those")
-    )
+    assert "Every model: The normalization is the checkpoint" in summary
+    assert "Every model: The weights are those" in summary
+
+
+def test_each_checkpoint_has_its_own_normalization_and_the_report_says_how_it_was_made(models, tmp_path, no_drawing):
+    each = ["--mean", "0.5", "--std", "0.25", "--mean", "0.45", "--std", "0.3"]
+    settings = ["studies=[similarity]", "dataset.test_size=24", f"output_dir={tmp_path / 'kept'}"]
+    assert study(*each, "--note", "Two runs, and <not> seeds.", *settings, normalized=False) == 0
+    points = pd.read_csv("out/points.csv")
+    pixels = IMAGES[[NAMES.index(name) for name in points.id]] / 255
+    features = models[0].features((pixels - 0.5) / 0.25), models[1].features((pixels - 0.45) / 0.3)
+    np.testing.assert_allclose(points.pnka, plain_pnka(*(own.detach() for own in features)), atol=1e-5)
+
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert "a.safetensors: Pixels in [0, 1] are normalized with mean [0.5] and std [0.25]." in report
+    assert "epoch=9.ckpt: Pixels in [0, 1] are normalized with mean [0.45] and std [0.3]." in report
+    assert '<p class="notice">Two runs, and &lt;not&gt; seeds.' in report
+    assert "24 of 36 images" in report
+    for unrelated in ("cifar", "resnet", "epochs", str(tmp_path)):
+        assert unrelated not in report.lower()
+
+
+def test_what_is_omitted_is_only_in_the_table_of_points(models, tmp_path):
+    owners = [f"owner{row % 2}@example.org" for row in range(36)]
+    pd.DataFrame({"file": NAMES, "email": owners, "size": range(36)}).to_csv("more.csv", index=False)
+    omitted = ["--omit", "id", "email", "pictures"]
+    assert study("--metadata", "more.csv", *omitted, "studies=[similarity,metadata]", "score=jaccard") == 0
+    points = pd.read_csv("out/points.csv")
+    assert (points.id.tolist(), points.email.tolist()) == (NAMES, owners)
+    for path in (tmp_path / "out").rglob("*.*"):
+        assert path.name == "points.csv" or not re.search(rb"_\d\d\.png|example\.org", path.read_bytes())
+    assert '<img alt=""' not in (tmp_path / "out" / "report.html").read_text()
+    lowest = pd.read_csv("out/figures/lowest.csv")
+    np.testing.assert_allclose(lowest.jaccard, points.score[lowest.id], atol=1e-6)
 
 
 def test_a_renamed_class_is_told_from_the_confusions(models, tmp_path, capsys):
     (tmp_path / "photos" / "green").rename(tmp_path / "photos" / "teal")
-    assert study("dry_run=true") == 0
-    assert "which knows 'red' as output 2, 'teal' as output 1" in capsys.readouterr().err
+    assert study("dry_run=true") == 1
+    assert re.search("knows 'red' as output 2, 'teal' as output 1.*--as-given", capsys.readouterr().err)
+    assert study("--as-given", "dry_run=true") == 0
+    assert "It is studied as given" in capsys.readouterr().err
     for output, name in enumerate(["blue", "teal", "red"]):
         (tmp_path / "photos" / name).rename(tmp_path / "photos" / f"0{output}_{name}")
     assert study("dry_run=true") == 0
@@ -225,6 +258,7 @@ def test_likely_mistakes_are_warned_of_before_the_work(models, capsys):
         (["--layer", "cnv"], "no layer 'cnv'. The nearest names are: 'conv'"),
         (["--data", "nowhere"], "--data must be a folder of images or one of cifar10, cifar100"),
         (["--out", "."], "Saving would overwrite"),
+        (["--omit", "emial"], "what to omit must be one of id, pictures, label"),
         (["dataset.channels=1"], "a.safetensors fails on inputs of shape (1, 24, 28)"),
         (["training.epochs=3"], "training.epochs has no effect"),
         (["perturbation.attack.step=3"], "perturbation.attack.step"),
@@ -269,9 +303,11 @@ def test_a_sweep_of_studies(models, tmp_path, no_drawing, hydra_here, monkeypatc
     pd.testing.assert_frame_equal(claims.reset_index(drop=True), pd.read_csv("out/2/claims.csv"), check_dtype=False)
     assert 'href="2/report.html"' in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "features" not in computed(tmp_path, "out/2")
+    job_page = (tmp_path / "out" / "2" / "report.html").read_text(encoding="utf-8")
+    assert 'with <b>kernel.name=rbf</b>. <a href="../report.html">' in job_page
 
     assert sweep("kernel.name=linear,rbf") == 0
     assert sorted(path.name for path in (tmp_path / "out").glob("*/") if path.is_dir()) == ["0", "1", "tables"]
-    assert sweep("kernel.name=poly,sigmoid") == 1
-    assert (statuses("out"), statuses("out/incomplete")) == (["ok"] * 2, ["failed"] * 2)
+    assert sweep("kernel.name=poly,linear") == 1
+    assert (statuses("out"), statuses("out/incomplete")) == (["ok"] * 2, ["failed", "ok"])
     assert study() == 1  # a study does not replace a sweep

@@ -84,8 +84,21 @@ def test_normalized_inputs_are_scored_and_not_perturbed():
     }
     with pytest.raises(InputError, match="mean and std are for pixels"):
         study_models(pair, [(inputs, TEST.labels)], mean=[0.5], std=[0.5])
-    with pytest.raises(PnkaWarning, match=r"With the normalization mean 0\.5 and std 0\.5, it gets"):
+    with pytest.raises(InputError, match=r"With the normalization mean 0\.5 and std 0\.5, it gets"):
         study_models(pair, [(PIXELS, TEST.labels)], mean=[0.0], std=[9.0])
+    advised = study_models(pair, [(PIXELS, TEST.labels)], "studies=[similarity]", mean=[0.5], std=[0.5])
+    np.testing.assert_allclose(advised.points.pnka, result.points.pnka, atol=1e-5)
+
+
+def test_a_report_from_python_names_its_measure_has_its_note_and_omits_ids(models, tmp_path):
+    emails = [f"{row}@example.org" for row in range(60)]
+    settings = "studies=[similarity,neighbours]", "score=jaccard"
+    result = study_models(models[:2], [(PIXELS, TEST.labels, emails)], *settings, omit="id", note="From Python.")
+    assert result.points.id.tolist() == emails
+    assert {"Jaccard tracks neighbor overlap", "Mean PNKA matches CKA"} <= set(result.claims.claim)
+    result.save(tmp_path)
+    assert "From Python." in (tmp_path / "summary.md").read_text(encoding="utf-8")
+    assert "example.org" not in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_model_without_gradients_is_not_attacked(models):

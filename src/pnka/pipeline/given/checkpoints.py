@@ -4,108 +4,168 @@ import json
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from hydra.core.override_parser.types import Quote, QuotedString
 
+from pnka.compare.command import shown_warnings
 from pnka.datasets.dataset import DATASETS, Dataset
 from pnka.datasets.folder import folder_dataset
 from pnka.datasets.stored import Ids, load_ids, stored_images
 from pnka.engine.resolver import Resolver
 from pnka.engine.stage import Source
 from pnka.engine.store import Store
-from pnka.errors import InputError, noted_warnings, require, warn
+from pnka.errors import InputError, noted_warnings, require
 from pnka.measures.memory import CPU
 from pnka.models.behavior import TRIED, behaviors, computes_as_stored
 from pnka.models.checkpoints import Checkpoint, read_checkpoint
 from pnka.models.external import External, Wrapped
 from pnka.models.stages import checkpoint, features, load_network
 from pnka.models.trial import screen, takes_channels_last, traits_of
+from pnka.pipeline.config import quoted
 from pnka.pipeline.finished import Finished
-from pnka.pipeline.given.intake import Given, computed, require_enough, save_study
-from pnka.pipeline.given.outline import given_outline, paired_off
+from pnka.pipeline.given.intake import Given, StudyOptions, computed, require_enough, save_study
+from pnka.pipeline.given.outline import Inputs, given_outline, paired_off, require_study_keys, require_study_target
+from pnka.pipeline.maintenance import note_published
 from pnka.pipeline.manifest import MANIFEST
-from pnka.pipeline.publish import PAGES, rendered
+from pnka.pipeline.multirun import under_hydra
+from pnka.pipeline.outline import Outline
+from pnka.pipeline.publish import INCOMPLETE, planned_paths, rendered, require_outside_data
 from pnka.pipeline.run import log_outcome, run
 from pnka.pipeline.settings import Settings
+from pnka.pipeline.sweeps import STUDY_FILES
 from pnka.pipeline.trained import open_dataset
 from pnka.points.points import Points
 from pnka.saving import require_replaceable
-from pnka.studies import points
 from pnka.studies.subject import Member
 
 log = logging.getLogger(__name__)
 
 
-def study_checkpoints(
-    architectures: Sequence[External],
-    files: Sequence[Path],
-    data: str,
-    metadata: Path | None,
-    out: Path,
-    settings: Settings,
-    encoding: str | None = None,
-    notes: Sequence[str] = (),
-) -> Finished | None:
-    """Write the study into `out`. A dry run takes in the data and the models, lists the rest, and returns None.
+@dataclass(frozen=True)
+class CheckpointStudy:
+    """What `pnka study` is given, besides the settings.
 
-    Args:
+    Attributes:
         architectures: One for each of the `files`.
         data: The name of a data set, or an image folder.
         encoding: That of `metadata`, if it is not Unicode.
     """
-    inputs = [*files, *filter(None, [metadata])]
-    require_replaceable(out, [*PAGES, MANIFEST, points.TABLE, points.PAGE], inputs)
-    resolver = Resolver(Store.under(settings.output_dir))
-    with noted_warnings() as noted:
-        named = dict(zip(_short_names(files), zip(architectures, files, strict=True), strict=True))
-        chosen = paired_off(named, settings)
-        for architecture, file in chosen.values():
-            _loaded(architecture, file)  # a misfit is refused before the images are read
-        dataset = _dataset(data, settings)
-        log.info("Reading %s. Finished work is kept in %s", dataset.title, resolver.store.root)
-        (ids,) = computed(resolver, dataset.ids)
-        described = _points(load_ids(ids), metadata, encoding)
-        log.info("Trying the %d models", len(chosen))
-        models = [_given(name, *own, dataset, settings, resolver) for name, own in chosen.items()]
-        outline = given_outline(dataset, described, models, settings, resolver, noted)
-    outline.notices[:0] = notes
-    finished = run(outline, settings, resolver)
-    if finished:
+
+    architectures: Sequence[External]
+    files: Sequence[Path]
+    data: str
+    metadata: Path | None
+    encoding: str | None
+    options: StudyOptions
+
+    def run(self, settings: Settings, out: Path, job: str | None = None) -> Finished | None:
+        """Write the study into `out`. A dry run takes in the data and the models, lists the rest, and returns None.
+
+        Args:
+            job: In a sweep, the settings that set this job apart.
+        """
+        resolver = Resolver(Store.under(settings.output_dir))
+        sources = [*self.files, *filter(None, [self.metadata])]
+        self._require_outside_data(out, resolver.store.root)
+        require_replaceable(out, STUDY_FILES, sources, kind="study")
+        outline = replace(self._outline(settings, resolver), job=job)
+        # Only the models and the data tell which figures there will be.
+        require_replaceable(out, planned_paths(outline, settings), sources, kind="study")
+
+        finished = run(outline, settings, resolver)
+        if finished is None:
+            return None
         outputs, manifest = rendered(finished)
         try:
-            save_study(out, {**outputs, MANIFEST: json.dumps(manifest, indent=1)}, finished.complete, inputs)
+            save_study(out, {**outputs, MANIFEST: json.dumps(manifest, indent=1)}, finished.complete, sources)
         except InputError as error:
             if finished.status != "stopped":
                 raise InputError("\n".join([*dict.fromkeys(finished.failures.values()), str(error)])) from None
             log.warning("The time is up. %s", error)
         else:
+            note_published(resolver.store, out)
             log_outcome(finished, out)
-    return finished
+        return finished
+
+    def sweep(self, overrides: Sequence[str], out: Path) -> int:
+        """A study for each combination of settings, and a report on them all. Returns the exit status.
+
+        The jobs run in `out/incomplete`, so that an earlier sweep in `out` stays whole until this one has ended.
+        """
+
+        def runner(settings: Settings, folder: Path, job: str | None) -> Finished | None:
+            require_study_target(settings)
+            with shown_warnings():
+                finished = self.run(settings, folder, job)
+            if finished:
+                note_published(Store.under(settings.output_dir), out)
+            return finished
+
+        require_study_keys(overrides)
+        self._require_outside_data(out)
+        workplace = QuotedString(str(out / INCOMPLETE).replace("${", r"\${"), Quote.single).with_quotes()
+        command = ["pnka study", "-m", "profile=study", *map(quoted, overrides), f"hydra.sweep.dir={workplace}"]
+        return under_hydra(command, runner, destination=out)
+
+    def _require_outside_data(self, *outputs: Path) -> None:
+        if self.data not in DATASETS:
+            require_outside_data(Path(self.data), *outputs)
+
+    def _outline(self, settings: Settings, resolver: Resolver) -> Outline:
+        named = dict(zip(_short_names(self.files), zip(self.architectures, self.files, strict=True), strict=True))
+        with noted_warnings() as on_files:
+            chosen = paired_off(named, settings)
+            for architecture, file in chosen.values():
+                _loaded(architecture, file)  # a misfit is refused before the images are read
+        inputs = self._inputs(settings, resolver)
+        log.info("Trying the %d models", len(chosen))
+        with noted_warnings() as on_models:
+            models = [
+                _given(name, architecture, file, inputs.dataset, settings, self.options, resolver)
+                for name, (architecture, file) in chosen.items()
+            ]
+        return given_outline(inputs, models, settings, self.options, resolver, on_files + on_models)
+
+    def _inputs(self, settings: Settings, resolver: Resolver) -> Inputs:
+        with noted_warnings() as noted:
+            dataset = _dataset(self.data, settings)
+            log.info("Reading %s. Finished work is kept in %s", dataset.title, resolver.store.root)
+            (ids,) = computed(resolver, dataset.ids)
+            points = _points(load_ids(ids)).described_by(self.metadata, encoding=self.encoding)
+        if self.metadata is not None:  # the report is passed on
+            noted = [warning.replace(str(self.metadata), self.metadata.name) for warning in noted]
+        return Inputs(dataset, points, noted)
 
 
-def _points(ids: Ids, metadata: Path | None, encoding: str | None) -> Points:
+def _points(ids: Ids) -> Points:
     numbered = Points.numbered(len(ids.whole), anonymous=False)
     points = numbered if numbered.ids == ids.whole else Points.named(ids.whole)
-    points = points.select(ids.rows).described_by(metadata, encoding=encoding)
-    if metadata is None or "metadata" not in points.facts:
-        return points
-    return points.noting({"metadata": points.facts["metadata"].replace(str(metadata), metadata.name)})
+    return points.select(ids.rows)
 
 
 def _given(
-    name: str, architecture: External, file: Path, dataset: Dataset, settings: Settings, resolver: Resolver
+    name: str,
+    architecture: External,
+    file: Path,
+    dataset: Dataset,
+    settings: Settings,
+    options: StudyOptions,
+    resolver: Resolver,
 ) -> Given:
     network, read = _loaded(architecture, file)
-    facts = [f"{name}: {read.choice}"] if read.choice else []
+    facts = [read.choice[:1].upper() + read.choice[1:]] if read.choice else []
     if read.normalization:
         mean, std = read.normalization
         if architecture.mean is None:
             architecture, network = replace(architecture, mean=mean, std=std), network.renormalized(mean, std).eval()
-            facts.append(f"{name}: the normalization is the checkpoint's own.")
+            facts.append("The normalization is the checkpoint's own.")
         elif not all(map(np.allclose, (architecture.mean, architecture.std or ()), (mean, std))):
-            warn(f"{name} was trained with mean {mean} and std {std}. Leave out --mean and --std to use those.")
+            options.doubt(
+                f"{name} was trained with mean {mean} and std {std}. Leave out --mean and --std to use those."
+            )
     (data,) = computed(resolver, dataset.images)
     images = stored_images(data)
     require_enough(len(images))

@@ -13,9 +13,9 @@ from pnka.errors import InputError, printable, require
 
 if TYPE_CHECKING:
     from pnka.pipeline.finished import Finished
-    from pnka.pipeline.settings import Settings
 
 _OVERRIDE = re.compile(r"[+~]{0,2}[A-Za-z_][\w./]*=")
+_SWITCHES = ("--multirun", "--as-given")  # flags without a value
 
 
 def add_study(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +44,17 @@ def add_study(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", metavar="NAME", help="of a table that is not Unicode (default: a guess)")
     parser.add_argument("--layer", metavar="NAME", help="study this module's output (default: the last linear's input)")
     parser.add_argument("--note", action="append", default=[], metavar="TEXT", help="a remark to open the report with")
+    parser.add_argument(
+        "--omit",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLUMN",
+        help="keep these columns, id or pictures off the pages and figures",
+    )
+    parser.add_argument(
+        "--as-given", action="store_true", help="go on even if the normalization or the order of classes seems wrong"
+    )
     parser.add_argument("--arguments", default="{}", metavar="YAML", help="for CALLABLE, as in '{num_classes: 10}'")
     parser.add_argument(
         "-m", "--multirun", action="store_true", help="sweep over settings, as in kernel.name=linear,rbf, into --out"
@@ -55,7 +66,7 @@ def overrides_first(arguments: list[str]) -> list[str]:
     """Reordered so that a flag that takes several values cannot swallow the overrides after it."""
 
     def is_override(previous: str, argument: str) -> bool:
-        is_value = previous.startswith("--") and "=" not in previous and previous != "--multirun"
+        is_value = previous.startswith("--") and "=" not in previous and previous not in _SWITCHES
         # Lightning calls its checkpoints epoch=3-step=100.ckpt.
         is_file = Path(argument).is_file() or argument.endswith(".ckpt")
         return bool(_OVERRIDE.match(argument)) and not is_value and not is_file
@@ -73,9 +84,9 @@ def _study(options: argparse.Namespace) -> int:
 
     began = time.time()  # the imports count against a time limit
     from pnka.models.external import External
-    from pnka.pipeline.given.checkpoints import study_checkpoints
+    from pnka.pipeline.given.checkpoints import CheckpointStudy
+    from pnka.pipeline.given.intake import StudyOptions
     from pnka.pipeline.given.outline import study_settings
-    from pnka.pipeline.given.sweep import sweep_study
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
     logging.getLogger("pnka").setLevel(logging.INFO)
@@ -87,18 +98,16 @@ def _study(options: argparse.Namespace) -> int:
         architectures.append(
             External(name, builder, arguments, mean=_numbers(mean), std=_numbers(std), layer=options.layer)
         )
-    given = architectures, options.checkpoints, options.data, options.metadata
-    encoding, notes = options.encoding, options.note  # a launcher pickles `study`, and `options` holds the parser
-
-    def study(settings: "Settings", out: Path) -> "Finished | None":
-        with shown_warnings():
-            return study_checkpoints(*given, out, settings, encoding, notes)
-
+    wishes = StudyOptions(tuple(options.note), tuple(options.omit), options.as_given)
+    study = CheckpointStudy(
+        architectures, options.checkpoints, options.data, options.metadata, options.encoding, wishes
+    )
     if options.multirun:
-        return sweep_study(study, options.overrides, options.out)
+        return study.sweep(options.overrides, options.out)
     settings = study_settings(*options.overrides)
     settings.began = began
-    finished = study(settings, options.out)
+    with shown_warnings():
+        finished = study.run(settings, options.out)
     if finished:
         print(_summary(finished))
     return int(bool(finished and finished.failures))

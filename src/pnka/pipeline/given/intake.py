@@ -20,7 +20,7 @@ from pnka.measures.memory import CPU
 from pnka.models.inference import batch_size
 from pnka.models.trial import Traits, are_pixels
 from pnka.pipeline.manifest import says_complete
-from pnka.saving import write_together
+from pnka.saving import require_replaceable, write_together
 from pnka.studies.subject import Member, Need
 
 FEWEST_INPUTS = 20
@@ -40,15 +40,36 @@ class Given:
         return self.member.name
 
 
+@dataclass(frozen=True)
+class StudyOptions:
+    """What `pnka study` and `study_models` both take, besides the models, the data and the settings.
+
+    Attributes:
+        notes: Remarks that open the report.
+        omit: Columns, "id" or "pictures", which no page or figure may show.
+        as_given: Go on even if the classes seem to be in another order, or another normalization seems to be meant.
+    """
+
+    notes: tuple[str, ...] = ()
+    omit: tuple[str, ...] = ()
+    as_given: bool = False
+
+    def doubt(self, evidence: str) -> None:
+        """Refuse a setup that the evidence speaks against, unless the user insists on it."""
+        require(self.as_given, f"{evidence} If it is right as it is, pass --as-given or as_given=True.")
+        warn(f"{evidence} It is studied as given.")
+
+
 def save_study(
     folder: str | Path, files: Mapping[str, bytes | str], complete: bool, inputs: Sequence[Path] = ()
 ) -> None:
     """A study with holes never replaces a whole one."""
+    require_replaceable(folder, files, inputs, kind="study")
     require(
         complete or not says_complete(Path(folder)),
         f"This study is not complete, so the complete one in {folder} stays. Run it again, or choose another folder.",
     )
-    write_together(folder, files, inputs)
+    write_together(folder, files, inputs, kind="study")
 
 
 def here(device: str = "cpu", progress: bool = False) -> InlineExecutor:
@@ -105,34 +126,46 @@ def lacks_of(data: Artifact, models: Sequence[Given]) -> dict[Need, str]:
     return lacks
 
 
-def warn_of_mistakes(models: Sequence[Given], screenings: Sequence[dict[str, Any]]) -> None:
+def check_setup(models: Sequence[Given], screenings: Sequence[dict[str, Any]], options: StudyOptions) -> None:
+    """Refuse what would make the results wrong, and warn of what makes them right but probably not as meant."""
     first_with: dict[str, Given] = {}
     for model, found in zip(models, screenings, strict=True):
         if (twin := first_with.setdefault(found["features"], model)) is not model:
             warn(f"{twin.name} and {model.name} give identical features. Are they the same weights?")
-        if misplaced := found.get("misplaced"):
-            moves = ", ".join(f"{name!r} as output {output}" for name, output in [*misplaced.items()][:5])
-            warn(
-                f"The classes seem to be in another order than the outputs of {model.name}, which knows {moves} "
-                "(from 0). Its errors are then wrong. Rename the class folders so that they sort in the outputs' "
-                "order, as 00_plane and 01_car do, or renumber the labels."
-            )
-        elif "accuracy" in found and (doubt := _doubt(found)):
-            warn(f"{model.name} {doubt}")
+        if "accuracy" not in found:
+            continue
+        measured = f"gets {found['accuracy']:.0%} of {found['images']} images right"
+        if found["misplaced"]:
+            options.doubt(_on_class_order(model.name, found["misplaced"]))
+        elif better := _better_normalization(found):
+            options.doubt(f"{model.name} {measured}. With {better}, it gets {found['best_accuracy']:.0%}. Use that.")
+        elif _is_near_chance(found):
+            warn(f"{model.name} is at or near chance: it {measured}, where guessing gets {found['chance']:.0%}.")
 
 
-def _doubt(found: dict[str, Any]) -> str | None:
-    accuracy, chance, count = found["accuracy"], found["chance"], found["images"]
-    measured = f"{accuracy:.0%} of {count} images right"
-    advice = "Check the normalization (mean and std), and that the classes are in the order of its outputs."
-    improves = found.get("best_accuracy", 0) - accuracy >= max(CLEAR_GAIN, 2 / count**0.5)
-    if improves:
-        mean, std = (values and " ".join(map(str, values)) for values in found["best_normalization"])
-        setting = f"the normalization mean {mean} and std {std}" if mean else "no normalization (no mean and std)"
-        advice = f"With {setting}, it gets {found['best_accuracy']:.0%}."
-    if accuracy <= max(binom.ppf(0.95, count, chance) / count, chance + 0.1 * (1 - chance)):
-        return f"is at or near chance: it gets {measured}, where guessing gets {chance:.0%}. {advice}"
-    return f"gets only {measured}. {advice}" if improves else None
+def _on_class_order(model: str, misplaced: dict[str, int]) -> str:
+    moves = ", ".join(f"{name!r} as output {output}" for name, output in [*misplaced.items()][:5])
+    return (
+        f"The classes seem to be in another order than the outputs of {model}, which knows {moves} (from 0). Rename "
+        "the class folders so that they sort in the outputs' order, as 00_plane and 01_car do, or renumber the labels."
+    )
+
+
+def _better_normalization(found: dict[str, Any]) -> str | None:
+    """In words, if one of the usual ones gains more than the sample's noise could."""
+    gain = found.get("best_accuracy", 0) - found["accuracy"]
+    if gain < max(CLEAR_GAIN, 2 / found["images"] ** 0.5):
+        return None
+    mean, std = found["best_normalization"]
+    if not mean:
+        return "no normalization (no mean and std)"
+    return f"the normalization mean {' '.join(map(str, mean))} and std {' '.join(map(str, std))}"
+
+
+def _is_near_chance(found: dict[str, Any]) -> bool:
+    chance, count = found["chance"], found["images"]
+    lucky_guess = binom.ppf(0.95, count, chance) / count
+    return found["accuracy"] <= max(lucky_guess, chance + 0.1 * (1 - chance))
 
 
 def assumptions(data: Artifact, models: Sequence[Given], lacks: dict[Need, str]) -> Iterator[str]:
@@ -141,7 +174,9 @@ def assumptions(data: Artifact, models: Sequence[Given], lacks: dict[Need, str])
         yield f"Pair {number}: {first.name} and {second.name}."
     layers = dict.fromkeys(f"{model.traits.layer} ({model.traits.width:,} features)" for model in models)
     yield f"Representation: {'; '.join(layers)}."
-    yield from dict.fromkeys(fact for model in models for fact in model.traits.facts)
+    for fact in dict.fromkeys(fact for model in models for fact in model.traits.facts):
+        names = [model.name for model in models if fact in model.traits.facts]
+        yield f"{'Every model' if len(names) == len(models) else ', '.join(names)}: {fact}"
     if Need.LABELS not in lacks:
         order = textwrap.shorten(", ".join(data.json("classes")), 150, placeholder=" and so on")
         yield f"The outputs are taken to be these classes, in order: {order}."

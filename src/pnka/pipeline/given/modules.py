@@ -25,8 +25,8 @@ from pnka.models.behavior import TRIED
 from pnka.models.external import Wrapped
 from pnka.models.trial import are_pixels, traits_of
 from pnka.pipeline.finished import CLAIM_COLUMNS, Finished
-from pnka.pipeline.given.intake import Given, computed, here, save_study
-from pnka.pipeline.given.outline import given_outline, paired_off, study_settings
+from pnka.pipeline.given.intake import Given, StudyOptions, computed, here, save_study
+from pnka.pipeline.given.outline import Inputs, given_outline, paired_off, study_settings
 from pnka.pipeline.manifest import MANIFEST
 from pnka.pipeline.publish import rendered
 from pnka.pipeline.run import run
@@ -42,7 +42,8 @@ class StudyResult:
     """What `study_models` found.
 
     Attributes:
-        claims: A row for each claim, with its value, interval and verdict.
+        claims: A row for each claim: its `statistic`, that statistic's `value` and 95% interval (`low`, `high`), the
+            `rule` that it must meet, the `verdict`, and a `note`, which says why if the claim could not be tested.
         points: A row for each input, in the loader's order: `id`, `pnka` (`score` under another measure), the
             predictions and more.
     """
@@ -53,7 +54,17 @@ class StudyResult:
     _complete: bool = field(repr=False)
 
     def save(self, folder: str | Path) -> None:
-        """Write what `pnka study` writes: report.html, claims.csv, points.csv, figures/, tables/ and more."""
+        """Write what `pnka study` writes: report.html, claims.csv, points.csv, figures/, tables/ and more.
+
+        To keep ids, pictures or columns off the pages, pass `omit` to `study_models`, which draws them.
+
+        Args:
+            folder: Made if it does not exist. An earlier study in it is replaced.
+
+        Raises:
+            InputError: A file that pnka did not write, or that was edited since, is in the way; or this study has
+                holes and the folder holds a whole one. Nothing is written.
+        """
         save_study(folder, self._files, self._complete)
 
     def __repr__(self) -> str:
@@ -72,6 +83,9 @@ def study_models(
     layer: str | Layer | None = None,
     train_loader: Iterable[Any] | None = None,
     metadata: Metadata | None = None,
+    omit: str | Sequence[str] = (),
+    note: str | Sequence[str] = (),
+    as_given: bool = False,
 ) -> StudyResult:
     """Run the paper's studies on your own classifiers.
 
@@ -85,10 +99,22 @@ def study_models(
             perturbations need (B, channels, H, W) pixels in [0, 1].
         overrides: Settings, such as "perturbation.attack.steps=10".
         mean: Of each channel. With `std`, normalizes the pixels on their way into the models.
+        std: Of each channel.
         layer: The representation. By default, the input of the last linear layer to run.
         train_loader: Inputs to fit the probes on. By default, half of `loader`'s.
         metadata: A table or a file with a row for each input, by id or in order. Each column is related to the scores.
+        omit: Columns, "id" or "pictures", to keep off the pages and figures. The table of points keeps them.
+        note: One or more remarks to open the report with.
+        as_given: Go on even if the labels seem to be in another order than the models' outputs, or if another
+            normalization makes a model clearly more accurate.
+
+    Returns:
+        The verdicts and each input's scores. Its `save` writes the report.
+
+    Raises:
+        InputError: The models, the inputs or a setting cannot be used. The message says why.
     """
+    options = StudyOptions(_several(note), _several(omit), as_given)
     settings = study_settings(*overrides)
     require(not settings.dry_run, "dry_run has no effect on study_models")
     for override in overrides:
@@ -103,23 +129,31 @@ def study_models(
     sample, batches = _peek(batches_of(loader))
     require(mean is None or are_pixels(sample), "mean and std are for pixels in [0, 1], and the loader gives others")
 
-    with ExitStack() as stack, torch.random.fork_rng(devices=[]), noted_warnings() as noted:
+    with ExitStack() as stack, torch.random.fork_rng(devices=[]):
         given = []
-        for position, (name, model) in enumerate(paired_off(named, settings).items()):
-            network = Wrapped(model, mean, std, layer)
-            stack.enter_context(evaluating(network))
-            member = Member(str(name), Opaque(network, key=position))
-            given.append(Given(member, type(model).__name__, traits_of(network, sample, member.name)))
+        with noted_warnings() as on_models:
+            for position, (name, model) in enumerate(paired_off(named, settings).items()):
+                network = Wrapped(model, mean, std, layer)
+                stack.enter_context(evaluating(network))
+                member = Member(str(name), Opaque(network, key=position))
+                given.append(Given(member, type(model).__name__, traits_of(network, sample, member.name)))
+
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="pnka-"))
         resolver, roster = Resolver(Store.under(scratch)), Roster(loader)
-        dataset = loader_dataset(batches, roster, train_loader, _class_names(loader), given[0].traits.outputs)
-        computed(resolver, dataset.ids)
-        described = replace(roster.points, anonymous=False).described_by(metadata)
-        outline = given_outline(dataset, described, given, settings, resolver, noted)
+        with noted_warnings() as on_inputs:
+            dataset = loader_dataset(batches, roster, train_loader, _class_names(loader), given[0].traits.outputs)
+            computed(resolver, dataset.ids)
+            described = replace(roster.points, anonymous=False).described_by(metadata)
+
+        outline = given_outline(Inputs(dataset, described, on_inputs), given, settings, options, resolver, on_models)
         device = _device(settings.device, next(iter(named.values())))
         finished = run(outline, settings, resolver, here(device, settings.progress))
         assert finished is not None
         return _result(finished)
+
+
+def _several(texts: str | Sequence[str]) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts)
 
 
 def _peek(batches: Iterator[Batch]) -> tuple[Tensor, Iterator[Batch]]:

@@ -1,29 +1,47 @@
 """The outline of a study of a user's models."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import TypeVar
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
 
 from pnka.datasets.dataset import Dataset
-from pnka.datasets.stored import stored_images
+from pnka.datasets.stored import load_ids, save_ids, stored_images
+from pnka.engine.job import Job
 from pnka.engine.resolver import Resolver
-from pnka.errors import require, warn
+from pnka.engine.stage import step
+from pnka.engine.store import Artifact
+from pnka.errors import noted_warnings, require, require_choice, warn
 from pnka.models.trial import screen
 from pnka.paper.departures import CHOICES_WHERE_SILENT, analysis_departures
 from pnka.pipeline.config import load_settings
 from pnka.pipeline.drawing import drawing_code
-from pnka.pipeline.given.intake import Given, assumptions, computed, lacks_of, warn_of_mistakes
-from pnka.pipeline.outline import File, Outline
+from pnka.pipeline.given.intake import Given, StudyOptions, assumptions, check_setup, computed, lacks_of
+from pnka.pipeline.outline import ID, LABEL, PICTURES, File, Outline
 from pnka.pipeline.settings import Settings
 from pnka.points.points import Points
 from pnka.studies import points
+from pnka.studies.metadata import by_content
 from pnka.studies.study import studies_of
 from pnka.studies.subject import Need, Subject
 
 Item = TypeVar("Item")
 # These choose what `pnka reproduce` trains.
 _UNUSED = ("profile", "model", "runs", "weights", "words", "adversary", "training", "compile")
-_DESCRIPTIONS = {points.PAGE: "explores the study point by point", points.TABLE: "has every score"}
+_OMITTABLE = (ID, PICTURES, LABEL, "all_agree", "all_correct", "confidence")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What the models are studied on.
+
+    Attributes:
+        points: The inputs' ids, with any metadata.
+        warnings: Those that reading them gave.
+    """
+
+    dataset: Dataset
+    points: Points
+    warnings: list[str]
 
 
 def study_settings(*overrides: str) -> Settings:
@@ -56,48 +74,126 @@ def paired_off(named: dict[str, Item], settings: Settings) -> dict[str, Item]:
 
 
 def given_outline(
-    dataset: Dataset, described: Points, models: list[Given], settings: Settings, resolver: Resolver, noted: list[str]
+    inputs: Inputs,
+    models: list[Given],
+    settings: Settings,
+    options: StudyOptions,
+    resolver: Resolver,
+    warnings: list[str],
 ) -> Outline:
-    """Screens the models on the way, and warns of what is probably a mistake.
+    """Screens the models on the way, and refuses what is probably a mistake.
 
     Args:
-        described: The inputs, with any metadata.
-        noted: The list of an open `noted_warnings`, for the report.
+        warnings: Those that trying the models gave, for the report.
     """
-    (data,) = computed(resolver, dataset.images)
-    lacks, shape = lacks_of(data, models), stored_images(data).shape
-    screens = [screen.of(own.name, data=dataset.images, model=own.member.source) for own in models]
-    warn_of_mistakes(models, [artifact.json("screening") for artifact in computed(resolver, *screens)])
-    if Need.LABELS in lacks and Need.CLASSES not in lacks:
-        warn(f"Errors are not studied, since {lacks[Need.LABELS]}.")
+    predictions = [f"prediction_{number}" for number in range(len(models))]
+    for name in options.omit:
+        require_choice("what to omit", name, dict.fromkeys([*_OMITTABLE, *predictions, *inputs.points.columns]))
 
-    outsider = models[-1].member if len(models) % 2 else None
-    models = models[:-1] if outsider else models
-    name = " and ".join(dict.fromkeys(model.architecture for model in models))
-    metadata = described.columns if "metadata" in described.facts else None
-    facts = [] if metadata is None else [f"The metadata: {described.facts['metadata']}."]
-    facts += [f"{outsider.name} is in no pair. The last pair sees the attack on it."] if outsider else []
-    members = {position: model.member for position, model in enumerate(models)}
-    side = min(shape[2:]) if len(shape) == 4 else None
-    subject = Subject(
-        name, name, dataset, members, settings.for_studies, lacks, side, metadata=metadata, outsider=outsider
-    )
+    dataset = inputs.dataset
+    (data,) = computed(resolver, dataset.images)
+    lacks = lacks_of(data, models)
+    screens = [screen.of(own.name, data=dataset.images, model=own.member.source) for own in models]
+    with noted_warnings() as on_setup:
+        check_setup(models, [artifact.json("screening") for artifact in computed(resolver, *screens)], options)
+        if Need.LABELS in lacks and Need.CLASSES not in lacks:
+            warn(f"Errors are not studied, since {lacks[Need.LABELS]}.")
+
+    paired = models[: len(models) // 2 * 2]
+    whole = _subject(inputs, models, data, lacks, settings)
+    subject = _without(whole, options.omit)
+    compared = [*_on_subset(dataset, resolver), *assumptions(data, paired, lacks)]
+    if subject.outsider:
+        compared.append(f"{subject.outsider.name} is in no pair. The last pair sees the attack on it.")
+    if whole.metadata is not None and not options.omit:
+        compared.append(f"The metadata: {inputs.points.facts['metadata']}.")
+    on_inputs = inputs.warnings
+    if on_inputs and options.omit:
+        on_inputs = ["Reading the inputs gave warnings. They are left out here, since they may name what is omitted."]
+
     outline = Outline(
         f"PNKA study: {subject.full_title}",
-        f"The studies of Kolling et al., arXiv 2305.19294v1, on {len(models)} models. Their claims are judged by the "
-        "same rules as in the reproduction.",
+        f"The studies of Kolling et al., arXiv 2305.19294v1, on {len(paired)} models. The claims keep the paper's "
+        "words: one that speaks of seeds is tested on these pairs of models, however they were made.",
         [subject],
-        notices=list(dict.fromkeys(noted)),
+        notices=list(dict.fromkeys([*options.notes, *warnings, *on_inputs, *on_setup])),
         remarks={
-            "What was compared": [*assumptions(data, models, lacks), *facts],
+            "What was compared": compared,
             "Departures from the paper": [*analysis_departures(asdict(settings)), *CHOICES_WHERE_SILENT[1:]],
         },
+        files=_point_files(whole, subject, [model.traits.layer for model in paired], settings, options),
+        used_settings=_used_settings(settings),
+        omit=options.omit,
     )
-    if len(models) == 2:
-        outline.notices.append("With a single pair, intervals resample images or neurons, and do not cover seeds.")
+    if len(paired) == 2:
+        outline.notices.append("With a single pair, an interval does not show how another pair of models would differ.")
     for study in studies_of(subject):
         if not study.extension or settings.target == "extensions":
             outline.add(subject, study, "Beyond the paper" if study.extension else "Figures and tables")
-    stages = points.point_stages(subject, [model.traits.layer for model in models], drawing_code(settings))
-    outline.files = {file: File(stages[file], description) for file, description in _DESCRIPTIONS.items()}
     return outline
+
+
+def _subject(
+    inputs: Inputs, models: list[Given], data: Artifact, lacks: dict[Need, str], settings: Settings
+) -> Subject:
+    outsider = models[-1].member if len(models) % 2 else None
+    paired = models[:-1] if outsider else models
+    name = " and ".join(dict.fromkeys(model.architecture for model in paired))
+    shape = stored_images(data).shape
+    return Subject(
+        name,
+        name,
+        inputs.dataset,
+        {position: model.member for position, model in enumerate(paired)},
+        settings.for_studies,
+        lacks,
+        side=min(shape[2:]) if len(shape) == 4 else None,
+        metadata=inputs.points.columns if "metadata" in inputs.points.facts else None,
+        outsider=outsider,
+    )
+
+
+@step(version=1)
+def row_numbers(job: Job, ids: Artifact) -> None:
+    rows = range(len(load_ids(ids).rows))
+    save_ids(job, rows, rows)
+
+
+def _without(subject: Subject, omit: tuple[str, ...]) -> Subject:
+    """The studies never see what is omitted, so that none of their figures or sentences can give it away."""
+    dataset, metadata = subject.dataset, subject.metadata
+    if ID in omit:
+        dataset = replace(dataset, ids=row_numbers.of(dataset.name, ids=dataset.ids))
+    if metadata is not None and omit:
+        metadata = metadata.drop(columns=list(omit), errors="ignore")
+        metadata = None if metadata.empty else metadata
+    return replace(subject, dataset=dataset, metadata=metadata)
+
+
+def _point_files(
+    whole: Subject, shown: Subject, layers: list[str], settings: Settings, options: StudyOptions
+) -> dict[str, File]:
+    """The table is for the user and has everything. The page is for passing on, and lacks what is omitted."""
+    stages = points.point_stages(shown, layers, drawing_code(settings))
+    listed = stages[points.TABLE]
+    restored = {"ids": whole.dataset.ids, "metadata": None if whole.metadata is None else by_content(whole.metadata)}
+    return {
+        points.PAGE: File(stages[points.PAGE], "explores the study point by point"),
+        points.TABLE: File(replace(listed, arguments=listed.arguments | restored), "has every score"),
+    }
+
+
+def _on_subset(dataset: Dataset, resolver: Resolver) -> list[str]:
+    (artifact,) = computed(resolver, dataset.ids)
+    ids = load_ids(artifact)
+    if len(ids.rows) == len(ids.whole):
+        return []
+    return [f"{len(ids.rows):,} of {len(ids.whole):,} images are studied, since dataset.test_size asks for no more."]
+
+
+def _used_settings(settings: Settings) -> dict[str, Any]:
+    config = asdict(settings)
+    used = {key: value for key, value in config.items() if key not in _UNUSED}
+    used["dataset"] = {key: config["dataset"][key] for key in ("train_size", "test_size", "image_size", "channels")}
+    used["training"] = {"weight_decay": settings.training.weight_decay}  # one kind of probe takes it
+    return used
