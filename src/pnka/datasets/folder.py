@@ -106,15 +106,19 @@ def folder_images(
     test = listings["test"]
     stored.save_ids(job, test.ids(), rows["test"])
 
-    facts = [f"{len(rows['test']):,} images" + (f" in {len(classes)} classes" if classes else " without classes")]
+    facts = [f"{_count(rows['test'], test)} images" + (f" in {len(classes)} classes" if classes else " without classes")]
     if "train" in listings:
-        facts = [f"{facts[0]} from {test.root.name}/", f"{len(rows['train']):,} from train/"]
+        facts = [f"{facts[0]} from {test.root.name}/", f"{_count(rows['train'], listings['train'])} from train/"]
     elif not classes and test.root.name in SPLITS:
         facts = [f"{facts[0]} from {test.root.name}/"]
     facts.append(f"{'' if set(sizes) == {size} else 'resized and cropped to '}{size[0]} x {size[1]} pixels")
     if test.others:
         facts.append(f"{len(test.others):,} other files skipped, such as {test.others[0].name}")
     stored.save_about(job, f"the folder {title} ({', '.join(facts)})")
+
+
+def _count(kept: list[int], listing: Listing) -> str:
+    return f"{len(kept):,}" if len(kept) == len(listing.paths) else f"{len(kept):,} of {len(listing.paths):,}"
 
 
 def _common_size(sizes: list[tuple[int, int]]) -> tuple[int, int]:

@@ -2,11 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
+from os.path import commonprefix
 
 import numpy as np
 
 MINUS = "\N{MINUS SIGN}"
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", "-", "."}  # in lower case
+RAW_BYTES = "(raw bytes)"  # stands for the cells of a column that holds neither text nor numbers
 _TRUTH = {"true": "1", "false": "0"}
 _NUMBER = rf"[+{MINUS}-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+{MINUS}-]?\d+)?|nan|inf(?:inity)?)"
 _PLAIN_NUMBER = re.compile(_NUMBER, re.IGNORECASE | re.ASCII)
@@ -15,6 +18,7 @@ _DRESSED_NUMBER = re.compile(rf"\W?[+{MINUS}-]?\d+(?:[\s.,']\d{{3}})*(?:[.,]\d+)
 _PRINTED_AROUND_NUMBERS = re.compile(r",\s*[a-z_]+=.*|\b(?:tensor|array|c|n(?:um)?py?\.\w+)\(", re.DOTALL)
 _PUNCTUATION = str.maketrans(dict.fromkeys("[](){},;|", " ") | {MINUS: "-"})
 _NUMBERS = re.compile(rf"\s*(?:(?:{_NUMBER}|\.\.\.)(?:\s+|\Z))++", re.IGNORECASE | re.ASCII)
+_LEADING_COUNT = re.compile(r"\d{1,18}(?![A-Za-z\d])", re.ASCII)
 
 
 def to_number(cell: str, decimal: str = ".") -> float:
@@ -62,6 +66,18 @@ def to_vector(cell: object) -> np.ndarray | None:
         return np.array(list(cell), dtype=np.float64).ravel()
     except (TypeError, ValueError):
         return None
+
+
+def numbering(names: Sequence[str]) -> list[int] | None:
+    """The numbers that follow the names' common start, as in doc_7 or part-00012.csv. None if a name has none."""
+    start = len(commonprefix(list(names)).rstrip("0123456789"))
+    numbers = []
+    for name in names:
+        found = _LEADING_COUNT.match(name, start)
+        if found is None:
+            return None
+        numbers.append(int(found[0]))
+    return numbers
 
 
 def encodable(text: str) -> str:

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from pnka.errors import require
-from pnka.formats.cells import MISSING, encodable, is_vector, looks_numeric, to_number, to_vector
+from pnka.formats.cells import MISSING, encodable, is_vector, looks_numeric, numbering, to_number, to_vector
 
 ID_NAMES = re.compile(
     r"ids?|.*[_ .-]id|(?-i:.*[a-z]I[dD])|words?|token|name|key|file(_?name)?|path|index|idx", re.IGNORECASE
 )
 LABEL_NAMES = re.compile(r"labels?|class|target|pred(iction)?|group|split", re.IGNORECASE)
+_OUTPUT_NAMES = re.compile(r"pred.*|(.*[_ .])?(pred\w*|correct|hat|rank|cluster)", re.IGNORECASE)
 # What pandas and R call a column of row names that had no name.
 UNNAMED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)*|__index_level_\d+__|\.\.\.1")
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+\.0)?")
@@ -41,6 +42,7 @@ class Column:
         cells: (N,) numbers, or objects: text, lists, and None or NaN for what is missing.
         is_index: It holds the row names that pandas or R saved.
         is_implied: The file has no such column, but says that its rows are numbered from 0.
+        is_output: The file says that a model produced it.
         decimal: The decimal mark of numbers that are still text.
     """
 
@@ -48,12 +50,13 @@ class Column:
     cells: np.ndarray
     is_index: bool = False
     is_implied: bool = False
+    is_output: bool = False
     decimal: str = "."
 
     @classmethod
-    def of_text(cls, name: str, text: Sequence[str]) -> "Column":
+    def of_text(cls, name: str, text: Sequence[str], is_index: bool = False, is_output: bool = False) -> "Column":
         """A column whose text is kept exactly."""
-        column = cls(name, np.array(text, dtype=object))
+        column = cls(name, np.array(text, dtype=object), is_index=is_index, is_output=is_output)
         column.text = list(map(encodable, text))
         return column
 
@@ -63,7 +66,7 @@ class Column:
     @cached_property
     def kind(self) -> Cell:
         if self.cells.dtype.kind == "O":
-            sample = self._sample
+            sample = self.sample
             if not sample:
                 return Cell.TEXT if any(self.text) else Cell.EMPTY
             if 2 * sum(map(_holds_vector, sample)) > len(sample):
@@ -97,7 +100,18 @@ class Column:
 
     @cached_property
     def sample_vectors(self) -> list[np.ndarray]:
-        return [vector for vector in map(to_vector, self._sample) if vector is not None]
+        return [vector for vector in map(to_vector, self.sample) if vector is not None]
+
+    @property
+    def sample_text(self) -> list[str]:
+        return list(map(_as_text, self.sample))
+
+    @property
+    def vector_width(self) -> int:
+        """The length that most of its vectors have; 0 if there is none."""
+        lengths = [len(vector) for vector in self.sample_vectors]
+        usual = max(set(lengths), key=lengths.count, default=0)
+        return usual if 2 * lengths.count(usual) > len(lengths) else 0
 
     @property
     def has_fractional_vectors(self) -> bool:
@@ -124,6 +138,21 @@ class Column:
         return self.is_counter and self.numbers[0] in (0, 1)
 
     @property
+    def holds_row_numbers(self) -> bool:
+        """It counts the rows from 0 or 1, in any order."""
+        return self.kind is Cell.WHOLE and _are_row_numbers(self.numbers)
+
+    @property
+    def shows_another_order(self) -> bool:
+        """It counts the rows out of order, by bare numbers or in names such as doc_7. Ranks are no such count."""
+        if self.is_counter or self.may_differ_between_models:
+            return False
+        if self.kind is not Cell.TEXT:
+            return self.holds_row_numbers
+        numbers = numbering(self.text)
+        return numbers is not None and numbers != sorted(numbers) and _are_row_numbers(np.array(numbers))
+
+    @property
     def is_row_number(self) -> bool:
         """By its name, it is what some table once numbered its rows by."""
         return self.name.lower() in ("index", "idx") or (self.is_index and not self.name)
@@ -137,8 +166,23 @@ class Column:
         return ID_NAMES.fullmatch(self.name) is not None
 
     @property
+    def is_named_as_real_id(self) -> bool:
+        """Unlike an index, which any shuffle or filter may have made anew."""
+        return self.is_named_as_id and not self.is_row_number
+
+    @property
+    def may_differ_between_models(self) -> bool:
+        """Such as a prediction, which therefore says nothing about the order of the rows."""
+        return self.is_output or _OUTPUT_NAMES.fullmatch(self.name) is not None
+
+    @property
     def is_named_as_label(self) -> bool:
         return LABEL_NAMES.fullmatch(self.name) is not None
+
+    @property
+    def flag_name(self) -> str:
+        """How --id-column refers to it."""
+        return self.name if self.name or not self.is_index else "index"
 
     @property
     def title(self) -> str:
@@ -146,7 +190,7 @@ class Column:
         return f"column {self.name!r}" if self.name or not self.is_index else "the unnamed index"
 
     @cached_property
-    def _sample(self) -> list[object]:
+    def sample(self) -> list[object]:
         """Filled cells from all over the column."""
         filled = self.cells[pd.notna(self.cells)]
         return [cell for cell in filled[:: len(filled) // _SAMPLE + 1] if not isinstance(cell, str) or cell.strip()]
@@ -196,6 +240,11 @@ def without(columns: Sequence[Column], removed: Sequence[Column | None]) -> list
 def listed(columns: Sequence[Column], most: int = 6) -> str:
     names = [repr(column.name) for column in columns]
     return ", ".join(names if len(names) <= most else [*names[: most - 2], "...", *names[-2:]])
+
+
+def _are_row_numbers(numbers: np.ndarray) -> bool:
+    first = numbers.min()
+    return first in (0, 1) and np.array_equal(np.sort(numbers), int(first) + np.arange(len(numbers)))
 
 
 def _cells(values: Any) -> np.ndarray:

@@ -15,7 +15,7 @@ from pnka.formats.cells import is_number
 from pnka.formats.columns import Column
 from pnka.formats.format import NamedRows, register_format
 from pnka.formats.limits import require_shape
-from pnka.formats.reading import NO_ID, Reading
+from pnka.formats.reading import Reading
 from pnka.formats.streams import open_decompressed, require_within_limits
 from pnka.formats.text import decoded_word
 
@@ -51,8 +51,7 @@ def _is_embedding(path: Path) -> bool:
 
 @register_format("embedding", _is_embedding, memory=1, position=40)
 def _read(path: Path, reading: Reading) -> NamedRows:
-    rows = read_embedding(path, reading.encoding)
-    return NamedRows(rows.values, others=rows.labels) if reading.id_column == NO_ID else rows
+    return read_embedding(path, reading.encoding)
 
 
 def read_embedding(path: Path, encoding: str | None = None) -> NamedRows:

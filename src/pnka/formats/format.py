@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pnka.formats.columns import Column
 from pnka.formats.reading import Reading
 from pnka.registry import Registry
@@ -25,14 +23,20 @@ class NamedRows:
         others: The columns that are neither features nor that one.
         names: Everything in the file that a flag could name.
         guess: To follow the file's name, if its encoding was guessed.
+        disorder: Why the rows need not be in the order in which they were made. Empty if they are.
+        made: What the file says about how the features were made, such as the model.
+        unit: The column whose equal values mark rows that belong together, such as the tokens of a text.
     """
 
-    values: np.ndarray
+    values: Any
     source: str = ""
     id_column: Column | None = None
     others: list[Column] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     guess: str = ""
+    disorder: str = ""
+    made: dict[str, str] = field(default_factory=dict)
+    unit: str | None = None
 
     @property
     def ids(self) -> list[str] | None:

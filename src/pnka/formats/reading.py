@@ -1,5 +1,6 @@
 """What a user can settle about a file. Imports nothing heavy, for the sake of --help."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,3 +20,8 @@ class Reading:
     features: Sequence[str] = ()
     exclude: Sequence[str] = ()
     encoding: str | None = None
+
+
+def id_option(name: str) -> str:
+    """For a message: both ways to give the option."""
+    return f"--id-column {shlex.quote(name)} (in Python, id_column={name!r})"

@@ -16,6 +16,12 @@ from pnka.errors import InputError, require
 from pnka.formats.limits import require_expansion, require_shape, require_text_size
 
 ZIP_MAGIC = b"PK\x03\x04"
+SEVERAL_FILES = (
+    "has more in it than one file of its format, as saving twice to an open file or joining files leaves. "
+    "Save each batch to a file of its own, numbered from 0, and name their folder."
+)
+_ZIP_END, _ZIP_END_BYTES = b"PK\x05\x06", 22
+_BZ2_END = f"{0x177245385090:048b}"
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"\xfd7zXZ": lzma.open,
@@ -75,6 +81,7 @@ def require_within_limits(path: Path) -> None:
             require_expansion(path, size, stored.tell())
             require_text_size(path, size, 0 if is_json else unfinished)
             require_shape(path, rows=lines)
+        _require_nothing_after_stream(path, stored.tell())
 
 
 def zip_members(path: Path) -> list[str]:
@@ -83,13 +90,48 @@ def zip_members(path: Path) -> list[str]:
         return []
     try:
         with zipfile.ZipFile(path) as archive:
+            _require_one_archive(archive, path)
             return archive.namelist()
     except zipfile.BadZipFile:
         raise InputError(f"{path} is truncated or damaged. Save it again.") from None
 
 
+def is_archive_clutter(member: str) -> bool:
+    return _ARCHIVE_CLUTTER.search(member) is not None
+
+
+def _require_one_archive(archive: zipfile.ZipFile, path: Path) -> None:
+    """An archive is read from its end, and a member by its name: neither shows what came before."""
+    starts_the_file = min((member.header_offset for member in archive.infolist()), default=0) == 0
+    ends_the_file = _last_bytes(path, _ZIP_END_BYTES + len(archive.comment)).startswith(_ZIP_END)
+    names = archive.namelist()
+    require(starts_the_file and ends_the_file and len(set(names)) == len(names), f"{path} {SEVERAL_FILES}")
+
+
+def _require_nothing_after_stream(path: Path, bytes_read: int) -> None:
+    """Python's readers of xz and bz2 stop in silence at bytes that they do not understand."""
+    head, tail = first_bytes(path), _last_bytes(path, 11)
+    if head.startswith(b"\xfd7zXZ"):
+        has_end_mark = tail.rstrip(b"\0").endswith(b"YZ")
+    elif re.match(rb"BZh\d1AY", head):
+        has_end_mark = _BZ2_END in f"{int.from_bytes(tail):088b}"  # which need not start on a whole byte
+    else:
+        return
+    require(
+        has_end_mark and bytes_read == path.stat().st_size,
+        f"{path} is truncated or damaged: it has bytes after its compressed data. Save it again.",
+    )
+
+
+def _last_bytes(path: Path, count: int) -> bytes:
+    with path.open("rb") as stream:
+        stream.seek(max(0, path.stat().st_size - count))
+        return stream.read()
+
+
 def _data_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
-    names = [name for name in archive.namelist() if not _ARCHIVE_CLUTTER.search(name)]
+    _require_one_archive(archive, path)
+    names = [name for name in archive.namelist() if not is_archive_clutter(name)]
     # Embeddings are often published as text and as binary side by side.
     as_text = {PurePosixPath(name).stem for name in names if name.endswith((".txt", ".vec"))}
     names = [name for name in names if not (name.endswith(".bin") and PurePosixPath(name).stem in as_text)]

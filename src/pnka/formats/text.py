@@ -33,7 +33,7 @@ def decoded(path: Path, encoding: str | None = None, choices: Sequence[str] | No
     try:
         text = content.decode(name)
     except UnicodeDecodeError as error:
-        warn(f"{path} has bytes that are not {name}, the first at {error.start:,}. Each is read as \ufffd.")
+        warn(f"{path.name} has bytes that are not {name}, the first at {error.start:,}. Each is read as \ufffd.")
         text = content.decode(name, errors="replace")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1

@@ -1,22 +1,25 @@
 """The one reading of a loader: the parts of its batches, how many examples they hold, and which."""
 
 import copy
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import repeat
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
-from torch.utils.data import DataLoader, IterableDataset, default_collate
+from torch.utils.data import DataLoader, IterableDataset, Subset, default_collate
 
-from pnka.errors import require
+from pnka.errors import require, warn
+from pnka.points.points import Points
 
 LABEL_KEYS = ("labels", "label", "target", "y")
 ID_KEYS = ("id", "ids", "idx", "index")
 ONE_AT_A_TIME = "If the loader yields single examples, batch them, as DataLoader(examples, batch_size=32) does."
+_FROM_THE_DATA_SET = "files or indices in the data set"
 _ARRAYS = (Tensor, np.ndarray, PackedSequence)
 _PLAIN = (str, int, float, np.generic, PurePath, type(None))
 
@@ -49,7 +52,8 @@ class Batch:
         elif _is_tuple_of_parts(whole):
             parts = dict(enumerate(whole))
             if isinstance(whole[0], Mapping):
-                parts = {**parts.pop(0), **parts}
+                inputs = parts.pop(0)
+                parts = {**inputs, **parts}
         return cls(whole, parts, _size(parts), indices)
 
     @property
@@ -60,7 +64,8 @@ class Batch:
     def described(self, size: int) -> dict[Any, list[Any]]:
         """The parts that have one plain value for each example."""
         parts = {"y": getattr(self.whole, "y", None)} | self.parts  # a batch of graphs has its labels as an attribute
-        return {key: values for key, part in parts.items() if (values := _one_each(part, size)) is not None}
+        as_lists = {key: _one_each(part, size) for key, part in parts.items()}
+        return {key: values for key, values in as_lists.items() if values is not None}
 
     def columns(self, size: int, fed: Collection[Any] = ()) -> dict[str, list[Any]]:
         """What describes the examples, as `id`, `label`, `text` or under its own key.
@@ -69,10 +74,10 @@ class Batch:
             fed: The parts that the model reads, none of which is taken for a tuple's labels.
         """
         described = self.described(size)
-        first = described.pop(0, None)
-        columns = {"text": first} if first and isinstance(first[0], str) else {}
-        positions = [key for key in described if isinstance(key, int) and key not in fed]
-        for name, keys in (("id", ID_KEYS), ("label", (*LABEL_KEYS, *positions))):
+        inputs = described.pop(0, None)
+        columns = {"text": inputs} if inputs and isinstance(inputs[0], str) else {}
+        unfed_positions = [key for key in described if isinstance(key, int) and key not in fed]
+        for name, keys in {"id": ID_KEYS, "label": (*LABEL_KEYS, *unfed_positions)}.items():
             key = next((key for key in keys if key in described), None)
             if key is not None:
                 columns[name] = described.pop(key)
@@ -86,7 +91,8 @@ class Batch:
                 return {key: taken(item) for key, item in value.items()}
             if _is_tuple_of_parts(value) and (value is self.whole or isinstance(value[0], _ARRAYS)):
                 return rebuilt(value, [taken(item) for item in value])
-            if (length := _length(value)) != self.size:
+            length = _length(value)
+            if length != self.size:
                 # Such as a graph's edges, which would point beyond the nodes that are left.
                 require(length is None or not isinstance(value, _ARRAYS), "A part has no entry for each example")
                 return value
@@ -97,21 +103,96 @@ class Batch:
         return Batch.of(taken(self.whole))
 
 
+class Roster:
+    """Which points a loader's examples are: by the batches' own ids, or else by their place in the data set.
+
+    It takes note of the examples as they arrive. Its points keep the data set's order as that of their source.
+    """
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+        self._ids: list[Any] = []
+        self.indices: list[Any] = []
+        self.count = 0
+
+    def add(self, batch: Batch, size: int, ids: Sequence[Any] | None) -> None:
+        self._ids += ids or ()
+        self.indices += batch.indices
+        self.count += size
+
+    @cached_property
+    def points(self) -> Points:
+        """Once all have arrived."""
+        has_ids = len(self._ids) == self.count
+        if self._has_positions:
+            return self._by_own_ids(np.argsort(self.indices, kind="stable")) if has_ids else self._by_data_set()
+
+        is_shuffled = "Random" in type(getattr(self._loader, "sampler", None)).__name__
+        if has_ids:
+            points = self._by_own_ids(np.arange(self.count))
+        elif self._is_traced:
+            points = Points.named(self.indices).noting({"ids": _FROM_THE_DATA_SET})
+        else:
+            if is_shuffled:
+                warn("The loader shuffles, and ids are only the order of arrival. Yield dicts with an `id` entry.")
+            points = Points.numbered(self.count)
+        return replace(points, disorder="the loader shuffles") if is_shuffled else points
+
+    @property
+    def _is_traced(self) -> bool:
+        """Whether each example's index in the data set is known. Collating may drop examples."""
+        return len(self.indices) == self.count
+
+    @property
+    def _has_positions(self) -> bool:
+        """A data set may also be indexed by keys of its own."""
+        dataset = getattr(self._loader, "dataset", None)
+        if not (self._is_traced and isinstance(dataset, Sized)):
+            return False
+        size = len(dataset)
+        return all(isinstance(index, int) and 0 <= index < size for index in self.indices)
+
+    def _by_own_ids(self, source_order: np.ndarray) -> Points:
+        source = Points.named([self._ids[arrival] for arrival in source_order])
+        return source.select(source_order.argsort()).noting({"ids": "from the batches"})
+
+    def _by_data_set(self) -> Points:
+        points = _points_of(self._loader.dataset).select(self.indices)
+        only_count = points.ids == [str(position) for position in range(self.count)]
+        return points if only_count else points.noting({"ids": _FROM_THE_DATA_SET})
+
+
+def _points_of(dataset: Any) -> Points:
+    """A folder of images names its points by their files. Those of other data sets are numbered."""
+    positions: Sequence[int] = range(len(dataset))
+    while isinstance(dataset, Subset):
+        positions = [dataset.indices[position] for position in positions]
+        dataset = dataset.dataset
+    is_image_folder = all(hasattr(dataset, name) for name in ("root", "samples", "class_to_idx"))
+    if not is_image_folder or len(dataset) != len(dataset.samples):
+        return Points.numbered(len(positions))
+    paths = [Path(dataset.samples[position][0]) for position in positions]
+    within_root = [path.relative_to(dataset.root) if path.is_relative_to(dataset.root) else path for path in paths]
+    return Points.named(path.as_posix() for path in within_root)
+
+
 def batches_of(loader: Iterable[Any]) -> Iterator[Batch]:
     """The batches that are not empty, from one pass."""
     is_iterable = isinstance(loader, Iterable) or hasattr(loader, "__getitem__")
     require(is_iterable, f"loader must yield batches, and a {type(loader).__name__} does not")
     require(not isinstance(loader, _ARRAYS), "loader is one array. Pass its batches, as in inputs.split(64).")
-    is_empty = True
+    is_first = True
     # Default collation stacks images. Otherwise the first batch decides, since a short last one may look like a list.
-    lists_images = getattr(loader, "collate_fn", None) is not default_collate
-    for whole, indices in zip(*_with_indices(loader), strict=False):
-        listed = _with_images_listed(whole, by_shape=is_empty) if lists_images else None
-        lists_images = listed is not None
-        if (batch := Batch.of(listed if lists_images else whole, indices)).size != 0:
-            is_empty = False
+    may_list_images = getattr(loader, "collate_fn", None) is not default_collate
+    wholes, their_indices = _with_indices(loader)
+    for whole, indices in zip(wholes, their_indices, strict=False):
+        listed = _with_images_listed(whole, by_shape=is_first) if may_list_images else None
+        may_list_images = listed is not None
+        batch = Batch.of(whole if listed is None else listed, indices)
+        if batch.size != 0:
+            is_first = False
             yield batch
-    require(not is_empty, "The loader gave no batches")
+    require(not is_first, "The loader gave no batches")
 
 
 def _with_images_listed(whole: Any, by_shape: bool) -> Any:
@@ -142,10 +223,15 @@ def _with_indices(loader: Any) -> tuple[Iterable[Any], Iterable[Sequence[Any]]]:
     has_indices = is_plain and not isinstance(loader.dataset, IterableDataset) and loader.batch_sampler is not None
     if not (has_indices and loader.in_order):
         return loader, repeat(())
-    order, fixed = [list(indices) for indices in loader.batch_sampler], copy.copy(loader)
+    order = [list(indices) for indices in loader.batch_sampler]
+    fixed = copy.copy(loader)
     # A DataLoader forbids setting its sampler, and building a new one would lose what a subclass has set.
     vars(fixed).update(batch_sampler=order, persistent_workers=False, _iterator=None)
-    return fixed, ([index.item() if hasattr(index, "item") else index for index in indices] for indices in order)
+    return fixed, map(_as_plain_indices, order)
+
+
+def _as_plain_indices(indices: list[Any]) -> list[Any]:
+    return [index.item() if hasattr(index, "item") else index for index in indices]
 
 
 def part_name(key: Any) -> str:
@@ -153,6 +239,7 @@ def part_name(key: Any) -> str:
 
 
 def rebuilt(container: Any, items: list[Any]) -> Any:
+    """A list, tuple or named tuple of the same type, with other items."""
     return container._make(items) if hasattr(container, "_make") else type(container)(items)
 
 
@@ -164,13 +251,15 @@ def _is_tuple_of_parts(value: Any) -> bool:
 
 
 def _length(value: Any) -> int | None:
+    """How many examples a part holds, if it holds any."""
     if isinstance(value, PackedSequence):
         return int(value.batch_sizes[0])
     if isinstance(value, Mapping):
         return _size(dict(value))
     if isinstance(value, tuple | list):
         has_views = _is_tuple_of_parts(value) and isinstance(value[0], _ARRAYS)
-        return (_length(value[0]) if has_views else None) or len(value)
+        length_of_a_view = _length(value[0]) if has_views else None
+        return length_of_a_view or len(value)
     shape = getattr(value, "shape", ())
     return next(iter(shape), None)
 
@@ -180,7 +269,8 @@ def _size(parts: dict[Any, Any]) -> int | None:
     if len(set(lengths.values())) == 1:
         return next(iter(lengths.values()))
     # The parts disagree, but there is one label for each example.
-    for key in (*LABEL_KEYS, *ID_KEYS, len(parts) - 1):
+    last_position = len(parts) - 1
+    for key in (*LABEL_KEYS, *ID_KEYS, last_position):
         if key in lengths and _one_each(parts[key], lengths[key]) is not None:
             return lengths[key]
     return None
@@ -190,5 +280,6 @@ def _one_each(values: Any, size: int) -> list[Any] | None:
     """As a list, if there is one plain value for each example."""
     if isinstance(values, Tensor | np.ndarray):
         return values.reshape(size).tolist() if values.shape in ((size,), (size, 1)) else None
-    plain = isinstance(values, tuple | list) and len(values) == size and all(isinstance(v, _PLAIN) for v in values)
-    return list(values) if plain else None
+    if not isinstance(values, tuple | list) or len(values) != size:
+        return None
+    return list(values) if all(isinstance(value, _PLAIN) for value in values) else None

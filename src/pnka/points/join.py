@@ -1,29 +1,45 @@
 """Lines the rows of a metadata table up with the points: by whichever column holds their ids, or else in order."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from pnka.errors import InputError, require, warn
+from pnka.formats.cells import numbering
 from pnka.formats.columns import Cell, Column
 from pnka.formats.reading import NO_ID
-from pnka.points.lookup import FoundRows, look_up
+from pnka.points.lookup import Evidence, FoundRows, evidence_of, look_up
 from pnka.points.metadata import MetadataTable
-from pnka.points.pairing import Evidence, evidence_of
+
+_SPELLING = re.compile(r"[\W_]+|(?<!\d)0+(?=\d)")  # punctuation, and zeros before a number
 
 
-class Joined(NamedTuple):
-    rows: FoundRows  # of the table, for each point
+@dataclass(frozen=True)
+class Joined:
+    """Where a table has each point.
+
+    Attributes:
+        rows: The table's row for each point, or None.
+        how: In words.
+        by_order: It holds only if the table and the points' source are in the same order.
+        key: The column that joined them.
+        ids: Of a table that is taken in order, a column that could name points which have no ids.
+        doubt: What speaks against it, with a way out. Empty if nothing does.
+    """
+
+    rows: FoundRows
     how: str
-    key: Column | None = None  # the column that joined them
-    ids: Column | None = None  # for a table taken in order, a column that could name points which have no ids
+    by_order: bool
+    key: Column | None = None
+    ids: Column | None = None
+    doubt: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class _Match:
-    """A column of the table, against one of the columns that name the points."""
+    """A column of the table, against a key: one of the columns that name the points."""
 
     column: Column
     key: Column
@@ -34,122 +50,185 @@ class _Match:
         return len(self.rows) - self.rows.count(None)
 
     @property
+    def share(self) -> float:
+        """Of the hits that there could be."""
+        return self.hits / min(len(self.key), len(self.column))
+
+    @property
     def evidence(self) -> Evidence:
         return evidence_of([self.key, self.column])
 
     @property
     def is_by_name(self) -> bool:
-        """Whether the column says that it holds ids. An index only says so to points that have ids too."""
-        is_index = self.column.is_index and not self.key.is_implied
-        return is_index or self.column.is_named_as_id or self.column.name == self.key.name != ""
+        """Whether the column says that it holds ids. An index says so only to points that have ids too."""
+        has_the_keys_name = self.column.name != "" and self.column.name == self.key.name
+        return self.column.is_named_as_id or has_the_keys_name or (self.column.is_index and not self.key.is_implied)
 
     @property
     def is_permutation(self) -> bool:
         """Whether both hold the row numbers, in different orders, as ranks and a shuffled index do too."""
-        if not (self.key.kind is Cell.WHOLE and self.hits == len(self.key) == len(self.column)):
-            return False
-        counts_rows = self.key.numbers.min() in (0, 1) and np.ptp(self.key.numbers) + 1 == self.hits
-        return counts_rows and self.rows != list(range(self.hits))
+        has_all = self.hits == len(self.key) == len(self.column)
+        return has_all and self.key.holds_row_numbers and self.rows != list(range(self.hits))
 
     @property
-    def is_beyond_chance(self) -> bool:
-        column, most = self.column, min(len(self.key), len(self.column))
-        if self.key.is_index and self.key.is_position and len(column) == len(self.key) and self.hits < most:
+    def holds_the_ids(self) -> bool:
+        """Whether the column matches the key by more than chance."""
+        column, key = self.column, self.key
+        if self.evidence is Evidence.POSITION and not column.is_named_as_real_id:
+            return False  # it only counts the table's own rows
+        key_is_position = key.is_index and key.is_position
+        if key_is_position and len(column) == len(key) and self.share < 1:
             return False  # numbers that are not the points' positions, such as 1 to N
         if column.name.lower() == "id" and column.distinct_share > 0.5:
             return self.hits > 0
         if column.kind is not Cell.WHOLE or self.is_by_name:
-            return 2 * self.hits >= most
+            return self.share >= 0.5
+        return self._are_more_than_numbers and self.share >= 0.5
+
+    @property
+    def _are_more_than_numbers(self) -> bool:
+        """Whole numbers under another name could as well be ranks, classes, or match small numbers by chance."""
+        column = self.column
         if self.is_permutation or column.is_named_as_label or column.distinct_share < 1:
             return False
-        if column.is_index:
-            return 2 * self.hits >= most
-        return not column.is_position and self.hits >= (len(self.key) if self.key.is_position else most / 2)
+        return column.is_index or not (column.is_position or self.key.is_position)
 
 
 def join(table: MetadataTable, keys: list[Column], wanted: np.ndarray, id_column: str | None) -> Joined:
-    """File names match with or without their folders and their extension.
+    """Find each point's row in the table.
 
     Args:
         keys: The columns that name the source's rows, the ids first.
         wanted: (N,) each point's row in the source.
-        id_column: The user's choice, which is never overruled or questioned.
+        id_column: The user's choice, which is never overruled or questioned. With "none", numbers join nothing.
     """
+    ids = keys[0]
+    if chosen := [column for column in table.columns if column.name == id_column]:
+        matches = [match for match in _matches(chosen, keys) if match.hits]
+    else:
+        matches = [match for match in _matches(_could_hold_ids(table), keys) if match.holds_the_ids]
     if id_column == NO_ID:
-        return _in_order(table, keys[0], wanted)
-    named = [column for column in table.columns if column.name == id_column]
-    possible = [own for own in table.columns if own.name.lower() == "id" or (own.could_be_ids and not own.is_implied)]
-    matches = [_Match(column, key, look_up(key.text, column.text)) for column in named or possible for key in keys]
-    sound = [match for match in matches if (match.hits if named else match.is_beyond_chance)]
-    # Ids and other text are equally good evidence, so the number of matches decides between them.
-    best = max(sound, key=lambda own: (min(own.evidence, Evidence.TEXT), own.hits, own.is_by_name), default=None)
-    if best is None:
-        _require_no_other_ids(table, keys[0])
-    joined = _in_order(table, keys[0], wanted) if best is None else _by_column(table, best, keys[0], wanted)
-    if not named:
-        _tell_of_other_reading(table, best, matches)
-    return joined
+        matches = [match for match in matches if match.column.kind is not Cell.WHOLE]
+    if matches:
+        return _by_column(table, max(matches, key=_strength), ids, wanted, is_chosen=bool(chosen))
+
+    if id_column != NO_ID:
+        _require_no_other_ids(table, ids)
+    _require_a_row_for_each(table, ids)
+    own_ids = table.own_id if table.own_id and table.own_id.distinct_share == 1 else None
+    return Joined(wanted.tolist(), "by position", by_order=True, ids=own_ids, doubt=_doubt_about_order(table, ids))
 
 
-def _by_column(table: MetadataTable, match: _Match, ids: Column, wanted: np.ndarray) -> Joined:
+def _could_hold_ids(table: MetadataTable) -> list[Column]:
+    written = [column for column in table.columns if not column.is_implied]
+    return [column for column in written if column.name.lower() == "id" or column.could_be_ids]
+
+
+def _matches(columns: list[Column], keys: list[Column]) -> list[_Match]:
+    return [_Match(column, key, look_up(key.text, column.text)) for column in columns for key in keys]
+
+
+def _strength(match: _Match) -> tuple[Evidence, int, bool]:
+    """Ids and other text are equally good evidence, so the number of hits decides between them."""
+    return min(match.evidence, Evidence.TEXT), match.hits, match.is_by_name
+
+
+def _by_column(table: MetadataTable, match: _Match, ids: Column, wanted: np.ndarray, is_chosen: bool) -> Joined:
     column = match.column
     repeated, times = Counter(filter(None, column.text)).most_common(1)[0]
     require(times == 1, f"{table.name} has the id {repeated[:60]!r} {times} times in {column.title}. Make them unique.")
+
     rows = [match.rows[point] for point in wanted]
-    if lacking := [ids.text[point][:60] for point, row in zip(wanted, rows, strict=True) if row is None]:
+    lacking = [ids.text[point][:60] for point, row in zip(wanted, rows, strict=True) if row is None]
+    if lacking:
         require(len(lacking) < len(rows), f"{table.name} has none of the points' ids, such as {lacking[0]!r}")
         warn(f"{len(lacking):,} points have no row in {table.name}, such as {lacking[0]!r}")
-    return Joined(rows, "by position" if match.evidence is Evidence.POSITION else f"joined by {column.title}", column)
+
+    # Points that have only a position may have been shuffled along with the table.
+    has_two_readings = match.key.is_implied and match.is_permutation and not is_chosen
+    doubt = _two_readings(table, column) if has_two_readings else ""
+    how = "by position" if match.evidence is Evidence.POSITION else f"joined by {column.title}"
+    return Joined(rows, how, by_order=match.key.is_implied, key=column, doubt=doubt)
 
 
-def _in_order(table: MetadataTable, ids: Column, wanted: np.ndarray) -> Joined:
+def _require_no_other_ids(table: MetadataTable, ids: Column) -> None:
+    """A table that names its rows, and names none of the points, is probably about other points."""
+    own_id = table.own_id
+    if own_id is None or own_id.is_position or own_id.holds_row_numbers and own_id.is_row_number:
+        return
+    points_could_take_them = ids.is_position and (ids.is_index or own_id.name.lower() != "id")
+    if not points_could_take_them:
+        raise InputError(
+            f"{table.name} has none of the points' ids, such as {ids.text[0][:60]!r}: {own_id.title} starts with "
+            f"{own_id.text[0][:60]!r}. Put the ids there, or remove that column to take the rows in order."
+        )
+
+
+def _require_a_row_for_each(table: MetadataTable, ids: Column) -> None:
     require(
         len(table) == len(ids),
         f"{table.name} has {len(table):,} rows{' under its header' if table.path else ''} for {len(ids):,} points, "
         f"and no column that holds their ids, such as {ids.text[0][:60]!r}",
     )
-    first, own_id = table.columns[0], table.own_id
-    if table.path and len(table.columns) == 1 and first.name in first.text and not first.name.isdigit():
-        warn(f"{table.name}: the first line, {first.name[:60]!r}, is taken as a header, although it recurs as a label")
-    return Joined(wanted.tolist(), "by position", ids=own_id if own_id and own_id.distinct_share == 1 else None)
 
 
-def _require_no_other_ids(table: MetadataTable, ids: Column) -> None:
-    """A table that names its rows, and names none of the points, is probably about other points."""
-    own_id, example = table.own_id, repr(ids.text[0][:60])
-    if ids.is_position and (ids.is_index or not own_id or own_id.name.lower() != "id"):
-        return
-    if own_id and not own_id.is_position:
-        raise InputError(
-            f"{table.name} has none of the points' ids, such as {example}: {own_id.title} starts with "
-            f"{own_id.text[0][:60]!r}. Put the ids there, or remove that column to take the rows in order."
-        )
-    if table.path and not ids.is_position and (column := next(filter(_looks_like_names, table.columns), None)):
-        warn(f"{table.name} is taken in the points' order, as {column.title} holds none of their ids ({example})")
+def _doubt_about_order(table: MetadataTable, ids: Column) -> str:
+    """What in a table speaks against taking it in the points' order. Empty if nothing does."""
+    are_real_ids = not (ids.is_index and ids.is_position)
+    for column in table.columns if are_real_ids else ():
+        is_in_order = _order_of_respelled_ids(column, ids)
+        if is_in_order:
+            return ""
+        if is_in_order is False:
+            return _other_spelling(table, column, ids, "seems to have them in another order")
+
+    for column in table.columns:
+        # Beside features in memory, a caller's own columns are at hand in the same order.
+        could_be_ids = table.path or column.is_index or column.is_row_number or (are_real_ids and ids.holds_row_numbers)
+        if could_be_ids and column.kind is Cell.WHOLE and column.shows_another_order:
+            return _two_readings(table, column)
+        if table.path and not ids.is_position and _looks_like_names(column):
+            return _other_spelling(table, column, ids, "may name the rows in another order")
+    if table.disorder:
+        return f"{table.name} would be taken in order, but {table.disorder}. Give it a column with the points' ids."
+    return ""
+
+
+def _order_of_respelled_ids(column: Column, ids: Column) -> bool | None:
+    """Whether a column that spells the ids differently has them in the points' order. None if it does not have them."""
+    if not column.could_be_ids or column.is_position:
+        return None
+    rows = look_up(_without_spelling(ids.text), _without_spelling(column.text))
+    found = [(point, row) for point, row in enumerate(rows) if row is not None]
+    if column.kind is not Cell.WHOLE and 2 * len(found) >= len(ids) and column.distinct_share == 1:
+        return all(point == row for point, row in found)
+
+    # The number in doc_7 also stands in document-7, and in a column doc_id.
+    ours, theirs = numbering(ids.text), numbering(column.text)
+    is_related = column.text[0][:1].isalpha() or column.name[:1] == ids.text[0][:1]
+    if ours and theirs and is_related and sorted(ours) == sorted(theirs):
+        return ours == theirs
+    return None
+
+
+def _without_spelling(names: list[str]) -> list[str]:
+    return [_SPELLING.sub("", name.casefold()) for name in names]
 
 
 def _looks_like_names(column: Column) -> bool:
     return column.kind is Cell.TEXT and column.distinct_share == 1 and not any(" " in cell for cell in column.text)
 
 
-def _tell_of_other_reading(table: MetadataTable, taken: _Match | None, matches: list[_Match]) -> None:
-    """Row numbers in another order may be the points' ids, or be left over from a shuffle that the points share."""
-    if taken is not None:
-        is_guess = taken.column.kind is Cell.WHOLE and not (taken.is_by_name or taken.column.is_index)
-        if (taken.key.is_implied and taken.is_permutation) or (is_guess and taken.key.is_position):
-            warn(
-                f"{table.name} is joined by {taken.column.title}, which holds the points' row numbers. If it is in the "
-                "points' order already, remove that column. If the join is right, sort the table by it to confirm."
-            )
-        return
-    for match in matches:
-        column = match.column
-        # Beside features in memory that have no ids, a caller's own columns are at hand in the same order.
-        is_doubtful = column.is_index or table.path or not (match.key.is_implied or "rank" in column.name.lower())
-        if not (match.is_permutation and table.own_id in (None, column) and is_doubtful):
-            continue
-        warn(
-            f"{table.name} is taken in the points' order, although {column.title} holds their row numbers in another. "
-            "To join by it, sort the table by it. If the order is right, leave it out to confirm."
-        )
-        return
+def _other_spelling(table: MetadataTable, column: Column, ids: Column, suspicion: str) -> str:
+    return (
+        f"{table.name} has none of the points' ids, such as {ids.text[0][:60]!r}, but {column.title}, which starts with "
+        f"{column.text[0][:60]!r}, {suspicion}. Give the table a column with the ids as the points spell them."
+    )
+
+
+def _two_readings(table: MetadataTable, column: Column) -> str:
+    return (
+        f"{table.name} has row numbers out of order in {column.title}, so it may not be in the points' order. If the "
+        "numbers say which point a row is, sort the table by it and save it without an index. If the table is in the "
+        "points' order already, remove those numbers (in pandas, reset_index(drop=True) drops an index)."
+    )

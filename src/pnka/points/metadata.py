@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pnka.errors import require, warn
+from pnka.errors import require
 from pnka.formats.cells import encodable, is_number
-from pnka.formats.columns import Cell, Column
-from pnka.formats.files import guessed_encoding, is_text, read_table
-from pnka.formats.tables.roles import find_id
+from pnka.formats.columns import ID_NAMES, LABEL_NAMES, Column
+from pnka.formats.files import disorder_of, guessed_encoding, is_text, read_table, short_names
+from pnka.formats.roles import find_id
 from pnka.formats.text import read_lines
 from pnka.points.amounts import typed_columns
 from pnka.points.lookup import FoundRows, look_up
@@ -31,6 +31,7 @@ class MetadataTable:
         columns: All that could name the rows, an index too.
         own_id: The column that the table means as its ids, if any.
         frame: A caller's values, which keep their types. Those of a file are in `columns`, as text.
+        disorder: Why a folder's rows need not be in the order in which they were made. Empty if they are.
     """
 
     name: str
@@ -38,6 +39,7 @@ class MetadataTable:
     own_id: Column | None = None
     path: Path | None = None
     frame: pd.DataFrame | None = None
+    disorder: str = ""
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -48,9 +50,11 @@ class MetadataTable:
         if self.frame is None:
             frame = pd.DataFrame(typed_columns(kept))
         else:
-            frame = self.frame[[column.name for column in kept if not column.is_index]].reset_index(drop=True)
+            names = [column.name for column in kept if not column.is_index]
+            frame = self.frame[names].reset_index(drop=True)
         if None in rows:  # the gaps would turn whole numbers into floats
-            frame = frame.astype({name: "Int64" for name, dtype in frame.dtypes.items() if dtype.kind == "i"})
+            whole = [name for name, dtype in frame.dtypes.items() if dtype.kind == "i"]
+            frame = frame.astype(dict.fromkeys(whole, "Int64"))
         return frame.reindex([-1 if row is None else row for row in rows])
 
 
@@ -61,15 +65,14 @@ def read_metadata(
     if not isinstance(source, str | Path):
         return _of_frame(_as_frame(source))
     path = Path(source)
-    name = f"{path}{guessed_encoding(path, encoding)}"
+    name = short_names([path])[0] + guessed_encoding(path, encoding)
     if labels := _bare_labels(path, len(keys[0]), encoding):
         return MetadataTable(name, [Column.of_text("label", labels)], path=path)
     columns = read_table(path, header=True, encoding=encoding)
-    if _first_row_is_a_point(columns, keys) and is_text(path):
+    if is_text(path) and _first_row_is_a_point(columns, keys):
         columns = read_table(path, header=False, encoding=encoding)
-    own_id = find_id(columns, id_column)
-    is_meant = own_id is not None and (own_id.is_named_as_id or (own_id.is_index and not own_id.is_position))
-    return MetadataTable(name, columns, own_id if is_meant else None, path)
+    _require_real_header(columns, len(keys[0]), name)
+    return MetadataTable(name, columns, _own_id(columns, id_column), path, disorder=disorder_of(path))
 
 
 def as_list(values: Any) -> list[Any]:
@@ -79,16 +82,15 @@ def as_list(values: Any) -> list[Any]:
 def _as_frame(source: Any) -> pd.DataFrame:
     if isinstance(source, pd.Series):
         return source.to_frame("metadata" if source.name is None else source.name)
-    if isinstance(source, Mapping):
-        for name, values in source.items():
-            require(pd.api.types.is_list_like(values), f"metadata[{name!r}] must have one value for each point")
-        lengths = {name: len(values) for name, values in source.items()}
-        require(len(set(lengths.values())) <= 1, f"The columns of metadata have different lengths: {lengths}")
-        return pd.DataFrame({name: own if isinstance(own, pd.Series) else as_list(own) for name, own in source.items()})
-    require(
-        isinstance(source, pd.DataFrame), 'metadata must be a file, a DataFrame or a dict, such as {"label": labels}'
-    )
-    return source
+    if isinstance(source, pd.DataFrame):
+        return source
+    require(isinstance(source, Mapping), 'metadata must be a file, a DataFrame or a dict, such as {"label": labels}')
+    for name, values in source.items():
+        require(pd.api.types.is_list_like(values), f"metadata[{name!r}] must have one value for each point")
+    lengths = {name: len(values) for name, values in source.items()}
+    require(len(set(lengths.values())) <= 1, f"The columns of metadata have different lengths: {lengths}")
+    # A Series keeps its index, which may hold the ids.
+    return pd.DataFrame({name: own if isinstance(own, pd.Series) else as_list(own) for name, own in source.items()})
 
 
 def _of_frame(frame: pd.DataFrame) -> MetadataTable | None:
@@ -101,41 +103,74 @@ def _of_frame(frame: pd.DataFrame) -> MetadataTable | None:
     columns = [_column(name, values) for name, values in frame.items()]
     own_id = next((column for column in columns if column.name == "id"), None)
     if not frame.index.equals(pd.RangeIndex(len(frame))):
-        columns.append(_column(str(frame.index.name or ""), frame.index.to_flat_index().to_series()))
-        columns[-1].is_index = True
+        labels = frame.index.to_flat_index().to_series()
+        columns.append(_column(str(frame.index.name or ""), labels, is_index=True))
     return MetadataTable("metadata", columns, own_id, frame=frame)
 
 
-def _column(name: str, values: pd.Series) -> Column:
+def _column(name: str, values: pd.Series, is_index: bool = False) -> Column:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
-        return Column(name, values.to_numpy())
-    return Column.of_text(name, values.astype(object).map(str, na_action="ignore").fillna("").tolist())
+        return Column(name, values.to_numpy(), is_index)
+    text = values.astype(object).map(str, na_action="ignore").fillna("")
+    return Column.of_text(name, text.tolist(), is_index)
+
+
+def _own_id(columns: list[Column], id_column: str | None) -> Column | None:
+    """A first column of text may be anything, so only one that is named as an id counts, or an index."""
+    found = find_id(columns, id_column)
+    if found is None:
+        return None
+    is_meant = found.is_named_as_id or (found.is_index and not found.is_position)
+    return found if is_meant else None
 
 
 def _bare_labels(path: Path, count: int, encoding: str | None) -> list[str] | None:
-    """A label on each line and no header, as in TensorBoard's metadata.tsv."""
+    """A label on each of `count` lines and no header, as in TensorBoard's metadata.tsv. None for any other file."""
     if not is_text(path):
         return None
     lines = [line.strip() for line in read_lines(path, encoding)]
-    lines = lines if len(lines) == count else [line for line in lines if line]
-    if len(lines) != count or lines[0].startswith("{"):
+    if len(lines) != count:
+        lines = [line for line in lines if line]
+    if len(lines) != count or _is_table(lines, path):
         return None
-    is_table = any(sum(mark in line for line in lines) > 0.9 * count for mark in "\t,;|")
-    first = Column.of_text(lines[0], lines)
-    is_header = (first.is_named_as_label or first.is_named_as_id) and lines.count(lines[0]) == 1
-    if is_table or is_header or (path.suffix == ".csv" and any('"' in line for line in lines)):
-        return None
-    could_be_header = first.distinct_share < 0.25 or (path.suffix == ".csv" and first.kind is Cell.TEXT)
-    if could_be_header and lines.count(lines[0]) == 1:
-        warn(f"{path} has one line for each point, so its first, {lines[0][:60]!r}, is taken as a label, not a header")
-    return [line[1:-1].replace('""', '"') for line in lines] if all(map(_QUOTED.fullmatch, lines)) else lines
+    labels_repeat = 4 * len(set(lines)) < count
+    require(
+        not labels_repeat or lines.count(lines[0]) > 1,
+        f"{path} has one line for each point, but its first, {lines[0][:60]!r}, never recurs and may be a header. "
+        "If it is a label, put a line with the word label above it.",
+    )
+    if all(map(_QUOTED.fullmatch, lines)):
+        return [line[1:-1].replace('""', '"') for line in lines]
+    return lines
+
+
+def _is_table(lines: list[str], path: Path) -> bool:
+    """Whether the lines are JSON, have cells, or start with a header."""
+    has_separators = any(sum(mark in line for line in lines) > 0.9 * len(lines) for mark in "\t,;|")
+    has_quotes = path.suffix == ".csv" and any('"' in line for line in lines)
+    is_a_columns_name = LABEL_NAMES.fullmatch(lines[0]) or ID_NAMES.fullmatch(lines[0])
+    has_header = bool(is_a_columns_name) and lines.count(lines[0]) == 1
+    return lines[0].startswith("{") or has_separators or has_quotes or has_header
 
 
 def _first_row_is_a_point(columns: list[Column], keys: list[Column]) -> bool:
+    """Whether what was read as the header has a point's id, or is the one row that the table lacks."""
     if any(column.is_named_as_id or column.is_named_as_label or column.is_index for column in columns):
         return False
     names = [column.name for column in columns if column.could_be_ids]
-    if names and any(set(look_up(key.text, names)) != {None} for key in keys if not key.is_position):
-        return True
-    is_value = [is_number(column.name) or column.name in column.text for column in columns]
-    return len(columns[0]) + 1 == len(keys[0]) and any(is_value)
+    for key in keys if names else ():
+        if not key.is_position and any(row is not None for row in look_up(key.text, names)):
+            return True
+    lacks_one_row = len(columns[0]) + 1 == len(keys[0])
+    return lacks_one_row and any(is_number(column.name) or column.name in column.text for column in columns)
+
+
+def _require_real_header(columns: list[Column], count: int, name: str) -> None:
+    """A list of labels with one line too many looks like a table with a header."""
+    first = columns[0]
+    if len(columns) == 1 and len(first) == count and not (first.name.isdigit() or first.is_named_as_label):
+        require(
+            first.name not in first.text,
+            f"{name} has one line more than there are points, but its first, {first.name[:60]!r}, recurs as a label. "
+            "If it is a header, call it label.",
+        )

@@ -28,15 +28,19 @@ def from_files(paths: Sequence[Path | None]) -> Thumbnails:
     Args:
         paths: Each point's image file, or None. An unreadable file gives no picture, and the first one a warning.
     """
-    levels, warned = cache(lambda: shared_levels(filter(None, paths))), False
+    levels = cache(lambda: shared_levels(filter(None, paths)))
+    warned = False
 
     def thumbnail(row: int) -> str | None:
         nonlocal warned
+        path = paths[row]
+        if path is None:
+            return None
         try:
-            return None if (path := paths[row]) is None else data_url(decode(path, levels(), least_side=2 * SIZE))
+            return data_url(decode(path, levels(), least_side=2 * SIZE))
         except InputError:
             if not warned:
-                warn(f"{paths[row]} is not a readable image. The page counts any others.")
+                warn(f"{path.name} is not a readable image. The page counts any others.")
             warned = True
             return None
 
@@ -50,7 +54,7 @@ def from_folder(folder: Path, ids: list[str]) -> Thumbnails:
     lacking = [name for name, row in zip(ids, rows, strict=True) if row is None]
     require(len(lacking) < len(ids), f"No image in {folder} is named after an id, such as {ids[0]!r}")
     if lacking:
-        warn(f"{len(lacking):,} ids have no image in {folder}, such as {lacking[0]!r}")
+        warn(f"{len(lacking):,} ids have no image in {folder.absolute().name}, such as {lacking[0]!r}")
     return from_files([None if row is None else paths[row] for row in rows])
 
 
@@ -61,12 +65,16 @@ def from_tensor(images: Tensor) -> Thumbnails:
 
 def as_image(pixels: Tensor) -> Image.Image:
     """From (3, H, W) or (1, H, W) bytes."""
-    return Image.fromarray(pixels.cpu().expand(3, -1, -1).permute(1, 2, 0).contiguous().numpy())
+    colors_last = pixels.cpu().expand(3, -1, -1).permute(1, 2, 0)
+    return Image.fromarray(colors_last.contiguous().numpy())
 
 
 def shrink(inputs: Any) -> Tensor | None:
     """(B, 3, h, w) bytes if `inputs` are images, each stretched to the full range to undo its normalization."""
-    if not isinstance(inputs, Tensor) or inputs.ndim != 4 or inputs.shape[1] not in (1, 3) or min(inputs.shape[2:]) < 8:
+    if not isinstance(inputs, Tensor) or inputs.ndim != 4:
+        return None
+    _, channels, height, width = inputs.shape
+    if channels not in (1, 3) or min(height, width) < 8:
         return None
     small = F.adaptive_avg_pool2d(inputs.detach().float(), INPUT_SIZE)
     low, high = small.amin(dim=(1, 2, 3), keepdim=True), small.amax(dim=(1, 2, 3), keepdim=True)
@@ -75,6 +83,7 @@ def shrink(inputs: Any) -> Tensor | None:
 
 
 def data_url(image: Image.Image) -> str:
+    """A small JPEG, as text that a page can hold."""
     image.thumbnail((SIZE, SIZE))
     image.info.clear()  # or the file's comment would be shared with the page
     encoded = io.BytesIO()

@@ -1,6 +1,6 @@
-"""Reads the columns of a Parquet or Arrow file, or of a folder of them as Spark and Hugging Face write it."""
+"""Reads the columns of a Parquet or Arrow file."""
 
-import json
+import mmap
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +8,13 @@ import pyarrow
 import pyarrow.parquet
 from pyarrow import types
 
-from pnka.errors import InputError, require, warn
+from pnka.errors import InputError, require
+from pnka.formats.cells import RAW_BYTES
 from pnka.formats.columns import Column, named_column
 from pnka.formats.format import register_format
 from pnka.formats.limits import USE_NPY, require_expansion, require_shape
 from pnka.formats.reading import Reading
-from pnka.formats.streams import first_bytes
+from pnka.formats.streams import SEVERAL_FILES, first_bytes
 
 _ARROW_FILE, _ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
@@ -21,53 +22,45 @@ _LONGEST_BINARY_ID = 64
 
 
 def _is_arrow(path: Path) -> bool:
-    return path.is_dir() or first_bytes(path).startswith((b"PAR1", _ARROW_FILE, _ARROW_STREAM))
+    return first_bytes(path).startswith((b"PAR1", _ARROW_FILE, _ARROW_STREAM))
 
 
-@register_format("arrow", _is_arrow, position=1)
+@register_format("arrow", _is_arrow, position=2)
 def read_arrow(path: Path, reading: Reading) -> list[Column]:
-    parts = _parts(path, reading.key) if path.is_dir() else [path]
     try:
-        table = pyarrow.concat_tables([_read_part(part) for part in parts], promote_options="permissive")
+        table = _read_parquet(path) if first_bytes(path).startswith(b"PAR1") else _read_ipc(path)
     except MemoryError:
         raise
     except (pyarrow.ArrowException, OSError) as error:
-        cause = "holds files that do not make one table" if path.is_dir() else "is truncated or damaged"
-        raise InputError(f"{path} {cause} ({str(error).splitlines()[0][:120]})") from None
+        raise InputError(f"{path} is truncated or damaged ({str(error).splitlines()[0][:120]})") from None
 
     indices = (table.schema.pandas_metadata or {}).get("index_columns", [])
     # pandas describes an index that is a range, and does not store it.
     ranges = [_range_column(index) for index in indices if isinstance(index, dict)]
-    columns = [column for column in ranges if len(column) == len(table) and len(parts) == 1]
+    columns = [column for column in ranges if len(column) == len(table)]
     for name, values in zip(table.column_names, table.columns, strict=True):
-        columns += [named_column(*field, is_index=name in indices) for field in _fields(name, values, path)]
+        columns += [named_column(*field, is_index=name in indices) for field in _fields(name, values)]
     return columns
 
 
-def _parts(folder: Path, key: str | None) -> list[Path]:
-    """`datasets.save_to_disk` lists a folder's splits in one JSON file, and a split's parts in another."""
-    try:
-        if (folder / "dataset_dict.json").exists():
-            splits = json.loads((folder / "dataset_dict.json").read_bytes())["splits"]
-            require(
-                key in splits or len(splits) == 1,
-                f"{folder} holds the splits {', '.join(splits)}. Name one, such as {folder / splits[-1]}.",
-            )
-            folder /= str(key) if key in splits else splits[0]
-        if (folder / "dataset_info.json").exists() and (folder / "state.json").exists():
-            state = json.loads((folder / "state.json").read_bytes())
-            return [folder / part["filename"] for part in state["_data_files"]]
-    except (json.JSONDecodeError, LookupError, TypeError):
-        raise InputError(f"{folder} is a damaged data set. Save it again.") from None
-    parts = sorted(folder.rglob("*.parquet"))
-    require(parts, f"{folder} is a folder without Parquet files, and not one that datasets.save_to_disk wrote")
-    return parts
+def _require_no_seam(path: Path, seam: bytes) -> None:
+    """A reader starts from the last file's footer, and would not notice the others."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        require(content.find(seam) < 0, f"{path} {SEVERAL_FILES}")
 
 
-def _read_part(path: Path) -> pyarrow.Table:
-    if (head := first_bytes(path)).startswith((_ARROW_FILE, _ARROW_STREAM)):
-        reader = pyarrow.ipc.open_file if head.startswith(_ARROW_FILE) else pyarrow.ipc.open_stream
-        return reader(pyarrow.memory_map(str(path))).read_all()
+def _read_ipc(path: Path) -> pyarrow.Table:
+    source = pyarrow.memory_map(str(path))
+    if first_bytes(path).startswith(_ARROW_FILE):
+        _require_no_seam(path, b"\0ARROW1ARROW1\0")
+        return pyarrow.ipc.open_file(source).read_all()
+    table = pyarrow.ipc.open_stream(source).read_all()
+    require(source.tell() == source.size(), f"{path} {SEVERAL_FILES}")
+    return table
+
+
+def _read_parquet(path: Path) -> pyarrow.Table:
+    _require_no_seam(path, b"\0PAR1PAR1")
     # With threads and reading ahead, each column of a wide file holds buffers of its own.
     with path.open("rb") as stream, pyarrow.parquet.ParquetFile(stream, pre_buffer=False) as file:
         about = file.metadata
@@ -85,20 +78,20 @@ def _range_column(index: dict) -> Column:
     return Column(str(index["name"] or ""), np.array(rows), is_index=True, is_implied=is_default)
 
 
-def _fields(name: str, values: pyarrow.ChunkedArray, path: Path) -> list[tuple[str, np.ndarray]]:
+def _fields(name: str, values: pyarrow.ChunkedArray) -> list[tuple[str, np.ndarray]]:
     """A column's name and cells; for a struct, those of each field."""
     kind = values.type
     if isinstance(kind, pyarrow.BaseExtensionType):
-        return _fields(name, pyarrow.chunked_array([chunk.storage for chunk in values.chunks], kind.storage_type), path)
+        return _fields(name, pyarrow.chunked_array([chunk.storage for chunk in values.chunks], kind.storage_type))
     if types.is_dictionary(kind):
-        return _fields(name, values.cast(kind.value_type), path)
+        return _fields(name, values.cast(kind.value_type))
     if types.is_struct(kind) and [field.name for field in kind] == _SPARK_VECTOR:
         return [(name, np.fromiter(map(_spark_vector, values.to_pylist()), object))]
     if types.is_struct(kind):
         inner = zip(kind, values.flatten(), strict=True)
-        return [column for field, part in inner for column in _fields(f"{name}.{field.name}", part, path)]
+        return [column for field, part in inner for column in _fields(f"{name}.{field.name}", part)]
     if types.is_binary(kind) or types.is_large_binary(kind) or types.is_fixed_size_binary(kind):
-        return _short_bytes(name, values, path)
+        return _bytes_as_text(name, values)
     if types.is_decimal(kind):
         values = values.cast(pyarrow.float64())
     elif types.is_temporal(kind):
@@ -116,11 +109,11 @@ def _spark_vector(cell: dict | None) -> np.ndarray | None:
     return dense
 
 
-def _short_bytes(name: str, values: pyarrow.ChunkedArray, path: Path) -> list[tuple[str, np.ndarray]]:
-    """Short byte strings can be ids. Long ones are left out."""
+def _bytes_as_text(name: str, values: pyarrow.ChunkedArray) -> list[tuple[str, np.ndarray]]:
+    """Short byte strings can be ids. Of long ones only a note stays, in case they are the vectors."""
     if values.nbytes <= (_LONGEST_BINARY_ID + 16) * len(values):
         cells = [cell and cell.decode(errors="backslashreplace") for cell in values.to_pylist()]
         return [(name, np.array(cells, dtype=object))]
-    if not name.endswith(".bytes"):  # an image or a recording of a Hugging Face data set
-        warn(f"{path}: column {name!r} holds raw bytes and is left out. If they are vectors, save them as lists.")
-    return []
+    if name.endswith(".bytes"):  # an image or a recording of a Hugging Face data set
+        return []
+    return [(name, np.full(len(values), RAW_BYTES, dtype=object))]

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pnka.errors import require, warn
+from pnka.errors import require
 from pnka.formats.cells import MISSING, is_data, is_fraction, is_vector, to_number
 from pnka.formats.columns import ID_NAMES
 
 Row = list[str]
 _INTEGER = re.compile(r"[+-]?\d{1,18}")
-_SAY_WHICH = "Say which with --header or --no-header."
+_EITHER = "could be a header or a point. Say which with --header or --no-header."
 _ROWS_TO_JUDGE = 20
 
 
@@ -110,9 +110,10 @@ def _is_header(first: Row, body: list[Row], positions: list[int], path: Path) ->
         rows = [_at(row, positions) for row in body[:_ROWS_TO_JUDGE]]
         return _are_column_numbers([int(cell) for cell in numbers], rows, starts_with_name, bool(words), path)
     is_scale = _is_monotonic(numbers) and not _is_monotonic(_at(body[0], positions))
-    if is_scale and len(numbers) >= 8 and not starts_with_name:
-        warn(f"{path}: its first row, of numbers in order, is taken as the header and not as a point. {_SAY_WHICH}")
-    return is_scale and len(numbers) >= (3 if starts_with_name else 8)
+    if starts_with_name:
+        return is_scale and len(numbers) >= 3
+    require(not is_scale or len(numbers) < 8, f"{path}: its first row, of numbers in order, {_EITHER}")
+    return False
 
 
 def _are_column_numbers(names: list[int], rows: list[Row], starts_with_name: bool, has_words: bool, path: Path) -> bool:
@@ -122,10 +123,9 @@ def _are_column_numbers(names: list[int], rows: list[Row], starts_with_name: boo
     if all(_INTEGER.fullmatch(cell) for row in rows for cell in row):
         if (starts_with_name and names == sorted(names)) or (has_words and counts_up):
             return True
-        require(not counts_up, f"{path}: its first row ({names[0]}, ...) could be a header or a point. {_SAY_WHICH}")
+        require(not counts_up, f"{path}: its first row ({names[0]}, ...) {_EITHER}")
         return False
-    if not (counts_up or starts_with_name):
-        warn(f"{path}: its first row, of whole numbers, is taken as the header and not as a point. {_SAY_WHICH}")
+    require(counts_up or starts_with_name, f"{path}: its first row, of whole numbers, {_EITHER}")
     return True
 
 

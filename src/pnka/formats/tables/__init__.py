@@ -1,1 +1,0 @@
-"""Tables into columns, and columns into ids, features and metadata. The guessing here is not to grow."""
