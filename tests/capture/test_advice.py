@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from torch.testing import assert_close
 from torch.utils.data import DataLoader
 
-from pnka import InputError, Layer, PnkaWarning
+from pnka import InputError, Layer
 from pnka.capture.extraction import extract
 from pnka.capture.recorder import Recorder
 from pnka.points.batches import Batch
@@ -19,8 +19,7 @@ INPUTS = torch.randn(12, 4, generator=torch.Generator().manual_seed(0))
 
 
 def told(model, batches, layer, **options):
-    """The first warning or refusal."""
-    with pytest.raises((InputError, PnkaWarning)) as caught:
+    with pytest.raises(InputError) as caught:
         extract(model, batches, layer, **options)
     return str(caught.value)
 
@@ -30,25 +29,24 @@ def advised(model, batches, layer, blank=""):
     return eval(re.search(r"Layer\(.*\)", told(model, batches, layer))[0].replace("...", blank), {"Layer": Layer})
 
 
-def test_a_mask_that_is_twice_as_long_as_the_layer():
+def test_a_mask_that_is_twice_as_long_as_the_layer_of_a_model_that_takes_one_length():
     class Listens(nn.Conv1d):
         def forward(self, input_features, attention_mask=None):
-            return super().forward(input_features)
+            return super().forward(input_features.view(-1, 3, 12))
 
     model, sound = seeded(Listens, 3, 8, 2, stride=2), torch.randn(12, 3, 12)
     batches = [{"input_features": sound, "attention_mask": MASK.repeat_interleave(2, dim=1)}]
-    assert_features(model, batches, advised(model, batches, ""), masked_mean(model(sound).transpose(1, 2)))
-    with pytest.warns(PnkaWarning, match="thinned out to fit"):
-        assert_features(model, batches, "", masked_mean(model(sound).transpose(1, 2)))
+    expected = masked_mean(model(sound).transpose(1, 2))
+    assert assert_features(model, batches, "", expected)["mask"] == "attention_mask, thinned out"
+    assert_features(model, batches, Layer("", mask="attention_mask"), expected)
 
 
-def test_padding_that_no_mask_fits():
-    model = seeded(nn.Sequential, nn.Embedding(30, 8, padding_idx=0))
-    assert "Leave the padding out of the inputs, with one example in each batch" in told(model, [TOKENS], "0")
-    with pytest.warns(PnkaWarning, match="They are not pooled"):
-        assert_features(model, TOKENS.split(10), "0", masked_mean(model(TOKENS)))
-    batches = [tokens[None, :length] for tokens, length in zip(TOKENS, LENGTHS, strict=True)]
-    assert_features(model, batches, "0", masked_mean(model(TOKENS)))
+def test_a_model_without_a_head_names_both_layers_that_could_be_meant():
+    model = seeded(nn.Sequential, nn.Linear(4, 5), nn.Linear(5, 3), nn.Flatten(0), nn.Unflatten(0, (-1, 3, 1)))
+    model.append(nn.Conv1d(3, 2, 1)).append(nn.Flatten())
+    assert '"" is its output' in told(model, [INPUTS], None)
+    assert_features(model, [INPUTS], "", model(INPUTS))
+    assert_features(model, [INPUTS], advised(model, [INPUTS], None), model[0](INPUTS))
 
 
 class Plain(nn.Module):
@@ -75,7 +73,7 @@ def test_two_sequences_of_one_length_in_a_plain_module(embeds_first):
     written = masked_mean(model.write(model.embed(TOKENS.flip(0)) + source.float()[:, None]), target)
     assert_features(model, [batch], None, written)
     assert_features(model, [batch], "", masked_mean(model(**batch), target))
-    assert_features(model, [batch], advised(model, [batch], "write"), written)
+    assert_features(model, [batch], advised(model, [batch], "write", "'decoder_attention_mask'"), written)
     if embeds_first:
         assert "fits the masks decoder_attention_mask and attention_mask" in told(model, [batch], "read")
     assert_features(model, [batch], Layer("read", mask="attention_mask") if embeds_first else "read", source)
@@ -97,7 +95,6 @@ class Detector(nn.Module):
         return [{"boxes": own} for own in boxes.split(7)]
 
 
-@pytest.mark.filterwarnings("ignore:.*does not end in a linear head")
 @pytest.mark.parametrize("size", [1, 2, 3, 4])
 @pytest.mark.parametrize(
     "collate",
@@ -111,7 +108,7 @@ def test_a_detector_takes_lists_of_images_and_needs_a_layer(collate, size):
     images = [torch.rand(3, 8 + row % 2, 9) for row in range(7)]
     model = seeded(Detector)
     loader = DataLoader([(image, {"boxes": torch.ones(2, 4)}) for image in images], size, collate_fn=collate)
-    assert told(model, loader, None).endswith("Name another layer that has one, with layer=.")
+    assert "layer=" in told(model, loader, None)
     expected = torch.stack([model.backbone(image[:, :8, :8]).mean(dim=(1, 2)) for image in images])
     assert_features(model, loader, "backbone", expected)
 
@@ -127,15 +124,26 @@ def test_axes_and_calls_keep_what_the_layer_already_says():
 
     model = Calls(run, same=nn.Identity(), pair=nn.Identity(), linear=nn.Linear(4, 3))
     assert_features(model, [INPUTS], advised(model, [INPUTS], Layer("same", input=True)), INPUTS)
-    assert_features(model, [INPUTS], advised(model, [INPUTS], Layer("pair", select=1)), model.linear(INPUTS))
+    assert_features(model, [INPUTS], Layer("pair", select=1), model.linear(INPUTS))
 
 
-def test_axes_that_were_guessed():
+def test_axes_that_nothing_shows():
     model = Calls(lambda m, x: m.stem(x).permute(0, 2, 3, 1), stem=nn.Conv2d(3, 4, 1))
     images = torch.randn(5, 3, 4, 4)
     assert_features(model, [images], advised(model, [images], "", "3"), model(images).mean(dim=(1, 2)))
     model, rows = Calls(lambda m, x: m.linear(x.view(5, 5, 3)), linear=nn.Linear(3, 4)), torch.randn(5, 15)
     assert_features(model, [rows], advised(model, [rows], "linear", "0"), model(rows).mean(dim=1))
+
+
+@pytest.mark.parametrize("layer", ["frames", "pool", Layer("frames", batch_axis=1), Layer("pool", batch_axis=1)])
+def test_frames_that_are_folded_into_the_batch_get_no_advice_on_axes_with_as_many_channels_as_clips(layer):
+    def run(m, clips):
+        return m.clip(m.pool(m.frames(clips.flatten(0, 1))).view(len(clips), 2, 4).mean(dim=1))
+
+    pool = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    model, clips = Calls(run, frames=nn.Conv2d(3, 4, 1), pool=pool, clip=nn.Identity()), torch.randn(4, 2, 3, 5, 5)
+    assert told(model, [clips], layer).endswith("for each example. Name another layer that has one, with layer=.")
+    assert_features(model, [clips], "clip", model(clips))
 
 
 def test_flattened_sequences_of_several_lengths():

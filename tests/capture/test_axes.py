@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from networks import Calls, assert_features, seeded
 from torch import nn
 
-from pnka import Layer, PnkaWarning
+from pnka import InputError, Layer
 from pnka.capture.extraction import extract
 from pnka.capture.recorder import Recorder
 from pnka.points.batches import Batch
@@ -58,20 +58,20 @@ def test_the_probe_for_the_batch_axis_runs_once_and_only_when_sizes_coincide():
     model.register_forward_hook(lambda module, inputs, output: passes.append(len(output)))
     extract(model, torch.randn(12, 5, 3).split(4), ["0", "1"])
     extract(model, torch.randn(15, 5, 3).split(5), ["0", "1"])
-    assert passes == [4, 4, 4, 5, 4, 5, 5]
+    assert passes == [4, 4, 4, 5, 2, 5, 5]
 
 
-def test_a_layout_that_nothing_shows_is_pointed_out_and_can_be_given():
+def test_a_layout_that_nothing_shows_is_refused_and_can_be_given():
     model = Calls(lambda m, x: m.stem(x).permute(0, 2, 3, 1), stem=nn.Conv2d(3, 4, 1))
     images = torch.randn(5, 3, 4, 4)
-    with pytest.warns(PnkaWarning, match=r"read as \(batch, features, position, position\).*feature_axis="):
+    with pytest.raises(InputError, match=r"which axis holds its features.*feature_axis="):
         extract(model, [images], "")
     assert_features(model, [images], Layer("", feature_axis=-1), model(images).mean(dim=(1, 2)))
 
 
-def test_a_batch_axis_that_cannot_be_probed_is_pointed_out():
+def test_a_batch_axis_that_cannot_be_probed_is_refused():
     model = Calls(lambda m, x: m.linear(x.view(5, 5, 3)), linear=nn.Linear(3, 4))
-    with pytest.warns(PnkaWarning, match="axis 0 was taken as the batch"):
+    with pytest.raises(InputError, match="nothing shows which axis is the batch"):
         extract(model, [torch.randn(5, 15)], "linear")
 
 
@@ -101,7 +101,7 @@ def test_a_map_that_pooling_has_made_as_high_as_it_is_deep():
 
 def test_as_many_tokens_as_examples_in_a_time_first_model():
     model, inputs = seeded(nn.TransformerEncoderLayer, 4, 2, 8), torch.randn(5, 5, 4)
-    with pytest.warns(PnkaWarning, match="axis 1 was taken as the batch"):
+    with pytest.raises(InputError, match=r"transpose.*batch_axis=1"):
         extract(model, [inputs], "")
     for forward in lambda m, x: m(x.transpose(0, 1)), lambda m, x: m(x.transpose(0, 1)).transpose(0, 1):
         rows = Recorder(model, "it", [Layer("")], "mean", forward).record(Batch.of(inputs)).rows[0]

@@ -4,9 +4,8 @@ import torch
 from torch import nn
 
 from pnka import compare_models
-from pnka.capture.extraction import extract
+from pnka.capture.extraction import Pile, extract
 from pnka.capture.layers import Layer
-from pnka.capture.piles import Pile
 from pnka.capture.recorder import Recorder
 
 

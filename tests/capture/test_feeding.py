@@ -3,7 +3,7 @@ import torch
 from networks import CLASSES, MASK, TOKENS, Encoder, assert_features, masked_mean, seeded
 from torch import nn
 
-from pnka import PnkaWarning
+from pnka import InputError
 from pnka.capture.extraction import extract
 
 INPUTS = torch.randn(12, 4, generator=torch.Generator().manual_seed(0))
@@ -27,13 +27,18 @@ def test_required_arguments_take_the_next_parts_of_a_tuple():
     ("batch", "unused"),
     [((INPUTS, CLASSES, INPUTS), "part 2"), ({"x": INPUTS, "time": CLASSES, "offset": INPUTS}, "offset")],
 )
-def test_a_part_that_the_model_might_have_wanted_is_pointed_out(batch, unused):
-    with pytest.warns(PnkaWarning, match=f"without the batch's {unused}.*forward="):
+def test_a_part_that_the_model_might_have_wanted_is_refused(batch, unused):
+    with pytest.raises(InputError, match=f"without the batch's {unused}, .* such as shift.*forward="):
         extract(Conditioned(4, 3), [batch], "")
 
 
 def test_targets_that_the_model_cannot_take_are_only_recorded():
-    assert extract(nn.Linear(4, 3), [(INPUTS, INPUTS)], "").compared["call"] == "model(part 0), without part 1"
+    class Flagged(nn.Linear):
+        def forward(self, x, return_features=False):
+            return super().forward(x)
+
+    for model in nn.Linear(4, 3), Flagged(4, 3):
+        assert extract(model, [(INPUTS, INPUTS)], "").compared["call"] == "model(part 0), without part 1"
 
 
 class Sentences(Encoder):
@@ -52,8 +57,8 @@ def test_a_model_that_takes_and_returns_the_whole_dict():
     compared = assert_features(model, [batch], "", masked_mean(model.states()))
     assert compared["layer"] == "output['sentence_embedding']"
     assert list(batch) == ["input_ids", "attention_mask", "label"]
-    with pytest.warns(PnkaWarning, match="does not end in a linear head, so the default layer, the input of head,"):
-        assert extract(model, [batch]).logits is None
+    with pytest.raises(InputError, match="has no linear head to default to"):
+        extract(model, [batch])
 
 
 def test_entries_that_are_passed_through_and_losses_are_not_the_output():
@@ -83,7 +88,7 @@ def test_the_models_own_error_says_how_it_was_called():
 
 @pytest.mark.parametrize("form", [lambda x: (x, MASK), lambda x: {"src": x, "attention_mask": MASK}])
 def test_a_mask_that_the_model_would_read_the_other_way_round_is_not_given_to_it(form):
-    with pytest.warns(PnkaWarning, match="without the batch's (part 1|attention_mask)"):
+    with pytest.raises(InputError, match="without the batch's (part 1|attention_mask)"):
         extract(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), [form(torch.randn(12, 6, 4))], "")
 
 

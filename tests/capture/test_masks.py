@@ -4,7 +4,7 @@ from networks import CLASSES, LENGTHS, MASK, TOKENS, Calls, Encoder, assert_feat
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from pnka import Layer, PnkaWarning
+from pnka import InputError, Layer
 from pnka.capture.extraction import extract
 
 PADDED = [{"input_ids": TOKENS, "attention_mask": MASK}]
@@ -86,25 +86,22 @@ class Prompted(nn.Module):
         return self.block(torch.cat([self.prompt.expand(len(input_ids), 3, 8), self.embed(input_ids)], dim=1), longer)
 
 
-def test_a_lengthened_sequence_takes_its_own_mask_or_warns():
+def test_a_lengthened_sequence_takes_its_own_mask_or_runs_without_padding():
     model = seeded(Prompted, extends_mask=True)
     longer = nn.functional.pad(MASK, (3, 0), value=1)
     assert_features(model, PADDED, "block", masked_mean(model(TOKENS, MASK), longer))
     assert_features(model, PADDED, "embed", masked_mean(model.embed(TOKENS)))
 
     model.extends_mask = False
-    with pytest.warns(PnkaWarning, match=r"\(12, 9, 8\), and no mask fits it: attention_mask marks padding"):
-        assert "padding is included" in extract(model, PADDED, "block").compared["mask"]
+    assert "ran alone" in assert_features(model, PADDED, "block", masked_mean(model(TOKENS, MASK), longer))["batches"]
     unpadded = {"input_ids": TOKENS, "attention_mask": torch.ones_like(MASK)}
     assert_features(model, [unpadded], "block", model(**unpadded).mean(dim=1))
 
 
-def test_padding_tokens_without_any_mask_are_pointed_out():
+def test_padding_tokens_without_any_mask_are_not_pooled():
     model = nn.Sequential(nn.Embedding(30, 8, padding_idx=0))
-    with pytest.warns(PnkaWarning, match="padded with 0, but neither the batch nor any layer has a mask"):
-        extract(model, [TOKENS], "0")
-    with pytest.warns(PnkaWarning, match="padded with 0"):
-        extract(model, [nn.functional.pad(TOKENS, (1, 0))], "0")
+    compared = assert_features(model, TOKENS.split(10), "0", masked_mean(model(TOKENS)))
+    assert compared["mask"] == "the tokens other than 0"
     random = torch.randint(0, 5, (12, 6), generator=torch.Generator().manual_seed(0))
     assert_features(model, [random], "0", model(random).mean(dim=1))
 
@@ -148,13 +145,13 @@ def test_two_towers_have_a_mask_for_each_call():
         assert_features(model, [([TOKENS, TOKENS.flip(0)], CLASSES)], Layer("tower.mix", call=call), expected)
 
 
-def test_two_masks_that_fit_equally_are_pointed_out():
+def test_two_masks_that_fit_equally_are_refused():
     class Pairs(Encoder):
         def forward(self, input_ids, query_attention_mask, passage_attention_mask):
             return self.states(input_ids)
 
     batch = {"input_ids": TOKENS, "query_attention_mask": MASK, "passage_attention_mask": MASK.flip(0)}
-    with pytest.warns(PnkaWarning, match="fits the masks query_attention_mask and passage_attention_mask"):
+    with pytest.raises(InputError, match="fits the masks query_attention_mask and passage_attention_mask"):
         extract(Pairs(), [batch], "mix")
 
 
@@ -172,10 +169,9 @@ def test_a_pooling_function_may_take_the_mask_and_must_give_a_row_for_each_examp
         extract(model, PADDED, "mix", pooling=lambda values: values.flatten(0, 1))
 
 
-def test_padding_is_pointed_out_when_the_mask_reaches_no_layer():
+def test_padding_is_left_out_when_the_mask_reaches_no_layer():
     model = Calls(lambda m, texts: m.embed(TOKENS + (MASK == 0) * 30), embed=nn.Embedding(31, 8))
-    with pytest.warns(PnkaWarning, match="padded with 30"):
-        extract(model, [["a text"] * 12], "embed")
+    assert_features(model, [["a text"] * 12], "embed", masked_mean(model.embed(TOKENS)))
 
 
 def test_lengths_along_the_last_axis():

@@ -3,7 +3,7 @@ import torch
 from networks import Calls, assert_features, seeded
 from torch import nn
 
-from pnka import PnkaWarning
+from pnka import InputError
 from pnka.capture.extraction import extract
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -42,7 +42,7 @@ def test_graphs_give_their_output_and_are_refused_by_name_for_the_rest(seal, kin
     for layer in None, "0":
         with pytest.raises(ValueError, match=f'is {kind}, which hides its layers. Use layer=""'):
             extract(sealed, [INPUTS], layer)
-    with pytest.warns(PnkaWarning, match="traced or exported in train mode"):
+    with pytest.raises(InputError, match="traced or exported in train mode"):
         extract(seal(model.train()), [INPUTS], "", probing=True)
 
 

@@ -71,9 +71,12 @@ def test_a_modules_method_runs_in_eval_mode_and_leaves_it_as_it_was():
     assert model.training
 
 
-def test_a_functions_tokens_are_pooled_with_the_batchs_mask():
-    functions = [lambda batch, model=model: model.states(batch["input_ids"]).numpy() for model in ENCODERS]
-    result = compare_models(*functions, [tokenize(TEXTS)])
+@pytest.mark.parametrize("form", [torch.as_tensor, torch.Tensor.numpy, torch.Tensor.tolist])
+def test_a_functions_tokens_are_pooled_with_the_batchs_mask(form):
+    def function_of(model):
+        return lambda batch: model.states(torch.as_tensor(batch["input_ids"])).numpy()
+
+    result = compare_models(*map(function_of, ENCODERS), [{key: form(part) for key, part in tokenize(TEXTS).items()}])
     assert_scores(result, *(masked_mean(model.states()) for model in ENCODERS))
 
 
@@ -119,13 +122,6 @@ def test_scoring_options_reach_the_result():
     assert {"neighbor_overlap", "aligned_cosine"} <= set(result.to_frame())
 
 
-def test_warnings_of_the_pass_stay_with_the_result():
-    models = [nn.Sequential(nn.Linear(4, 4), nn.Conv1d(12, 12, 2)) for _ in range(2)]
-    with pytest.warns(PnkaWarning, match="does not end in a linear head"):
-        result = compare_models(*models, [INPUTS])
-    assert "model_a does not end in a linear head" in result.cautions[0]
-
-
 @pytest.mark.parametrize("as_dict", [False, True])
 def test_a_batch_of_graphs(as_dict):
     nodes, graph = torch.randn(36, 4), torch.arange(36) // 3
@@ -157,7 +153,7 @@ def test_a_shuffled_data_set_gives_its_indices_or_a_warning():
     assert result.ids == [str(label) for label in result.labels]
     dropping = DataLoader(data, 6, shuffle=True, collate_fn=lambda rows: torch.stack([x for x, _ in rows[1:]]))
     with pytest.warns(PnkaWarning, match="only the order of arrival"):
-        compare_models(mlp(), mlp(1), dropping)
+        assert "only the order of arrival" in compare_models(mlp(), mlp(1), dropping).cautions[0]
 
 
 @pytest.mark.parametrize("padded_left", [False, True])

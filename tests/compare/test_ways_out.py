@@ -46,7 +46,7 @@ def dropping(ids):
         ({"pooling": lambda x: x[0]}, "must give a row for each", {"pooling": lambda x: x}, LINEAR(INPUTS)),
         (
             {"model_a": seeded(Calls, OVERFLOWS.function, linear=nn.Linear(4, 3)).half()},
-            "try float32",
+            "with model.float()",
             {"model_a": OVERFLOWS},
             OVERFLOWS(INPUTS),
         ),

@@ -9,7 +9,8 @@ from torch.nn.utils.rnn import PackedSequence
 
 from pnka.errors import InputError, require
 
-Keys: TypeAlias = tuple[Any, ...]
+Keys: TypeAlias = tuple[Any, ...]  # the indices and names that lead into nested tuples and dicts
+NO_MASK = "none"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Layer:
         batch_axis: The axis that has an entry for each example. By default it is found from the model.
         feature_axis: The axis that pooling keeps, counted with the batch first. By default it is found from the model.
         mask: The argument or batch entry that marks this layer's padding. A longer one is thinned out evenly, as a
-            strided layer thins out its sequence. By default it is found from the model.
+            strided layer thins out its sequence. With "none", every position counts as real. By default it is found
+            from the model.
     """
 
     name: str
@@ -42,10 +44,12 @@ class Layer:
             name += f", call {self.call}"
         return f"input of {name}" if self.input else name
 
-    def written_with(self, option: str) -> str:
+    def written_with(self, option: str = "") -> str:
         """The code for this layer with one more option, for advice."""
-        own = [f"{key}={value!r}" for key, value in vars(self).items() if value != getattr(Layer, key, self.name)]
-        return f"Layer({', '.join([repr(self.name), *own, option])})"
+        defaults = vars(Layer(self.name))
+        given = [f"{key}={value!r}" for key, value in vars(self).items() if value != defaults[key]]
+        arguments = [repr(self.name), *given, option] if option else [repr(self.name), *given]
+        return f"Layer({', '.join(arguments)})"
 
     @property
     def keys(self) -> Keys:
@@ -56,8 +60,11 @@ class Layer:
     def pick(self, value: Any, given: Sequence[Any] = ()) -> tuple[Keys, Tensor | PackedSequence]:
         """The selected tensor of a layer's result, and the keys that lead to it from `select`."""
         for key in self.keys:
+            if isinstance(value, Tensor):  # which has no parts to select
+                value = None
+                break
             try:
-                value = None if isinstance(value, Tensor) else (vars(value) if _is_record(value) else value)[key]
+                value = vars(value)[key] if _is_record(value) else value[key]
             except (KeyError, IndexError, TypeError):
                 offered = f"the keys {list(value)}" if isinstance(value, Mapping) else f"a {type(value).__name__}"
                 raise InputError(f"Layer {self}: nothing to select by {key!r} in {offered}") from None
@@ -86,6 +93,7 @@ def subscript(keys: Keys) -> str:
 
 
 def _is_record(value: Any) -> bool:
+    """Whether it is an instance of a dataclass, whose fields are then its parts."""
     return is_dataclass(value) and not isinstance(value, Mapping | type) and hasattr(value, "__dict__")
 
 
@@ -111,8 +119,10 @@ def main_tensor(value: Any, given: Sequence[Any] = ()) -> tuple[Keys, Tensor | P
         """The most important reason against a tensor comes first."""
         keys, tensor = found
         values = tensor.data if isinstance(tensor, PackedSequence) else tensor
-        is_loss, are_ids = values.ndim == 0, not (values.is_floating_point() or values.is_quantized)
-        was_given = bool(keys) and isinstance(keys[-1], str) and any(tensor is item for item in given)
+        is_loss = values.ndim == 0
+        are_ids = not (values.is_floating_point() or values.is_quantized)
+        is_entry = bool(keys) and isinstance(keys[-1], str)
+        was_given = is_entry and any(tensor is item for item in given)
         return is_loss, are_ids, was_given, "sentence_embedding" not in keys
 
     return min(tensors_in(value), key=rank, default=None)

@@ -1,4 +1,4 @@
-"""Recognizes padding masks, in the forms that models are given them."""
+"""Recognizes padding: from masks, in the forms that models are given them, and from the inputs themselves."""
 
 import re
 from collections.abc import Mapping
@@ -9,6 +9,8 @@ from torch import Tensor
 
 _MASK_NAME = re.compile(r"(?!encoder_|memory_|cross_|global_)(\w+_)?(attention|attn|padding|pad)_masks?|(src_)?masks?")
 _LENGTHS_NAME = re.compile(r"(\w+_)?(lengths|lens)")
+# A value that fills more than this share of the real positions too is a part of the data, as in sparse counts.
+_FILLER_ELSEWHERE = 0.05
 
 
 def is_mask_name(name: Any) -> bool:
@@ -55,12 +57,14 @@ def within_lengths(lengths: Tensor, total: int) -> Tensor:
 def mask_part(parts: Mapping[Any, Any]) -> int | None:
     """The position of the one part of a tuple that is a padding mask for its first part."""
     shape = getattr(parts.get(0), "shape", ())
-    candidates = [
-        key
-        for key, value in parts.items()
-        if key != 0 and isinstance(value, Tensor) and value.ndim == 2 and value.shape == shape[:2]
-        if _has_padding_pattern(value) and (value.dtype == torch.bool or value.any(dim=1).all())
-    ]
+
+    def could_be_mask(part: Any) -> bool:
+        if not isinstance(part, Tensor) or part.ndim != 2 or part.shape != shape[:2]:
+            return False
+        # Booleans may mark the padding. Numbers mark the real tokens, of which every row has some.
+        return _has_padding_pattern(part) and (part.dtype == torch.bool or bool(part.any(dim=1).all()))
+
+    candidates = [key for key, part in parts.items() if key != 0 and could_be_mask(part)]
     return candidates[0] if len(candidates) == 1 else None
 
 
@@ -85,18 +89,54 @@ def marks_filler(mask: Any, inputs: Tensor) -> Tensor | None:
     """(B, T), True at real tokens, if `mask`, whatever its name, marks row ends where `inputs` are all one value."""
     if not isinstance(mask, Tensor) or mask.ndim != 2 or mask.shape != inputs.shape[:2] or mask is inputs:
         return None
-    if mask.layout == inputs.layout == torch.strided and _has_padding_pattern(mask):
-        for real in (mask != 0, mask == 0):
-            filler = inputs[~real.to(inputs.device)]
-            if len(filler) and real.any(dim=1).all() and (filler == filler[0]).all():
+    if not (mask.layout == inputs.layout == torch.strided and _has_padding_pattern(mask)):
+        return None
+    for real in (mask != 0, mask == 0):
+        filler = inputs[~real.to(inputs.device)]
+        if len(filler) and real.any(dim=1).all() and (filler == filler[0]).all():
+            return real
+    return None
+
+
+def before_filler(inputs: Any, size: int | None) -> Tensor | None:
+    """(B, T), True at real positions, if `inputs` are sequences of floats that one value pads to a common length."""
+    if not isinstance(inputs, Tensor) or not inputs.is_floating_point() or inputs.layout != torch.strided:
+        return None
+    if size not in inputs.shape[:2] or not inputs.numel():
+        return None
+    inputs = inputs.movedim(inputs.shape.index(size), 0)
+    # Waveforms, frames with their features last or first, and clips of video. An image's border is not padding.
+    time_axes = {2: [1], 3: [1, 2], 5: [1]}.get(inputs.ndim, [])
+    for axis in time_axes:
+        for end in (-1, 0):
+            if (real := _before_filler_at(inputs.movedim(axis, 1), end)) is not None:
                 return real
+    return None
+
+
+def _before_filler_at(frames: Tensor, end: int) -> Tensor | None:
+    """For (B, T, ...) `frames` that may be padded at position `end` and inward from it."""
+    at_the_end = frames[:, end].reshape(len(frames), -1)
+    are_uniform = (at_the_end == at_the_end[:, :1]).all(dim=1)
+    if not are_uniform.any():
+        return None
+    candidates = at_the_end[are_uniform, 0]
+    filler = 0 if (candidates == 0).any() else candidates.cpu().mode().values.item()
+    is_filler = (frames == filler).reshape(*frames.shape[:2], -1).all(dim=2)
+    is_padding = is_filler.cummin(dim=1).values if end == 0 else is_filler.flip(1).cummin(dim=1).values.flip(1)
+    real, runs = ~is_padding, is_padding.sum(dim=1)
+    least_runs = 1 if filler == 0 and frames.ndim > 2 else 2  # one run of a single number could be chance
+    has_runs = (runs > 1).sum() >= least_runs and len(runs.unique()) > 1
+    if has_runs and real.any(dim=1).all() and is_filler[real].float().mean() <= _FILLER_ELSEWHERE:
+        return real
     return None
 
 
 def padding_token(tokens: Tensor, declared: int | None) -> int | None:
     """The id of which (B, T) `tokens` have runs at one end of their rows, and that is nowhere else."""
     commonest_at_the_ends = [int(tokens[:, end].mode().values) for end in (-1, 0)]
-    for token in commonest_at_the_ends if declared is None else [declared, *commonest_at_the_ends]:
+    candidates = commonest_at_the_ends if declared is None else [declared, *commonest_at_the_ends]
+    for token in candidates:
         is_pad = padded_with(token, tokens)
         runs = (is_pad.sum(dim=1) > 1).sum()
         least_runs = 1 if token == declared else 2  # one run of an ordinary token could be chance

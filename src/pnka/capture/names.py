@@ -19,46 +19,66 @@ _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
 def resolve(layers: list[Layer], model: nn.Module, title: str) -> list[tuple[str, Layer]]:
     """For each match of each of `layers`: a label, as short as the name asked for, and the layer by its full name."""
     modules = dict(model.named_modules(remove_duplicate=False))
-    resolved = [
-        (str(replace(layer, name=short)), replace(layer, name=full))
-        for layer in layers
-        for full, short in _matches(layer.name, modules, title).items()
-    ]
-    for _, layer in resolved:
-        if layer.name or layer.input:
-            _require_visible(modules[layer.name], model, title)
-        require(
-            not isinstance(modules[layer.name], _CONTAINERS),
-            f"Layer {layer.name!r} of {title} only holds other layers. Name one, or all with '{layer.name}.*'.",
-        )
+    resolved = []
+    for layer in layers:
+        for full_name, short_name in _matches(layer.name, modules, title).items():
+            if full_name or layer.input:
+                _require_visible(modules[full_name], model, title)
+            require(
+                not isinstance(modules[full_name], _CONTAINERS),
+                f"Layer {full_name!r} of {title} only holds other layers. Name one, or all with '{full_name}.*'.",
+            )
+            label = str(replace(layer, name=short_name))
+            resolved.append((label, replace(layer, name=full_name)))
     return resolved
 
 
+def without_wrappers(name: str) -> list[str]:
+    """The parts of a dotted name, other than those that wrappers have added."""
+    return [part for part in name.split(".") if part not in WRAPPERS]
+
+
 def _matches(pattern: str, modules: Mapping[str, nn.Module], title: str) -> dict[str, str]:
+    """The full name of each module that `pattern` means, with the ending of it that matched."""
     if pattern in modules:
         return {pattern: pattern}
-    wanted = [part for part in pattern.split(".") if part not in WRAPPERS]
-    by_prefix: dict[str, dict[str, str]] = {}
-    for name, module in modules.items():
-        parts = [part for part in name.split(".") if part not in WRAPPERS]
-        prefix, ending = parts[: -len(wanted)], parts[-len(wanted) :]
-        fits = len(ending) == len(wanted) and all(map(fnmatchcase, ending, wanted))
-        is_wrapped = name.rpartition(".")[2] in WRAPPERS  # its wrapper has matched already
-        if name and fits and not is_wrapped and (ending == wanted or not isinstance(module, _CONTAINERS)):
-            by_prefix.setdefault(".".join(prefix), {})[name] = ".".join(ending)
+    by_prefix = _matches_by_prefix(pattern, modules)
+    if not by_prefix:
+        _require_visible(modules[""], modules[""], title)
+        raise InputError(_no_such_layer(pattern, modules, title))
     # PEFT's prefix comes before the base model's own names, which then match as they would without it.
     for known in ("", "base_model.model", "base_model"):
         if known in by_prefix:
             return by_prefix[known]
-    if not by_prefix:
-        _require_visible(modules[""], modules[""], title)
-        nearest = ", ".join(map(repr, difflib.get_close_matches(pattern, list(filter(None, modules)), n=5, cutoff=0)))
-        is_weight = pattern in dict(modules[""].named_parameters())
-        hint = f" That is a weight of the layer {pattern.rpartition('.')[0]!r}." if is_weight else ""
-        raise InputError(f"{title} has no layer {pattern!r}.{hint} The nearest names are: {nearest}")
-    examples = ", ".join(repr(next(iter(names))) for names in list(by_prefix.values())[:3])
+    first_names = [next(iter(names)) for names in by_prefix.values()]
+    examples = ", ".join(map(repr, first_names[:3]))
     require(len(by_prefix) == 1, f"{pattern!r} could mean several layers of {title}, such as {examples}. Say which.")
     return next(iter(by_prefix.values()))
+
+
+def _matches_by_prefix(pattern: str, modules: Mapping[str, nn.Module]) -> dict[str, dict[str, str]]:
+    """The modules whose names end in `pattern`, grouped by what comes before that ending."""
+    wanted = without_wrappers(pattern)
+    by_prefix: dict[str, dict[str, str]] = {}
+    for name, module in modules.items():
+        is_wrapped = name.rpartition(".")[2] in WRAPPERS  # its wrapper matches in its place
+        if not name or is_wrapped:
+            continue
+        parts = without_wrappers(name)
+        prefix, ending = parts[: -len(wanted)], parts[-len(wanted) :]
+        fits = len(ending) == len(wanted) and all(map(fnmatchcase, ending, wanted))
+        is_container_by_wildcard = isinstance(module, _CONTAINERS) and ending != wanted
+        if fits and not is_container_by_wildcard:
+            by_prefix.setdefault(".".join(prefix), {})[name] = ".".join(ending)
+    return by_prefix
+
+
+def _no_such_layer(pattern: str, modules: Mapping[str, nn.Module], title: str) -> str:
+    names = [name for name in modules if name]
+    nearest = difflib.get_close_matches(pattern, names, n=5, cutoff=0)
+    is_weight = pattern in dict(modules[""].named_parameters())
+    hint = f" That is a weight of the layer {pattern.rpartition('.')[0]!r}." if is_weight else ""
+    return f"{title} has no layer {pattern!r}.{hint} The nearest names are: {', '.join(map(repr, nearest))}"
 
 
 def is_sealed(module: nn.Module) -> bool:
@@ -91,19 +111,22 @@ def main_layers(model: object) -> list[str]:
     for name, child in model.named_children():
         if name in WRAPPERS:
             return main_layers(child)
-    weighted = [
+    if blocks := _blocks(model):
+        return [name.removeprefix("base_model.model.") for name in blocks]
+    with_weights = [
         f"{name}.*" if isinstance(child, _CONTAINERS) else name
         for name, child in model.named_children()
         if next(child.parameters(), None) is not None
     ]
-    return [name.removeprefix("base_model.model.") for name in _blocks(model)] or weighted or [""]
+    return with_weights or [""]
 
 
 def _blocks(model: nn.Module, prefix: str = "") -> list[str]:
     """The outermost modules that a container repeats, such as a transformer's layers or a ResNet's blocks."""
     children = {prefix + name: child for name, child in model.named_children()}
     kinds = Counter(type(child) for child in children.values() if any(child.children()))
-    if isinstance(model, nn.ModuleList | nn.Sequential) and max(kinds.values(), default=0) > 1:
+    repeats_a_kind = any(count > 1 for count in kinds.values())
+    if isinstance(model, nn.ModuleList | nn.Sequential) and repeats_a_kind:
         return list(children)
     return [block for name, child in children.items() for block in _blocks(child, f"{name}.")]
 

@@ -24,10 +24,14 @@ def pool(positions: Tensor, real: Tensor | None, pooling: str) -> Tensor:
     if pooling in ("first", "last"):  # padding may be on either side
         index = real.int().argmax(dim=1) if pooling == "first" else real.cumsum(dim=1).argmax(dim=1)
         return positions[torch.arange(len(positions), device=positions.device), index]
-    kept = positions if real.all() else positions.masked_fill(~real.unsqueeze(2), -torch.inf if pooling == "max" else 0)
+    if not real.all():
+        neutral = -torch.inf if pooling == "max" else 0
+        positions = positions.masked_fill(~real.unsqueeze(2), neutral)
     if pooling == "max":
-        return kept.amax(dim=1)
-    return kept.flatten(1) if pooling == "flatten" else kept.sum(dim=1) / real.sum(dim=1, keepdim=True)
+        return positions.amax(dim=1)
+    if pooling == "flatten":
+        return positions.flatten(1)
+    return positions.sum(dim=1) / real.sum(dim=1, keepdim=True)
 
 
 def takes_mask(function: Callable[..., Any]) -> bool:
@@ -37,6 +41,7 @@ def takes_mask(function: Callable[..., Any]) -> bool:
 
 
 def pool_with(function: Callable[..., Any], values: Tensor, real: Tensor | None) -> Tensor:
+    """A row for each example, by a user's function of the activation and, if it takes one, the mask."""
     pooled = torch.as_tensor(function(values, mask=real) if takes_mask(function) else function(values))
     require(
         pooled.shape[:1] == values.shape[:1],

@@ -1,40 +1,60 @@
-"""Takes the chosen layers' features from one model, batch by batch."""
+"""Takes the chosen layers' features from one model, batch by batch, and leaves the model as it was."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from torch import Tensor, nn
+import torch
+from torch import nn
 
-from pnka.capture import outputs, probe
-from pnka.capture.feeding import OWN_FORWARD, Feed, copied_for, feeds
-from pnka.capture.functions import Function, as_module, as_tensors
-from pnka.capture.layers import Layer, first_tensor
-from pnka.capture.layouts import Survey
+from pnka.capture.axes import Survey
+from pnka.capture.feeding import OWN_FORWARD, Feed, Function, as_module, copied_for, feeds, with_tensors
+from pnka.capture.layers import NO_MASK, Layer, first_tensor, tensors_in
 from pnka.capture.names import is_sealed, possible_heads, resolve
+from pnka.capture.outputs import OutputReader, ends_in_head, examples_in, is_reordered
 from pnka.capture.pooling import POOLINGS, Pooling
-from pnka.capture.reading import Reader, Rows
+from pnka.capture.probe import Probe, random_state
+from pnka.capture.reading import Reader, Recorded
 from pnka.capture.tracing import Trace, Tracer
-from pnka.errors import InputError, require, require_choice, warn
+from pnka.errors import InputError, require, require_choice
 from pnka.points.batches import ONE_AT_A_TIME, Batch
 
 Forward = Callable[[Any, Any], Any]
 
 
-@dataclass(frozen=True)
-class Recorded:
-    """One model's answer to one batch of `size` examples: rows for each layer, and (size, classes) logits, if any."""
-
-    size: int
-    rows: list[Rows]
-    logits: Tensor | None
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Eval mode without gradients. Afterward every module's mode and statistics are as they were."""
+    # Frozen TorchScript has no mode.
+    modes = [(module, module.training) for module in model.modules() if hasattr(module, "training")]
+    # Quantization observers update their statistics even in eval mode.
+    buffers = [
+        (buffer, buffer.clone())
+        for buffer in model.buffers()
+        if not nn.parameter.is_lazy(buffer) and buffer.layout == torch.strided and not buffer.is_meta
+    ]
+    try:
+        with suppress(NotImplementedError):  # an exported model's mode was fixed by the export
+            model.eval()
+        with torch.no_grad():
+            yield
+    finally:
+        for module, training in modes:
+            module.training = training
+        for buffer, before in buffers:
+            if not buffer.equal(before):
+                buffer.data = before
 
 
 class Recorder:
     """Use within `evaluating(recorder.model)`. With `layers` None, it takes the input of the last linear layer to run.
 
+    The first batch is a survey: it shows how to call the model, and how to read its layers and its output.
+
     Attributes:
+        title: What messages call the model.
         layers: Under their full names in the model.
         labels: The same layers as the caller named them, without the prefixes of wrappers.
     """
@@ -48,39 +68,54 @@ class Recorder:
         forward: Forward | None = None,
         probing: bool = True,
     ) -> None:
-        require_choice("pooling", pooling, [pooling] if callable(pooling) else POOLINGS)
-        self.model, self.title, self._pooling = as_module(model, title, forward), title, pooling
-        self.forward, self._probing = forward, probing
+        if not callable(pooling):
+            require_choice("pooling", pooling, POOLINGS)
+        self.model = as_module(model, title, forward)
+        self.title = title
         self.is_function = isinstance(self.model, Function)
+        self.forward = nn.Module.__call__ if self.is_function else forward
         if self.is_function:
-            layers, self.forward = layers or [Layer("")], nn.Module.__call__
+            layers = layers or [Layer("")]
             require(
                 not any(layer.name or layer.input for layer in layers),
                 f'{title} is a function, so it has no layers. Use "", its result.',
             )
-        self._tracer = Tracer(self.model, title)
         resolved = resolve(layers or [], self.model, title)
-        self.labels, self.layers = [label for label, _ in resolved], [layer for _, layer in resolved]
+        self.labels = [label for label, _ in resolved]
+        self.layers = [layer for _, layer in resolved]
+        self._pooling = pooling
+        self._probing = probing
+        self._tracer = Tracer(self.model, title)
         self._sought = self.layers or possible_heads(self._tracer.modules, title)
+        # What the survey finds:
         self._feed: Feed | None = None
         self._readers: list[Reader] = []
-        self._batch_record = ""
-        self._cautioned: set[str] = set()
+        self._output_reader: OutputReader | None = None
+        self._probe: Probe | None = None
+        self._call = ""
+        # For each layer, what the batches so far have shown:
+        self._widths: dict[int, int] = {}
+        self._how: dict[int, dict[str, str]] = {}
 
     def record(self, batch: Batch) -> Recorded:
-        return self._recorded(batch, self._trace(batch, self.layers)) if self._readers else self._survey(batch)
+        trace = self._trace(batch, self.layers) if self._readers else self._survey(batch)
+        recorded = self._read(batch, trace)
+        del trace  # the probe may need its memory
+        if self._probe:
+            recorded = self._probe.settle(batch, recorded)
+            if self._probe.has_random_output:
+                recorded = replace(recorded, outputs=[], logits=None)
+        self._accept(recorded)
+        return recorded
 
-    def _recorded(self, batch: Batch, trace: Trace) -> Recorded:
-        size = batch.size or outputs.examples_in(trace)
-        if self.forward and any(layer.name for layer in self.layers):
-            require(
-                not outputs.is_reordered(trace),
-                f"forward= gives {self.title} the examples in another order than the batch's, as `encode` does, so its "
-                "layers' rows would belong to the wrong points. Tokenize in forward= and call the model on the result.",
-            )
-        is_classifier = not self.is_function and "default layer" not in self._cautioned
-        logits = outputs.logits_in(trace.result, size) if is_classifier else None
-        return Recorded(size, [reader.rows(trace, size) for reader in self._readers], logits)
+    @property
+    def runs_alone(self) -> bool:
+        """Whether each example has had to run by itself."""
+        return self._probe is not None and self._probe.runs_alone
+
+    @property
+    def names_its_logits(self) -> bool:
+        return self._output_reader is not None and self._output_reader.names_its_logits
 
     def fed(self, batch: Batch) -> list[Any]:
         """The parts of `batch` that the model is known to read."""
@@ -88,40 +123,110 @@ class Recorder:
 
     def compared(self, index: int) -> dict[str, str]:
         """In words, how the features of `layers[index]` were taken."""
-        return self._readers[index].compared | ({"call": self._batch_record} if self._batch_record else {})
+        facts = {"layer": self._readers[index].description, **self._how[index]}
+        if self._call:
+            facts["call"] = self._call
+        return facts | self.precautions()
 
-    def _caution(self, kind: str, message: str) -> None:
-        if kind not in self._cautioned:
-            self._cautioned.add(kind)
-            warn(message)
+    def precautions(self) -> dict[str, str]:
+        """In words, what the probe has made necessary."""
+        facts = {}
+        if self.runs_alone:
+            facts["batches"] = "each example ran alone, as its features depended on its padding or its batch"
+        if self._probe and self._probe.has_random_output:
+            facts["output"] = "random, and so not compared"
+        return facts
+
+    def _answer(self, batch: Batch) -> Recorded:
+        return self._read(batch, self._trace(batch, self.layers))
+
+    def _read(self, batch: Batch, trace: Trace) -> Recorded:
+        assert self._output_reader
+        size = batch.size or examples_in(trace)
+        if self.forward and any(layer.name for layer in self.layers):
+            require(
+                not is_reordered(trace),
+                f"forward= gives {self.title} the examples in another order than the batch's, as `encode` does, so its "
+                "layers' rows would belong to the wrong points. Tokenize in forward= and call the model on the result.",
+            )
+        rows = [reader.rows(trace, size) for reader in self._readers]
+        logits = self._output_reader.logits(trace, size)
+        outputs = self._output_reader.outputs(trace, size)
+        # A caller who names every layer's mask has said what is to become of the padding.
+        is_settled = all(layer.mask is not None for layer in self.layers)
+        return Recorded(size, rows, logits, outputs, None if is_settled else trace.sequences.padding(size))
+
+    def _accept(self, recorded: Recorded) -> None:
+        """Refuse rows that cannot stand beside the earlier ones, and keep account of how they were taken."""
+        for index, (reader, rows) in enumerate(zip(self._readers, recorded.rows, strict=True)):
+            if rows.fault:
+                raise InputError(rows.fault)
+            width = rows.features.shape[1]
+            first_width = self._widths.setdefault(index, width)
+            require(
+                width == first_width,
+                f"{reader.where} has {first_width} features in one batch and {width} in another. "
+                'Use pooling="mean", or say where the features are with Layer(..., feature_axis=...).',
+            )
+            if index not in self._how or self._how[index].get("mask") == NO_MASK:  # a later batch may need a mask
+                self._how[index] = rows.how
 
     def _trace(self, batch: Batch, layers: list[Layer], survey: bool = False) -> Trace:
         def call() -> Any:
             if self.forward is None:
                 assert self._feed
                 return self._feed(self.model, batch)
-            return as_tensors(self.forward(self.model, copied_for(self.model, batch.whole)), batch.size, self.title)
+            result = self.forward(self.model, copied_for(self.model, batch.whole))
+            return with_tensors(result, batch.size, self.title)
 
         try:
             return self._tracer.trace(call, batch, layers, survey=survey, last_only=not self.layers)
         except InputError:
             raise
-        except Exception as error:  # refuse for a known cause, or else add how the model was called
-            if self._feed and hasattr(self.model, "encode") and first_tensor(batch.inputs) is None:
-                way_out = "Pass its encode method as the model, or tokenize the batches."
-                raise InputError(f"{self.title} takes tokens, not text. {way_out}") from error
-            if is_sealed(self.model) and "Guard failed" in str(error):
-                way_out = "Export it with dynamic_shapes, or give only batches of that shape."
-                raise InputError(f"{self.title} was exported for inputs of another shape. {way_out}") from error
-            receiver = self.title if self.is_function else "forward="
-            whole = f"{receiver} is given the whole batch, here a {type(batch.whole).__name__}."
-            error.add_note(f"{self.title} was called as {self._feed}. {OWN_FORWARD}" if self._feed else whole)
+        except Exception as error:
+            self._explain(error, batch)
             raise
+
+    def _explain(self, error: Exception, batch: Batch) -> None:
+        """Refuse for a known cause of the model's own `error`, or else add to it how the model was called."""
+        if self._feed and hasattr(self.model, "encode") and first_tensor(batch.inputs) is None:
+            way_out = "Pass its encode method as the model, or tokenize the batches."
+            raise InputError(f"{self.title} takes tokens, not text. {way_out}") from error
+        if is_sealed(self.model) and "Guard failed" in str(error):
+            way_out = "Export it with dynamic_shapes, or give only batches of that shape."
+            raise InputError(f"{self.title} was exported for inputs of another shape. {way_out}") from error
+        if self._feed:
+            error.add_note(f"{self.title} was called as {self._feed}. {OWN_FORWARD}")
+        else:
+            receiver = self.title if self.is_function else "forward="
+            error.add_note(f"{receiver} is given the whole batch, here a {type(batch.whole).__name__}.")
+
+    def _survey(self, batch: Batch) -> Trace:
+        """Learn from the first batch what holds for all."""
+        state = random_state()
+        trace = self._first_trace(batch)
+        draws = state != random_state()
+        size = batch.size or examples_in(trace)
+        if not self.layers:
+            self._take_default_layer(trace)
+        if self._feed:
+            self._account_for_parts(self._feed, batch, size)
+        are_vectors = all(trace.activation(layer).values.ndim == 1 for layer in self.layers)
+        is_one_example = batch.size is None or getattr(batch.inputs, "ndim", None) == 1
+        require(not (are_vectors and is_one_example), f"{self.title} gave a single vector for a batch. {ONE_AT_A_TIME}")
+        survey = Survey(trace, size, self._tracer.modules, cache(lambda: self._resized(batch, size)))
+        self._readers = [Reader(layer, self.title, self._pooling, survey) for layer in self.layers]
+        self._output_reader = OutputReader(trace, size, self.layers, self.is_function)
+        if self._probing:
+            self._probe = self._new_probe(trace, size, draws)
+        return trace
 
     def _first_trace(self, batch: Batch) -> Trace:
         """Try the ways to feed the model, and keep the first that it takes."""
+        if self.forward:
+            return self._trace(batch, self._sought, survey=True)
         errors = []
-        for feed in [None] if self.forward else feeds(self.model, batch, self.title):
+        for feed in feeds(self.model, batch, self.title):
             self._feed = feed
             try:
                 return self._trace(batch, self._sought, survey=True)
@@ -129,60 +234,53 @@ class Recorder:
                 errors.append(error)
         raise errors[0]
 
-    def _survey(self, batch: Batch) -> Recorded:
-        """Learn from the first batch what holds for all."""
-        state = probe.random_state()
-        trace = self._first_trace(batch)
-        draws = state != probe.random_state()
-        size = batch.size or outputs.examples_in(trace)
-        if not self.layers:
-            self.labels, self.layers = [str(layer) for layer in trace.calls], list(trace.calls)
-            require(self.layers, f"No linear layer of {self.title} ran. Name a layer with layer=.")
-            if not outputs.ends_in_head(trace):
-                self._caution(
-                    "default layer",
-                    f"{self.title} does not end in a linear head, so the default layer, the {self.layers[0]}, may not "
-                    'be the representation that you mean. Name one with layer=; "" is the output.',
-                )
-        if self._feed:
-            self._account_for_parts(self._feed, batch, size)
-        # One further batch serves both the search for the batch axis and the probe.
-        company = probe.other_company(size)
-        resized = company if size > 1 else [0, 0]
-        trace_resized = cache(lambda: self._trace_some(batch, resized))
-        survey = Survey(trace, size, self._tracer.modules, lambda: (len(resized), trace_resized()))
-        self._readers = [Reader(layer, self.title, self._pooling, survey, self._caution) for layer in self.layers]
-        are_vectors = all(trace.activation(layer).values.ndim == 1 for layer in self.layers)
+    def _take_default_layer(self, trace: Trace) -> None:
+        require(trace.calls, f"No linear layer of {self.title} ran. Name a layer with layer=.")
+        (layer,) = trace.calls
         require(
-            not (are_vectors and (batch.size is None or getattr(batch.inputs, "ndim", None) == 1)),
-            f"{self.title} gave a single vector for a batch. {ONE_AT_A_TIME}",
+            ends_in_head(trace),
+            f"{self.title} has no linear head to default to: it does not return what its last linear layer gives. Name "
+            f'its representation with layer= or --layer. "" is its output, and {layer.written_with()} is the input of '
+            "that linear layer.",
         )
-        recorded = self._recorded(batch, trace)
-        if self._probing:
-            again = self._rows_off_record(trace_resized(), company) if size > 1 else []
-            if not again:  # the batch cannot be cut, so only randomness can show
-                company = list(range(size))
-                again = self._rows_off_record(self._trace(batch, self.layers), company)
-            second_run = probe.Probe(self.model, size, company, draws, trace.result, self._caution)
-            for reader, first, second in zip(self._readers, recorded.rows, again, strict=False):
-                second_run.judge(reader, first, second)
-        return recorded
-
-    def _rows_off_record(self, trace: Trace | None, positions: list[int]) -> list[Rows]:
-        try:
-            return [] if trace is None else [reader.rows_off_record(trace, positions) for reader in self._readers]
-        except InputError:  # the model saw more than the examples that were taken
-            return []
+        self.labels, self.layers = [str(layer)], [layer]
 
     def _account_for_parts(self, feed: Feed, batch: Batch, size: int) -> None:
+        """Refuse to leave out a tensor that the model may want, and note any call but the plainest."""
         unused = ", ".join(feed.unused(batch, size))
-        if unused or len(batch.parts) > 2 or len(feed.keys(batch)) > 1:
-            self._batch_record = f"{feed}, without {unused}" if unused else str(feed)
-        if unused and feed.leaves_room(self.model):
-            self._caution("unused", f"{self.title} is called as {feed}, without the batch's {unused}. {OWN_FORWARD}")
+        left_open = feed.left_open(self.model)
+        require(
+            not (unused and left_open),
+            f"{self.title} would be called as {feed}, without the batch's {unused}, which may be meant for an argument "
+            f"such as {', '.join(left_open[:3])}. {OWN_FORWARD}",
+        )
+        if unused:
+            self._call = f"{feed}, without {unused}"
+        elif len(batch.parts) > 2 or len(feed.keys(batch)) > 1:
+            self._call = str(feed)
 
-    def _trace_some(self, batch: Batch, positions: list[int]) -> Trace | None:
+    def _resized(self, batch: Batch, size: int) -> tuple[int, Trace | None]:
+        """Another size, and the trace of a batch of that size, if one can be made and run."""
+        other_size = 3 if size == 2 else 2
         try:
-            return None if batch.size is None else self._trace(batch.take(positions), self.layers)
-        except Exception:  # a model may take one batch size only, and a batch may be of a kind that cannot be cut
-            return None
+            return other_size, self._trace(batch.take([0] * other_size), self.layers) if batch.size else None
+        except Exception:  # a model may take one batch size only, and a batch may be of a kind that cannot be divided
+            return other_size, None
+
+    def _new_probe(self, trace: Trace, size: int, draws: bool) -> Probe:
+        results = {keys: tensor for keys, tensor in tensors_in(trace.result) if isinstance(tensor, torch.Tensor)}
+        tensors = (*self.model.parameters(), *results.values())
+        is_half = any(tensor.dtype in (torch.float16, torch.bfloat16) for tensor in tensors)
+        against_chance = (
+            "Switch off what is random in it, such as F.dropout without training=, sampling or masking, and any state "
+            "that it keeps from one batch to the next."
+        )
+        against_mixing = "Look for a BatchNorm without running statistics, or a missing batch_first=True."
+        entries = {keys[0]: tensor.shape for keys, tensor in results.items() if len(keys) == 1}
+        if len(entries) > 1 and not self.layers[0].name:
+            square_ones_last = sorted(entries, key=lambda key: entries[key] == (size, size))  # likely similarities
+            choices = ", ".join(map(repr, square_ones_last))
+            against_mixing = f'Choose another result with Layer("", select=...), from {choices}.'
+        if is_sealed(self.model):
+            against_chance = against_mixing = "If it was traced or exported in train mode, call eval() first."
+        return Probe(self._answer, self._readers, draws, is_half, against_chance, against_mixing)

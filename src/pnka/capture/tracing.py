@@ -1,24 +1,95 @@
 """Watches one forward pass through hooks, which are gone when it ends."""
 
 import sys
+import weakref
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, jit, nn
+from torch.nn.modules import batchnorm, conv, pooling
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from pnka.capture import masks
-from pnka.capture.axes import Use, knows_its_features
-from pnka.capture.feeding import Signature
+from pnka.capture.feeding import Signature, as_tensor
 from pnka.capture.layers import Keys, Layer, first_tensor, tensors_in
+from pnka.capture.names import is_linear
 from pnka.capture.sequences import Moment, Sequences, decoder_names, is_telling, pad_token_of
 from pnka.errors import require
 from pnka.points.batches import Batch
+
+_CHANNELS_FIRST = (
+    conv._ConvNd,
+    batchnorm._NormBase,
+    nn.GroupNorm,
+    pooling._MaxPoolNd,
+    pooling._AvgPoolNd,
+    pooling._AdaptiveAvgPoolNd,
+    pooling._AdaptiveMaxPoolNd,
+)
+_FEATURES_LAST = (nn.Embedding, nn.RNNBase, nn.MultiheadAttention)
+
+
+@dataclass(frozen=True, eq=False)
+class Use:
+    """A tensor that went into or came out of a module that knows how many features it has, and perhaps where.
+
+    Attributes:
+        order: The axes, from the outermost in memory to the innermost.
+        width: The number of features.
+        axis: The axis that holds them, if the kind of module tells.
+    """
+
+    tensor: weakref.ref[Tensor]
+    shape: tuple[int, ...]
+    order: tuple[int, ...]
+    width: int
+    axis: int | None
+
+    @classmethod
+    def of(cls, module: nn.Module, tensor: Tensor) -> "Use":
+        axis = _declared_feature_axis(module)
+        if axis is None:  # it scales each feature by a weight
+            width = module.get_parameter("weight").numel()
+        else:
+            axis %= tensor.ndim
+            width = tensor.shape[axis]
+        return cls(weakref.ref(tensor), tuple(tensor.shape), _memory_order(tensor), width, axis)
+
+    def looks_like(self, tensor: Tensor) -> bool:
+        """Whether `tensor` is laid out as this one was, with as many features in the same place."""
+        return self.axis is not None and self.order == _memory_order(tensor) and tensor.shape[self.axis] == self.width
+
+    def differs_only_in_width(self, tensor: Tensor) -> bool:
+        """As after a concatenation or a gate."""
+        if len(self.shape) != tensor.ndim:
+            return False
+        differing = [axis for axis in range(tensor.ndim) if self.shape[axis] != tensor.shape[axis]]
+        return differing == [self.axis]
+
+
+def _memory_order(tensor: Tensor) -> tuple[int, ...]:
+    return tuple(sorted(range(tensor.ndim), key=lambda axis: -tensor.stride()[axis]))
+
+
+def _knows_its_features(module: nn.Module) -> bool:
+    weight = dict(module.named_parameters(recurse=False)).get("weight")
+    is_scaling = weight is not None and not nn.parameter.is_lazy(weight) and weight.ndim == 1 and len(weight) > 1
+    return is_scaling or _declared_feature_axis(module) is not None
+
+
+def _declared_feature_axis(module: nn.Module) -> int | None:
+    # By exact type, since subclasses of LayerNorm exist to normalize another axis. Conv1D is GPT-2's linear layer.
+    is_norm = type(module) in (nn.LayerNorm, nn.RMSNorm)
+    if is_norm or is_linear(module) or isinstance(module, _FEATURES_LAST) or type(module).__name__ == "Conv1D":
+        return -1
+    is_quantized_convolution = type(module).__module__.startswith("torch.ao") and hasattr(module, "in_channels")
+    return 1 if isinstance(module, _CHANNELS_FIRST) or is_quantized_convolution else None
 
 
 @dataclass(frozen=True)
@@ -46,8 +117,11 @@ class Trace:
     """What one forward pass showed.
 
     Attributes:
+        is_survey: The pass also gathers what one batch shows for all: the `uses` and the `head_output`.
+        calls: For each layer, what it gave each time that it ran.
+        given: For each module, by name, the tensors that it was called with.
         result: What the call returned, which with a `forward` function need not be the model's `output`.
-        head_output: While the default layer is sought, what the last linear layer returned.
+        head_output: What the last linear layer to run returned.
     """
 
     title: str
@@ -76,21 +150,32 @@ class Trace:
         self.given[name] = [tensor for _, tensor in tensors_in(arguments)]
 
     def keep(self, layer: Layer, value: Any) -> None:
-        keys, original = layer.pick(value, () if layer.input else self.given.get(layer.name, ()))
+        """Store a copy of the tensor that `layer` selects from `value`."""
+        passed_through = () if layer.input else self.given.get(layer.name, ())
+        keys, original = layer.pick(value, passed_through)
         real = None
         if isinstance(original, PackedSequence):
             original, lengths = pad_packed_sequence(original, batch_first=True)
             real = masks.within_lengths(lengths, original.shape[1])
-        original = original if original.layout == torch.strided else original.to_dense()
+        if original.layout != torch.strided:
+            original = original.to_dense()
         values = original.dequantize() if original.is_quantized else original
         values = values.to(torch.promote_types(values.dtype, torch.float32), copy=True)
+        if not self.is_survey:
+            original = values  # so that its memory is freed
+        activation = Activation(values, original, keys, real, self.moment_of(layer, keys), len(self.uses))
+        self.calls.setdefault(layer, []).append(activation)
+
+    def moment_of(self, layer: Layer, keys: Keys) -> Moment:
+        """The present moment, on the side of the model that the tensor under `keys` belongs to."""
+        now = self.sequences.now
         # An encoder's result is handed out only after the decoder has run.
-        is_encoders = any(str(key).startswith("encoder_") for key in (*layer.keys, *keys))
-        moment = self.sequences.now._replace(side="source") if is_encoders else self.sequences.now
-        if moment.side == "either" and (not layer.name or (layer.input and layer.call == -1)):
-            moment = moment._replace(side="target")  # a model ends on its decoder's side
-        original = original if self.is_survey else values  # so that its memory is freed
-        self.calls.setdefault(layer, []).append(Activation(values, original, keys, real, moment, len(self.uses)))
+        if any(str(key).startswith("encoder_") for key in (*layer.keys, *keys)):
+            return now._replace(side="source")
+        is_at_the_end = not layer.name or (layer.input and layer.call == -1)
+        if now.side == "either" and is_at_the_end:  # a model ends on its decoder's side
+            return now._replace(side="target")
+        return now
 
 
 class Tracer:
@@ -99,15 +184,17 @@ class Tracer:
     def __init__(self, model: nn.Module, title: str) -> None:
         self._title = title
         self.modules = dict(model.named_modules(remove_duplicate=False))
-        self._hookable = {name: m for name, m in model.named_modules() if not isinstance(m, jit.ScriptModule)}
-        self._pad_token, self._decoders = pad_token_of(model), decoder_names(self.modules)
-        self._embeddings = [module for module in self._hookable.values() if isinstance(module, nn.Embedding)]
-        signatures = {name: Signature.of(module) for name, module in self._hookable.items()}
-        self._telling = {
-            name: own.names
-            for name, own in signatures.items()
-            if name in ("", *self._decoders) or own.takes_any_keyword or any(map(is_telling, own.names))
+        self._hookable = {
+            name: module for name, module in model.named_modules() if not isinstance(module, jit.ScriptModule)
         }
+        self._pad_token = pad_token_of(model)
+        self._decoders = decoder_names(self.modules)
+        self._embeddings = [module for module in self._hookable.values() if isinstance(module, nn.Embedding)]
+        self._watched_arguments = {}  # their names, for each module that may be given a mask or tokens
+        for name, module in self._hookable.items():
+            signature = Signature.of(module)
+            if name in ("", *self._decoders) or signature.takes_any_keyword or any(map(is_telling, signature.names)):
+                self._watched_arguments[name] = signature.names
 
     def trace(self, call: Callable[[], Any], batch: Batch, layers: list[Layer], survey: bool, last_only: bool) -> Trace:
         """Run `call`, which feeds `batch` to the model.
@@ -117,20 +204,16 @@ class Tracer:
             last_only: Keep only the last of `layers` to run.
         """
         trace = Trace(self._title, Sequences(self._pad_token, bool(self._decoders)), survey)
-        trace.sequences.see(masks.with_named_mask(batch.parts))
+        trace.sequences.see_batch({key: _readable(key, part) for key, part in batch.parts.items()}, batch.size)
         inner = [layer for layer in dict.fromkeys(layers) if layer.name or layer.input]
         with ExitStack() as hooks:
-            if inner:  # fused attention and compiled code skip the hooks of the layers inside them
-                hooks.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
-                torch.backends.mha.set_fastpath_enabled(False)
-                if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and importing it takes seconds
-                    hooks.enter_context(torch.compiler.set_stance("force_eager"))
+            if inner:
+                _run_every_layer(hooks)
             self._watch_arguments(trace, hooks)
-            for embedding in self._embeddings:
-                hook = partial(trace.sequences.see_lookup, is_first=embedding is self._embeddings[0])
-                hooks.enter_context(embedding.register_forward_pre_hook(hook))
+            self._watch_embeddings(trace, hooks)
             if survey:
                 self._watch_widths(trace, hooks)
+                self._watch_heads(trace, hooks)
             for layer in inner:
                 self._watch_layer(trace, hooks, layer, last_only)
             trace.result = call()
@@ -154,8 +237,6 @@ class Tracer:
                 trace.note_given(layer.name, (arguments, keywords))
 
         def after(module: nn.Module, arguments: Any, output: Any) -> None:
-            if last_only:
-                trace.head_output = output
             if not layer.input:
                 trace.keep(layer, output)
 
@@ -164,7 +245,8 @@ class Tracer:
 
     def _watch_arguments(self, trace: Trace, hooks: ExitStack) -> None:
         def before(name: str, module: nn.Module, arguments: Any, keywords: Any) -> None:
-            named = dict(zip(chain(self._telling[name], count()), arguments, strict=False)) | keywords
+            names = chain(self._watched_arguments[name], count())  # those of *args get numbers
+            named = dict(zip(names, arguments, strict=False)) | keywords
             trace.sequences.see(named, is_decoder=name in self._decoders)
             if not name:
                 trace.note_given(name, named)
@@ -172,10 +254,22 @@ class Tracer:
         def after(model: nn.Module, arguments: Any, output: Any) -> None:
             trace.output = output
 
-        for name in self._telling:
+        for name in self._watched_arguments:
             hooks.enter_context(self.modules[name].register_forward_pre_hook(partial(before, name), with_kwargs=True))
             if not name:
                 hooks.enter_context(self.modules[name].register_forward_hook(after))
+
+    def _watch_embeddings(self, trace: Trace, hooks: ExitStack) -> None:
+        for embedding in self._embeddings:
+            hook = partial(trace.sequences.see_lookup, is_first=embedding is self._embeddings[0])
+            hooks.enter_context(embedding.register_forward_pre_hook(hook))
+
+    def _watch_heads(self, trace: Trace, hooks: ExitStack) -> None:
+        def after(module: nn.Module, arguments: Any, output: Any) -> None:
+            trace.head_output = output
+
+        for module in filter(is_linear, self._hookable.values()):
+            hooks.enter_context(module.register_forward_hook(after))
 
     def _watch_widths(self, trace: Trace, hooks: ExitStack) -> None:
         def note(module: nn.Module, arguments: Any, *output: Any) -> None:
@@ -183,6 +277,22 @@ class Tracer:
             if tensor is not None and tensor.ndim > 2 and tensor.layout == torch.strided and not tensor.is_nested:
                 trace.uses.append(Use.of(module, tensor))
 
-        for module in filter(knows_its_features, self._hookable.values()):
+        for module in filter(_knows_its_features, self._hookable.values()):
             hooks.enter_context(module.register_forward_pre_hook(note))
             hooks.enter_context(module.register_forward_hook(note))
+
+
+def _readable(key: Any, part: Any) -> Any:
+    """A batch's part as a tensor if it is an array, or a mask in lists, as a tokenizer makes for a function."""
+    if masks.is_mask_name(key) and not isinstance(part, Tensor):
+        with suppress(ValueError):  # lists of several lengths have no padding
+            part = np.asarray(part)
+    return as_tensor(part)
+
+
+def _run_every_layer(until: ExitStack) -> None:
+    """Fused attention and compiled code skip the hooks of the layers inside them, so both are switched off."""
+    until.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+    torch.backends.mha.set_fastpath_enabled(False)
+    if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and importing it takes seconds
+        until.enter_context(torch.compiler.set_stance("force_eager"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import nn
 
@@ -11,6 +11,12 @@ from pnka.capture.pooling import Pooling
 from pnka.capture.recorder import Forward, Recorder
 from pnka.compare.scoring import model_names
 from pnka.errors import require
+
+
+class _Side(NamedTuple):
+    layers: Layers
+    pooling: Pooling
+    forward: Forward | None
 
 
 def recorders(
@@ -22,27 +28,34 @@ def recorders(
     names: Sequence[str] | None,
     default_layers: Callable[[Any], Layers] = lambda model: None,
 ) -> list[Recorder]:
-    """A's, B's and the baselines'. Between a module and a function, shared settings for modules are the module's."""
+    """A's, B's and the baselines'. Each setting is a pair: the shared one, and B's own or None.
+
+    Beside a module, a function takes no shared layer, `forward` or pooling function, since those are written for the
+    module.
+    """
     require(not callable(baselines), "baselines must be a list of models")
+    (layer, layer_b), (pooling, pooling_b), (forward, forward_b) = layers, poolings, forwards
+    a = _Side(layer, pooling, forward)
+    b = _Side(layer if layer_b is None else layer_b, pooling_b or pooling, forward_b or forward)
+    for_a_function = _Side(
+        layers=None if layer_b is None else layer,
+        pooling="mean" if callable(pooling) and pooling_b is None else pooling,
+        forward=None if forward_b is None else forward,
+    )
+    a_is_module, b_is_module = (isinstance(model, nn.Module) for model in models)
+    if a_is_module and not b_is_module:
+        b = _Side(layer_b, pooling_b or for_a_function.pooling, forward_b)
+    if b_is_module and not a_is_module:
+        a = for_a_function
+    require((a.pooling == "tokens") == (b.pooling == "tokens"), 'pooling="tokens" is for both models or for neither')
+
+    def recorder(model: Any, title: str, side: _Side) -> Recorder:
+        chosen = default_layers(model) if side.layers is None else side.layers
+        return Recorder(model, title, as_layers(chosen), side.pooling, side.forward)
+
     title_a, title_b = model_names(names, ("model_a", "model_b"))
-    layer_a, layer_b = layers[0], layers[0] if layers[1] is None else layers[1]
-    forward_a, forward_b = forwards[0], forwards[1] or forwards[0]
-    pooling_a, pooling_b = poolings[0], poolings[1] or poolings[0]
-    is_module = tuple(isinstance(model, nn.Module) for model in models)
-    if is_module == (True, False):
-        layer_b, forward_b = layers[1], forwards[1]
-        pooling_b = "mean" if callable(pooling_b) and poolings[1] is None else pooling_b
-    if is_module == (False, True):
-        layer_a = None if layers[1] is None else layer_a
-        forward_a = None if forwards[1] is None else forward_a
-        pooling_a = "mean" if callable(pooling_a) and poolings[1] is None else pooling_a
-    require((pooling_a == "tokens") == (pooling_b == "tokens"), 'pooling="tokens" is for both models or for neither')
-    of_a, of_b = (layer_a, pooling_a, forward_a), (layer_b, pooling_b, forward_b)
-    seeds = [(seed, f"baselines[{index}]", *of_a) for index, seed in enumerate(baselines)]
-    return [
-        Recorder(model, title, as_layers(default_layers(model) if own is None else own), pooling, forward)
-        for model, title, own, pooling, forward in [(models[0], title_a, *of_a), (models[1], title_b, *of_b), *seeds]
-    ]
+    compared = [recorder(models[0], title_a, a), recorder(models[1], title_b, b)]
+    return compared + [recorder(seed, f"baselines[{index}]", a) for index, seed in enumerate(baselines)]
 
 
 def side_by_side(*records: Mapping[str, str]) -> dict[str, str]:
@@ -51,6 +64,8 @@ def side_by_side(*records: Mapping[str, str]) -> dict[str, str]:
     for key in dict.fromkeys(chain(*records)):
         if len({own.get(key) for own in records}) == 1:
             merged[key] = records[0][key]
-        else:
-            merged |= {f"{key} of {chr(ord('A') + at)}": own[key] for at, own in enumerate(records) if key in own}
+            continue
+        for position, record in enumerate(records):
+            if key in record:
+                merged[f"{key} of {chr(ord('A') + position)}"] = record[key]
     return merged

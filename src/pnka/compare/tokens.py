@@ -33,7 +33,10 @@ def require_same_tokens(rows: Mapping[str, Rows]) -> None:
 
 
 def token_points(examples: Points, counts: list[int], tokens: torch.Tensor | None, tokenizer: Any) -> Points:
-    """A point for each token of the examples, which have `counts` of them each."""
+    """A point for each token of the examples, which have `counts` of them each.
+
+    The tokens of one example share its place in `Points.rows`, which makes them one unit.
+    """
     points = examples.select(np.repeat(np.arange(len(counts)), counts))
     positions = [position for count in counts for position in range(count)]
     own: dict[str, Any] = {"example": points.ids, "position": positions}
@@ -45,12 +48,14 @@ def token_points(examples: Points, counts: list[int], tokens: torch.Tensor | Non
 
 
 def _decoded(sequences: Sequence[torch.Tensor], tokenizer: Any) -> dict[str, list[Any]]:
+    """The columns that show each token as text, alone and among its neighbors."""
     ids = torch.cat(list(sequences)).tolist()
     words = {token: tokenizer.decode([token]) for token in set(ids)}
-    texts = [
-        f"{tokenizer.decode(tokens[max(0, at - CONTEXT) : at])}«{words[token]}»"
-        f"{tokenizer.decode(tokens[at + 1 : at + 1 + CONTEXT])}"
-        for tokens in (sequence.tolist() for sequence in sequences)
-        for at, token in enumerate(tokens)
-    ]
+    texts = []
+    for sequence in sequences:
+        tokens = sequence.tolist()
+        for position, token in enumerate(tokens):
+            before = tokenizer.decode(tokens[max(0, position - CONTEXT) : position])
+            after = tokenizer.decode(tokens[position + 1 : position + 1 + CONTEXT])
+            texts.append(f"{before}«{words[token]}»{after}")
     return {"token": [words[token] for token in ids], "token_id": ids, "text": texts}

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from pnka.capture.names import WRAPPERS
+from pnka.capture.names import without_wrappers
 from pnka.errors import InputError, require
 
 USUAL_KEYS = ("state_dict", "model_state_dict", "model", "net")
@@ -133,7 +133,7 @@ def _is_state_dict(value: Any) -> bool:
 
 
 def _unwrapped(name: str) -> str:
-    return ".".join(part for part in name.split(".") if part not in WRAPPERS)
+    return ".".join(without_wrappers(name))
 
 
 def _some(names: list[str]) -> str:

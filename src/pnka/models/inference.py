@@ -30,14 +30,21 @@ class ModelOutputs(NamedTuple):
         return self.logits.double().softmax(dim=1).amax(dim=1).cpu().numpy()
 
 
-def batch_size(device: torch.device, shape: Sequence[int]) -> int:
-    """How many of the (N, ...) inputs to take at once, for work whose result does not depend on it."""
+def batch_size(device: torch.device, shape: Sequence[int], free_bytes: int | None = None) -> int:
+    """How many of the (N, ...) inputs to take at once, for work whose result does not depend on it.
+
+    `free_bytes` spares asking the GPU, which only a process that computes there may do.
+    """
     # On a CPU, larger batches fall out of the cache. On a GPU, a full-width Inception-V3 keeps 50 MB a CIFAR image
     # for the backward pass, and three workers may see the same memory free. Powers of two keep the size steady while
     # their memory comes and goes, since cuDNN plans anew for every size.
-    fitting = 64 if device.type == "cpu" else min(1024, max(16, free_memory(device) // (160 << 20)))
-    small_images = 2 ** int(math.log2(fitting))
-    return max(small_images // 16, small_images * _CIFAR_VALUES // max(_CIFAR_VALUES, math.prod(shape[1:])))
+    cifar_images = 64
+    if device.type != "cpu":
+        free_bytes = free_memory(device) if free_bytes is None else free_bytes
+        fitting = min(1024, max(16, free_bytes // (160 << 20)))
+        cifar_images = 2 ** int(math.log2(fitting))
+    values_each = max(_CIFAR_VALUES, math.prod(shape[1:]))
+    return max(cifar_images // 16, cifar_images * _CIFAR_VALUES // values_each)
 
 
 def as_pixels(images: Tensor, device: torch.device) -> Tensor:

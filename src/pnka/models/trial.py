@@ -3,13 +3,14 @@
 import copy
 import hashlib
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from pnka.capture.extraction import extract
+from pnka.capture.layers import NO_MASK, Layer
 from pnka.datasets.images import balanced_rows
 from pnka.datasets.stored import labels_fit, load_labels, stored_images
 from pnka.engine.job import Job
@@ -59,20 +60,35 @@ def traits_of(network: Wrapped, inputs: Tensor, name: str, on_shapes: str = "") 
         reason = f"{type(error).__name__}: {error}{on_shapes}"
         raise InputError(f"{name} fails on inputs of shape {tuple(inputs.shape[1:])}: {reason}") from error
     with full_precision(CPU):
-        sample = extract(network, [pixels], network.layer, probing=True, title=name)
-    if sample.logits is None:
-        raise InputError(f"{name} has no linear head to default to. Name its representation with layer= or --layer.")
+        sample = extract(network, [pixels], network.layer, title=name)
+        _require_own_features(network, pixels, sample.layers[0], name)
+    assert sample.logits is not None
     require(sample.features[0].isfinite().all(), f"{name} gives NaN or infinite features")
     layer = str(sample.layers[0]).replace("model.", "", 1)
     if network.probabilities and network.outputs(pixels).shape[1] > 1:
         warn(
             f"{name} returns probabilities. Their logarithms are used, but rounding weakens the attack. Return logits."
         )
-    fact = "The inputs reach the models without normalization."
-    if network.mean is not None and network.std is not None:
-        mean, std = (", ".join(f"{value:g}" for value in own.flatten().tolist()) for own in (network.mean, network.std))
-        fact = f"Pixels in [0, 1] are normalized with mean [{mean}] and std [{std}]."
-    return Traits(layer, sample.features[0].shape[1], sample.logits.shape[1], _no_gradients(network, inputs), [fact])
+    width, outputs = sample.features[0].shape[1], sample.logits.shape[1]
+    return Traits(layer, width, outputs, _no_gradients(network, inputs), [_normalization_in_words(network)])
+
+
+def _normalization_in_words(network: Wrapped) -> str:
+    if network.mean is None or network.std is None:
+        return "The inputs reach the models without normalization."
+    mean, std = (", ".join(f"{value:g}" for value in own.flatten().tolist()) for own in (network.mean, network.std))
+    return f"Pixels in [0, 1] are normalized with mean [{mean}] and std [{std}]."
+
+
+def _require_own_features(network: Wrapped, pixels: Tensor, layer: Layer, name: str) -> None:
+    """A study runs whole batches of inputs that all have one shape, so any padding is a part of them."""
+    probed = extract(network, [pixels], replace(layer, mask=NO_MASK), probing=True, title=name)
+    is_quantized = any("quantiz" in type(module).__module__ for module in network.modules())
+    require(
+        not probed.ran_alone or is_quantized,
+        f"The features of {name} depend on the rest of the batch. Look for a step that scales by the largest value in "
+        "a batch, and make it scale each input by itself.",
+    )
 
 
 @torch.no_grad()

@@ -162,11 +162,10 @@ def test_a_random_model_is_told_of_whatever_the_loaders_batch_size(models):
         def forward(self, features):
             return nn.functional.dropout(features, 0.5)
 
-    with pytest.raises(PnkaWarning, match="of model 1 is not deterministic"):
+    with pytest.raises(InputError, match="of model 1 is not deterministic"):
         study_models([models[0], nn.Sequential(*models[1][:-1], Drops(), models[1][-1])], PIXELS.split(1))
 
 
-@pytest.mark.filterwarnings("ignore:.*does not end in a linear head")
 def test_a_model_without_a_linear_head_needs_a_layer(models):
     head = nn.Sequential(nn.Unflatten(1, (20, 1)), nn.Conv1d(20, 4, 1), nn.Flatten())
     pair = [nn.Sequential(*model[:-1], head) for model in models[:2]]

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from pnka.capture.layers import Layer
-from pnka.capture.modes import evaluating
+from pnka.capture.recorder import evaluating
 from pnka.datasets.loader import inputs_of, loader_dataset
 from pnka.engine.resolver import Resolver
 from pnka.engine.runtime import Runtime
