@@ -21,5 +21,6 @@ for start in range(0, len(rows), 32):
     batches.append({**tokenizer(list(texts), padding=True, return_tensors="pt"), "id": texts, "label": kinds})
 
 results = compare_models(base, tuned, batches, layer=[f"transformer.layer.{depth}" for depth in (0, 3, 5)])
-print(results.to_frame().pivot_table("pnka", index="layer", columns="label").round(3))
+print(results.conclusion)
+print(results.to_frame().pivot_table("unbiased", index="layer", columns="label").round(3))
 results.save("outputs/finetuned_text")

@@ -45,6 +45,6 @@ results = compare_models(
     names=("distilgpt2", "LoRA"),
 )
 frame = results.to_frame()
-common = frame[frame.groupby(["layer", "token"])["pnka"].transform("size") >= 20]
-print(common.pivot_table("pnka", index="token", columns="layer").sort_values("h.5").round(3))
+common = frame[frame.groupby(["layer", "token"])["unbiased"].transform("size") >= 20]
+print(common.pivot_table("unbiased", index="token", columns="layer").sort_values("h.5").round(3))
 results.save("outputs/lora_by_token")

@@ -22,6 +22,6 @@ images.target_transform = images.classes.__getitem__
 loader = torch.utils.data.DataLoader(torch.utils.data.Subset(images, range(2000)), batch_size=50)
 
 result = compare_models(model, pruned, loader)
-print(f"mean PNKA {result.mean:.3f}, CKA {result.cka:.3f}, chance level {result.chance:.3f}")
-print(result.to_frame().nsmallest(5, "pnka"))
+print(result.conclusion)
+print(result.most_changed(5))
 result.save("outputs/pruned_resnet")

@@ -25,7 +25,7 @@ loader = DataLoader(Subset(images, range(500)), batch_size=50)
 grid = compare_layers(
     resnet, dinov2, loader, layers="layer*.*", layers_b="encoder.layer.*", names=("ResNet-18", "DINOv2-small")
 )
-print(grid.mean.rename(columns=lambda name: name.removeprefix("encoder.layer.")).round(2).to_string())
+print(grid.unbiased.rename(columns=lambda name: name.removeprefix("encoder.layer.")).round(2).to_string())
 print(grid["layer4.1", "encoder.layer.11"].most_changed(5))
 grid.save("outputs/resnet_and_dinov2")
 grid.plot().savefig("outputs/resnet_and_dinov2/grid.png", dpi=150)

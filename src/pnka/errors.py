@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from difflib import get_close_matches
 
 _LISTENERS: ContextVar[tuple[list[str], ...]] = ContextVar("listeners", default=())
 
@@ -48,6 +49,12 @@ def require(condition: object, message: str) -> None:
 def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     options = list(choices)
     require(value in options, f"{name} must be one of {', '.join(map(str, options))}, not {value!r}")
+
+
+def nearest_name(mistyped: str, names: Iterable[str]) -> str:
+    """A sentence to add to a message, with its leading space; or nothing, if no name is close."""
+    close = get_close_matches(mistyped, list(names), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def printable(value: object) -> str:

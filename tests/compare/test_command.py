@@ -38,7 +38,7 @@ def test_arrays(compare):
     assert_allclose(scores().pnka, expected, atol=1e-5)
     assert f"mean PNKA     {expected.mean():.4f}" in printed
     listed = printed.split("Most changed:\n")[1].splitlines()[1:11]
-    assert [int(line.split()[0]) for line in listed] == expected.argsort()[:10].tolist()
+    assert [int(line.split()[0]) for line in listed] == scores().unbiased.argsort()[:10].tolist()
 
 
 def test_the_rbf_kernel(compare):

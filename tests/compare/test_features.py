@@ -123,7 +123,7 @@ def test_a_dominant_direction_warns_and_standardize_removes_it(directions, findi
 
 def test_standardize_reaches_every_measure():
     A, B = sharing(1)
-    options = {"neighbors": 5, "aligned_cosine": True}
+    options = {"neighbors": 5, "measures": ["aligned_cosine"]}
     result = compare_features(A, B, baselines=[A + B], standardize=True, **options)
     a, b = standardized(A), standardized(B)
     assert_allclose(result.scores, plain_pnka(a, b), atol=1e-5)
@@ -147,7 +147,7 @@ def test_scores_of_1_under_a_dominant_direction_do_not_show_that_nothing_changed
 
 
 def test_second_opinions_are_columns():
-    result = compare_features(Y + 3, Z, ids=IDS, metadata={"text": KINDS}, neighbors=7, aligned_cosine=True)
+    result = compare_features(Y + 3, Z, ids=IDS, metadata={"text": KINDS}, neighbors=7, measures="aligned_cosine")
     frame = result.to_frame()
     assert list(frame) == ["id", "pnka", "unbiased", "neighbor_overlap", "aligned_cosine", "text"]
     assert_allclose(frame.neighbor_overlap, plain_overlap(Y + 3, Z, 7, "cosine"))

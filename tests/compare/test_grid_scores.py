@@ -8,7 +8,7 @@ from definitions import plain_cka, plain_pnka, related_pair, standardized
 from numpy.testing import assert_allclose
 
 from pnka import PnkaWarning
-from pnka.compare.grid import score_grid
+from pnka.compare.comparison import score_grid
 from pnka.compare.scoring import Scoring
 from pnka.measures.matrix import Matrix
 from pnka.points.points import Points
@@ -37,7 +37,7 @@ def test_a_cell_says_what_it_compares():
     grid = grid_of(names=("old", "new"), facts=lambda a, b: {"pooling": "mean", "layer of B": b})
     assert grid["a8", "b9"].names == ("old, a8", "new, b9")
     assert grid["a8", "b9"].compared == {"layer of B": "b9", "pooling": "mean"}
-    assert "2 layers of old x 3 layers of new; pooling: mean" in repr(grid)
+    assert "2 x 3 layers; A is old, and B is new; pooling: mean" in repr(grid)
     assert "b11" in grid._repr_html_()
     with pytest.raises(KeyError, match="A has"):
         grid["b9", "a8"]

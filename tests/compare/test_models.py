@@ -41,8 +41,8 @@ def test_defaults_to_the_last_linear_layers_input_at_any_batch_size(size):
     models = pair(mlp)
     result = compare_models(*models, loader(size=size))
     assert_scores(result, models, lambda model: model[:4](INPUTS))
-    assert result.labels.tolist() == LABELS.tolist()
-    assert result.predictions[:, 1].tolist() == models[1](INPUTS).argmax(dim=1).tolist()
+    assert result.annotations.label.tolist() == LABELS.tolist()
+    assert result.annotations.prediction_b.tolist() == models[1](INPUTS).argmax(dim=1).tolist()
 
 
 def test_one_pass_feeds_both_despite_shuffling_noise_and_in_place_changes():

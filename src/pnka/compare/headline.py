@@ -1,14 +1,25 @@
-"""What a comparison says first, in the same words in the terminal, in a notebook and on the page."""
+"""A comparison's facts and figures, in the same words in the terminal, in a notebook and on the page."""
 
 import math
 from typing import NamedTuple
 
 import pandas as pd
 
-from pnka.compare.groups import FALSE_DISCOVERY_RATE, contrasted_measure
-from pnka.compare.scored import BEYOND, IN_REFERENCE, Scored
-
-UNCHANGED = "Nothing changed beyond rounding: the features have the same values."
+from pnka.compare.groups import MARGIN
+from pnka.compare.noise import can_flag
+from pnka.compare.scored import (
+    IN_REFERENCE,
+    IS_REPEAT,
+    NO_DIRECTION,
+    Scored,
+    ScoredModels,
+    ScoredPair,
+    model_column,
+    own_columns,
+)
+from pnka.compare.scoring import ALWAYS, BEYOND_DOMINANT
+from pnka.measures.registry import MEASURES
+from pnka.measures.rows import ACCURACY
 
 
 class Number(NamedTuple):
@@ -19,13 +30,15 @@ class Number(NamedTuple):
 
 def facts(result: Scored) -> dict[str, str]:
     """What was compared, and how."""
-    scoring, reference = result.scoring, result.pair.reference
-    how = [f"{len(result.ids):,} points", f"{scoring.kernel_title} kernel"]
+    scoring, reference, units = result.scoring, result.pair.reference, result.pair.units.count
+    points = f"{len(result.ids):,} points"
+    how = [points if units == len(result.ids) else f"{points} in {units:,} independent units"]
+    how.append(f"{scoring.kernel_title} kernel")
     if scoring.standardize:
         how.append("standardized features")
-    if result.models is not None:
-        how.append(f"means over {result.models.pair_count} pairs")
-    if scoring.score != "pnka":
+    if isinstance(result, ScoredModels):
+        how.append(f"means over {len(result.places)} pairs")
+    if scoring.score is not None:
         how.append(f"ranked by {scoring.score}")
     found = {**result.compared, "scored": ", ".join(how)}
     if reference is not None:
@@ -35,48 +48,31 @@ def facts(result: Scored) -> dict[str, str]:
 
 
 def figures(result: Scored) -> list[Number]:
-    means, scoring = result.measures.mean(), result.scoring
+    """The means, with the one to quote first."""
+    means = result.measures.mean().map(score_text)
     low, high = result.unbiased_interval
-    reach = f"95% interval {_score(low)} to {_score(high)}" if low <= high else ""
-    found = [Number("mean PNKA", _score(means.pnka)), Number("unbiased", _score(means.unbiased), reach)]
-    if BEYOND in means:
-        found.append(Number("beyond dominant", _score(means[BEYOND]), "unbiased, without the dominant directions"))
-    if result.models is None:
-        found += [Number("CKA", _score(result.cka)), Number("chance level", _score(result.chance))]
-    for measure in scoring.chosen[2:]:
-        note = f"of each point's {scoring.k:,} nearest" if measure.uses_neighbors else ""
-        found.append(Number(measure.name, _score(means[measure.name]), note))
-    if result.noise is not None:
-        flagged, rate = result.noise.beyond_noise, f"{100 * scoring.false_alarm_rate:g}%"
-        found.append(Number("other seeds", _score(result.noise[f"seed_{scoring.score}"].mean())))
-        if result.can_flag:
-            note = f"{flagged.sum():,} points; up to {rate} expected by chance"
-            found.append(Number("beyond noise", f"{flagged.mean():.1%}", note))
-        else:
-            found.append(Number("beyond noise", "none", f"too few points to flag any at a rate of {rate}"))
+    found = [Number("unbiased", means.unbiased, f"95% interval {span_text(low, high)}" if low <= high else "")]
+    if BEYOND_DOMINANT in means:
+        found.append(Number("beyond dominant", means[BEYOND_DOMINANT], "unbiased, without the dominant directions"))
+    if isinstance(result, ScoredPair) and result.noise is not None:
+        found += _noise_figures(result, result.noise)
+    for name in means.index.drop([*ALWAYS, BEYOND_DOMINANT], errors="ignore"):
+        note = f"of each point's {result.pair.k:,} nearest" if MEASURES[name].uses_neighbors else ""
+        found.append(Number(name, means[name], note))
+    found.append(Number("mean PNKA", means.pnka, "the paper's score"))
+    if isinstance(result, ScoredPair):
+        found.append(Number("chance level", score_text(result.chance), "PNKA of shuffled rows"))
+        found.append(Number("CKA", score_text(result.cka), "of the whole"))
     return found
 
 
-def findings(result: Scored) -> list[str]:
-    """Sentences on the models as a whole."""
-    found = []
-    if result.points.missing:
-        found.append(f"{result.points.missing:,} more points of A are missing in another file, and are not scored.")
-    if result.models is not None:
-        return [*found, result.models.finding] if result.models.finding else found
-    differences, are_close, are_equal = result.vectors
-    differ = f"B's vectors differ {' and '.join(differences)}"
-    if result.unchanged:
-        found.append(UNCHANGED)
-    elif result.same_geometry and differences:
-        found.append(f"The geometry is the same, but {differ}, and cannot be mixed with A's.")
-    elif result.same_geometry and are_equal:
-        found.append("The points that are scored have the same values.")
-    elif result.same_geometry:
-        found.append("The geometry is the same, and B's vectors differ by little more than rounding.")
-    elif differences:
-        found.append(f"{differ}." if are_close else f"{differ}, and cannot be mixed with A's.")
-    return found
+def _noise_figures(result: ScoredPair, noise: pd.DataFrame) -> list[Number]:
+    score, rate = result.scoring.deciding, result.scoring.false_alarm_rate
+    seeds = Number("other seeds", score_text(noise[f"seed_{score}"].mean()), f"{score}, against A")
+    if not can_flag(result.pair, len(result.baselines), score, rate):
+        return [seeds, Number("beyond noise", "none", f"too few points to flag any at a rate of {100 * rate:g}%")]
+    note = f"{noise.beyond_noise.sum():,} points; up to {100 * rate:g}% expected by chance"
+    return [seeds, Number("beyond noise", f"{noise.beyond_noise.mean():.1%}", note)]
 
 
 def groups_finding(result: Scored, groups: pd.DataFrame) -> str:
@@ -85,34 +81,47 @@ def groups_finding(result: Scored, groups: pd.DataFrame) -> str:
     others = "the other points" if result.pair.reference is None else "the reference"
     which = f"{count:,} of {len(groups):,} groups" if count else "No group"
     verb = "stand" if count > 1 else "stands"
-    return f"{which} {verb} out as lower than {others}, at a false-discovery rate of {FALSE_DISCOVERY_RATE:.0%}."
+    return f"{which} {verb} out, by changing clearly more than {MARGIN} times as much as {others}."
 
 
 def meanings(result: Scored) -> dict[str, str]:
     """Of the columns and figures that are ours."""
     scoring = result.scoring
-    found = {measure.name: measure.description for measure in scoring.chosen}
-    if BEYOND in result.measures:
-        found[BEYOND] = "The unbiased score of what is left once the few directions that dominate are taken out."
-    if result.pair.reference is not None:
-        found[IN_REFERENCE] = "Whether the point is one of those among which all are placed."
-        tested = contrasted_measure(scoring.score, has_reference=True)
-        found["from reference"] = f"A group's mean {tested} score minus that of the reference, with its 95% interval."
-    if result.noise is not None:
+    found = {name: MEASURES[name].description for name in result.measures}
+    marks = {
+        IN_REFERENCE: "Whether the point is one of those among which all are placed.",
+        IS_REPEAT: "Whether the point's features are those of an earlier point, in every model. It then counts once.",
+        NO_DIRECTION: "Whether the point lacks a score because it is all zeros, or the average point, in every model.",
+    }
+    found |= {name: marks[name] for name in own_columns(result) if name in marks}
+    found["ratio"] = "How many times as much a group changed as the other points, once noise is allowed for."
+    if isinstance(result, ScoredModels):
+        others = result.against or "the other models, on average"
+        found |= {model_column(name): f"The unbiased score of {name} against {others}." for name in result.names}
+    if isinstance(result, ScoredPair):
+        found["CKA"] = "The similarity of the two representations as a whole."
+        found["chance level"] = "The mean PNKA if B's points were paired with A's at random."
+    if isinstance(result, ScoredPair) and result.noise is not None:
+        for name in (scoring.quoted, scoring.deciding):
+            found[f"seed_{name}"] = f"The point's mean {name} score between A and the other seeds of A."
         found |= {
-            f"seed_{scoring.score}": "The point's mean score between A and the other seeds of A.",
-            "drop": "How far its score against B lies below that.",
+            "drop": f"How far its {scoring.quoted} score against B lies below that between the seeds.",
+            "excess": "The logarithm of how many times as much it changed as between the seeds.",
             "p_value": "How often another seed, standing in for B, shows so large a change.",
             "beyond_noise": f"It changed more than under the seeds, with p_value at most {scoring.false_alarm_rate:g}.",
         }
-    if result.models is None:
-        found["CKA"] = "The similarity of the two representations as a whole."
-        found["chance level"] = "The mean PNKA if B's points were paired with A's at random."
     return found
 
 
-def _score(value: float) -> str:
-    """With more digits where fewer would show a change as 1."""
+def score_text(value: float, decimals: int = 4) -> str:
+    """With more decimals where so few would show a change as 1, or hide its size."""
     if math.isnan(value):
         return "none"
-    return f"{value:z.6f}" if 5e-6 < 1 - value < 5e-4 else f"{value:z.4f}"
+    if 1 - value > ACCURACY / 2:
+        decimals = max(decimals, math.ceil(-math.log10(1 - value)) + (1 - value < 0.01))
+    return f"{value:z.{decimals}f}"
+
+
+def span_text(low: float, high: float) -> str:
+    """An interval. A single point has none."""
+    return f"{score_text(low)} to {score_text(high)}" if low <= high else ""

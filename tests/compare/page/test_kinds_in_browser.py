@@ -7,9 +7,9 @@ import pytest
 import torch
 from definitions import plain_neighbors, related_pair, standardized
 from explorer import Reader, compared, comparison_page, saved
+from pnka.compare.grid import score_grid
 
 from pnka import PnkaWarning
-from pnka.compare.grid import score_grid
 from pnka.compare.page import assembly
 from pnka.compare.result import LayerComparisons
 from pnka.compare.scoring import Scoring

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from definitions import related_pair
 from explorer import Reader, compared, comparison_page, saved
+from pnka.compare.grid import score_grid
 
 from pnka import compare_many
-from pnka.compare.grid import score_grid
 from pnka.compare.scoring import Scoring
 from pnka.measures.matrix import Matrix
 from pnka.points.points import Points
