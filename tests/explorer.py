@@ -10,12 +10,12 @@ import pandas as pd
 
 from pnka import PnkaWarning
 from pnka.compare.comparison import compare
-from pnka.compare.page.assembly import page_html
 from pnka.compare.scoring import Scoring
 from pnka.measures.matrix import Matrix
 from pnka.points.points import Points
 
 MAP_MARGIN, MAP_TOOLBAR = 0.04, 31
+PHONE = {"width": 390, "height": 700}
 
 
 def compared(a, b, annotations=None, ids=None, baselines=(), names="AB", thumbnails=None, compared=None, **options):
@@ -23,10 +23,6 @@ def compared(a, b, annotations=None, ids=None, baselines=(), names="AB", thumbna
     points = (Points.named(ids) if ids else Points.numbered(len(a))).with_columns(annotations or {})
     with warnings.catch_warnings(action="ignore", category=PnkaWarning):
         return compare([a, b], replace(points, pictures=thumbnails), Scoring(**options), seeds, compared)
-
-
-def comparison_page(result):
-    return page_html({("", ""): result})
 
 
 def saved(html, folders):
@@ -62,6 +58,15 @@ class Reader:
     @property
     def overflows(self):
         return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+    def top_of(self, selector):
+        return self.page.locator(selector).first.evaluate("element => element.getBoundingClientRect().top")
+
+    def is_in_view(self, selector):
+        """Whether its top is on the screen, and not behind the bar of filters."""
+        bar = self.page.locator("#filters").bounding_box()
+        covered = bar["height"] if bar["y"] <= 0 else 0
+        return covered - 1 <= self.top_of(selector) < self.page.viewport_size["height"] - 30
 
     def exported(self):
         with self.page.expect_download() as download:

@@ -3,15 +3,19 @@
 import base64
 from importlib.resources import files
 
-import numpy as np
-import pandas as pd
+import jinja2
 
-from pnka.explorer.columns import MAX_TEXT, ColumnStore
 from pnka.explorer.content import Content
-from pnka.explorer.html import TEMPLATES
-from pnka.explorer.payload import payload
+from pnka.explorer.payload import MAX_TEXT, ColumnStore, payload
 
-RAMP_END = 224 / 256  # as in colors.js
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("pnka.explorer"),
+    autoescape=jinja2.select_autoescape(["html"]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
 
 
 def render(content: Content) -> str:
@@ -19,43 +23,27 @@ def render(content: Content) -> str:
     data = payload(content, columns)
     return TEMPLATES.get_template("page.html").render(
         content=content,
+        outline=content.outline,
         data=data,
+        column_names={name for view in content.outline.views for name in view.points},
         omissions=_omissions(content, columns.cut),
         cut=columns.cut,
-        shaded=_shaded,
         bokeh=_bokeh(),
         modules=_modules(),
     )
-
-
-def _shaded(matrix: pd.DataFrame) -> list[tuple[str, list[tuple[str, str, str]]]]:
-    """Each row's name, and the text, background and ink of its cells. The diagonal says nothing, and stays blank."""
-    from matplotlib import colormaps, colors
-
-    values = np.where(np.eye(len(matrix)), np.nan, matrix)
-    low, high = (np.nanmin(values), np.nanmax(values)) if np.isfinite(values).any() else (0, 1)
-
-    def cell(value: float) -> tuple[str, str, str]:
-        if np.isnan(value):
-            return "", "#fff", "#000"
-        fraction = 1 - (high - value) / max(high - low, 0.01)
-        background = colors.to_hex(colormaps["viridis"](RAMP_END * fraction))
-        return f"{value:z.3f}", background, "#fff" if fraction < 0.6 else "#000"
-
-    return [(str(name), list(map(cell, row))) for name, row in zip(matrix.index, values, strict=True)]
 
 
 def _omissions(content: Content, cut_columns: dict[str, int]) -> list[str]:
     total, notes = content.total, []
     if len(content.listed) < total:
         notes.append(
-            f"The list, the maps and the filters hold {len(content.listed):,} of the {total:,} points: the lowest "
-            "scores, and the points shown as neighbors. The histogram and the groups count all."
+            f"The list, the maps and the filters hold {len(content.listed):,} of the {total:,} points: those that "
+            "changed most, and their neighbors. The histogram and the groups count all."
         )
     if len(content.detailed) < total:
         notes.append(
-            f"Only {len(content.detailed):,} of the {total:,} points have their neighbors here: the lowest scores, "
-            "and an even spread of the rest. The list shows their ids in blue."
+            f"Only {len(content.detailed):,} of the {total:,} points have their neighbors here: those that changed "
+            "most, and an even spread of the rest. The list shows their ids in blue."
         )
     if 0 < len(content.pictures) < total:
         notes.append(f"Only these points and their neighbors have pictures, {len(content.pictures):,} in all.")

@@ -1,12 +1,14 @@
 """All that is known about each input, as a table and as a page to explore."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
 import pandas as pd
 
 from pnka.compare.comparison import compare
+from pnka.compare.folder import for_others
 from pnka.compare.page.assembly import page_html
 from pnka.compare.scoring import Scoring
 from pnka.datasets.stored import load_ids, load_labels, stored_images
@@ -74,9 +76,10 @@ def draw_points(
     layers: list[str],
     kernel: Kernel,
     measure: Measure,
+    omit: list[str],
     code: str,
 ) -> None:
-    """The whole study's page, with the maps and neighbors of its first pair.
+    """The whole study's page, without the columns or "pictures" that `omit` names.
 
     `code` stands in the key for the source that draws it.
     """
@@ -95,12 +98,17 @@ def draw_points(
     facts = {"layer": " and ".join(dict.fromkeys(layers)), "predictions": f"from 0 on, of {', '.join(names)}"}
     with warnings.catch_warnings(action="ignore", category=PnkaWarning):  # the page shows them
         comparison = compare(matrices, points, scoring, facts=facts, pairs=in_pairs(range(len(matrices))))
-    page = page_html({("", ""): comparison}, back=(f"{REPORT_PAGE}#lowest", "Back to the report"))
+    page = page_html(for_others(comparison, omit), back=(f"{REPORT_PAGE}#lowest", "Back to the report"))
     (job.folder / PAGE).write_text(page, encoding="utf-8")
 
 
-def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict[str, Stage]:
-    """By the name of the file that each writes. `layers` describes each member's representation."""
+def point_stages(subject: Subject, layers: list[str], drawing_code: str, omit: Sequence[str] = ()) -> dict[str, Stage]:
+    """By the name of the file that each writes.
+
+    Args:
+        layers: A description of each member's representation.
+        omit: Columns to leave out of the page, or "pictures". The table keeps them.
+    """
     data, score = subject.dataset.images, subject.settings.score
     listed = list_points.of(
         subject.label,
@@ -119,6 +127,7 @@ def point_stages(subject: Subject, layers: list[str], drawing_code: str) -> dict
         listed=listed,
         names=[member.name for member in subject.members.values()],
         layers=layers,
+        omit=list(omit),
         code=drawing_code,
         **score.arguments,
     )

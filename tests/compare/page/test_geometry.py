@@ -5,8 +5,8 @@ from definitions import plain_neighbors, standardized
 from scipy.spatial.distance import cdist
 
 from pnka.compare.page import assembly, maps
-from pnka.explorer.axis import ScoreAxis
-from pnka.explorer.payload import layout
+from pnka.compare.page.views import shortened
+from pnka.explorer.scale import ScoreScale
 from pnka.measures import directions
 from pnka.measures.directions import Directions, nearest
 from pnka.measures.matrix import Matrix
@@ -14,13 +14,14 @@ from pnka.measures.matrix import Matrix
 
 @pytest.mark.parametrize(("count", "k"), [(3, 2), (33, 8), (700, 8)])
 @pytest.mark.parametrize("kind", ["centered", "as given", "standardized"])
-def test_neighbors_equal_the_definition_across_blocks(monkeypatch, count, k, kind):
-    monkeypatch.setattr(directions, "QUERIES", 50)
+@pytest.mark.parametrize("step", [1, 2], ids=["all points", "some"])
+def test_neighbors_equal_the_definition_across_blocks(monkeypatch, count, k, kind, step):
+    monkeypatch.setattr(directions, "QUERIES", 300)
     monkeypatch.setattr(directions, "CANDIDATES", 345)
     values = np.random.default_rng(0).normal(2, 1, (count, 6)) * np.arange(1, 7)
     plain = {"centered": values - values.mean(0), "as given": values, "standardized": standardized(values)}[kind]
     space = Directions(Matrix.of(values, "A").standardized(kind == "standardized"), centered=kind != "as given")
-    rows = np.arange(0, count, 2)
+    rows = np.arange(0, count, step)
     neighbors, cosines = nearest(space, rows, k)
     np.testing.assert_array_equal(neighbors, plain_neighbors(plain, k, "cosine")[rows])
     expected = np.take_along_axis(1 - cdist(plain[rows], plain, "cosine"), neighbors, axis=1)
@@ -88,20 +89,18 @@ def test_the_lowest_points_always_have_neighbors(total, spaces, expected):
     ],
 )
 def test_scores_spread_over_the_histogram(scores, logarithmic):
-    axis = ScoreAxis.fitting(scores, chance=0.01)
-    counts = axis.counts(scores)
-    assert axis.logarithmic == logarithmic
+    scale = ScoreScale.fitting(scores, chance=0.01)
+    counts = scale.counts(scores)
+    assert scale.logarithmic == logarithmic
     assert sum(counts) == len(scores)
     assert max(counts) < len(scores) / 10
 
 
 def test_rounding_errors_do_not_spread():
     scores = 1 - np.linspace(0, 3e-7, 50)
-    assert ScoreAxis.fitting(scores, chance=0.01).counts(scores)[-1] == 50
+    assert ScoreScale.fitting(scores, chance=0.01).counts(scores)[-1] == 50
 
 
-def test_layers_make_a_curve_or_a_grid():
-    assert layout([("net.h.0", "net.h.0"), ("net.h.1", "net.h.2")]) == {"steps": ["h.0", "h.1 / h.2"]}
-    assert layout([("x", "1"), ("x", "2")]) == {"steps": ["x / 1", "x / 2"]}
-    grid = layout([("x", "1"), ("y", "2"), ("y", "1"), ("x", "2")])
-    assert grid == {"rows": ["x", "y"], "columns": ["1", "2"], "cells": [[0, 3], [2, 1]]}
+def test_layers_lose_the_beginning_that_they_share():
+    assert shortened(["net.h.0", "net.h.1"]) == ["h.0", "h.1"]
+    assert shortened(["", "net.h.1"]) == ["output", "net.h.1"]

@@ -1,12 +1,15 @@
 """One page of pictures, with baselines and several groups, in which half of the cats became dogs."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
 from definitions import plain_neighbors
-from explorer import Reader, compared, comparison_page, saved
+from explorer import PHONE, Reader, compared, saved
 from scipy.spatial.distance import cosine
 
+from pnka.compare.page.assembly import page_html
 from pnka.points import thumbnails
 
 pytestmark = pytest.mark.browser
@@ -35,46 +38,85 @@ def result():
 
 @pytest.fixture(scope="module")
 def address(result, tmp_path_factory):
-    return saved(comparison_page(result), tmp_path_factory)
+    return saved(page_html(result), tmp_path_factory)
 
 
 def ids_of(rows):
     return [str(row) for row in rows]
 
 
-def test_it_says_what_was_compared_and_what_the_numbers_mean(page, address, result):
+def test_the_first_screen_of_a_phone_names_the_damaged_class(page, address, result):
+    page.set_viewport_size(PHONE)
     reader = Reader(page, address)
-    page.click("#meanings summary")
-    header = reader.text("header")
-    for words in (
-        "A dense",
-        "B pruned",
-        "layer avgpool",
-        "pooling mean",
-        "a low score",
-        "at random",
-        "seed_pnka",
-        "p_value",
-        "drop",
-    ):
-        assert words in header
-    figures, means = reader.texts(".figures dd:not(.hint)"), [*result.measures.mean(), result.cka, result.chance]
-    assert [float(figure) for figure in figures[:4]] == pytest.approx(means, abs=6e-4)
-    assert figures[-1] == f"{result.noise.beyond_noise.mean():.1%}"
-    assert page.locator(".notice, #omissions").count() == 0
+    assert reader.texts("#conclusion p") == result.conclusion.splitlines()
+    sentence = page.locator("#conclusion p", has_text='"cat" changed most').bounding_box()
+    assert sentence["y"] + sentence["height"] < PHONE["height"] / 2
     assert not reader.overflows
+    assert page.locator(".notice, #omissions").count() == 0
 
-    assert reader.texts("#by option") == [*result.groups().column.unique(), "beyond_noise"]
-    assert reader.texts("#groups tbody td:first-child")[0] == "cat"
-    assert len(reader.texts("#groups .axis text")) >= 2
+    assert "layer avgpool" in reader.text("footer") and "avgpool" not in reader.text("header")
+    page.click("#meanings summary")
+    assert all(name in reader.text("#meanings") for name in ("seed_pnka", "excess", "p_value", "ratio"))
+
+
+def test_groups_show_their_ratios_and_only_findings_are_red(page, address, result):
+    reader, groups = Reader(page, address), result.groups().query("column == 'label'")
+    assert reader.texts("#by option") == list(result.groups().column.unique())
+    assert reader.texts("#groups tbody td:first-child") == groups.group.tolist()
+    assert reader.texts("#groups .stands-out td:first-child") == groups.group[groups.stands_out].tolist() != []
+    shown = re.findall(r"[\d.,]+", reader.texts("#groups .ratio")[0])
+    expected = groups[["ratio", "ratio_low", "ratio_high"]].iloc[0].tolist()
+    assert [float(number.replace(",", "")) for number in shown] == pytest.approx(expected, rel=0.06)
     medians = page.locator("#groups tbody circle").evaluate_all("all => all.map(dot => dot.cx.baseVal.value)")
-    true_medians = [np.median(result.scores[name == LABELS]) for name in reader.texts("#groups tbody td:first-child")]
+    true_medians = [result.measures.unbiased[name == LABELS].median() for name in groups.group]
     assert np.argsort(medians).tolist() == np.argsort(true_medians).tolist()
     page.select_option("#by", "width")
     assert all(" to " in name for name in reader.texts("#groups tbody td:first-child"))
-    page.select_option("#by", "beyond_noise")
-    page.get_by_role("checkbox", name="True").check()
-    assert reader.text("#count").startswith(f"{result.noise.beyond_noise.sum()} of 800")
+
+
+def test_baselines_rank_the_points_and_give_a_filter(page, address, result):
+    reader = Reader(page, address)
+    assert reader.listed == result.most_changed(15).id.tolist()
+    assert page.input_value("#color") == "excess"
+    page.get_by_role("checkbox", name="cat").check()
+    page.locator("#filters").get_by_role("checkbox", name="beyond noise").check()
+    assert reader.text("#count").startswith(f"{(result.noise.beyond_noise & (LABELS == 'cat')).sum()} of 800")
+    column, whole = (reader.box(selector) for selector in ("#points th:has-text('beyond_noise')", "#list"))
+    assert column["x"] + column["width"] <= whole["x"] + whole["width"]
+
+
+def test_an_axis_shows_its_ends_colors_the_maps_and_sorts_the_list(page, address, result):
+    reader, first = Reader(page, address), result.axes().iloc[0]
+    assert len(reader.texts(".axis")) == 3
+    assert f"holds {first.share:.0%} of the change" in reader.text(".axis >> nth=0")
+    assert first.stronger_in in reader.text(".stronger >> nth=0")
+    titles = page.locator(".axis >> nth=0 >> .pole button:has(img)").evaluate_all("all => all.map(each => each.title)")
+    assert titles == first.low + first.high
+
+    before = page.locator(".map").first.screenshot()
+    page.click("text=Color the maps >> nth=0")
+    assert page.input_value("#color") == "axis 1" and page.locator(".map").first.screenshot() != before
+    page.click("text=Sort the list >> nth=0")
+    assert reader.listed[:5] == first.low
+    page.click("#points th >> text=axis 1")
+    assert reader.listed[:5] == first.high
+    table = reader.exported()
+    np.testing.assert_allclose(table["axis 1"], result.axis_positions()[1][table.id], atol=1e-5)
+    page.click(".pole.low button >> nth=1")
+    assert reader.chosen == first.low[1] and reader.is_in_view("#point")
+
+
+def test_a_point_shows_what_it_moved_toward_and_away_from(page, address, result):
+    reader = Reader(page, f"{address}#id=0")  # a cat that became a dog
+    pulls, by_label = result.pulls("0").drop("0"), result.pulls("0", by="label")
+    toward, away = page.locator(".pull").all()
+    assert toward.locator(".title").all_text_contents() == list(pulls.nlargest(3).index)
+    assert away.locator(".title").all_text_contents() == list(pulls.nsmallest(3).index)
+    for side, group in ((toward, "dog"), (away, "cat")):
+        _, name, value = side.locator(".group").first.text_content().split()
+        assert (name, float(value)) == (group, pytest.approx(by_label[group], rel=0.06))
+    toward.locator(".card").first.click()
+    assert reader.chosen == pulls.idxmax()
 
 
 def test_any_point_has_a_picture_and_neighbors_to_follow(page, address, result):
@@ -83,10 +125,10 @@ def test_any_point_has_a_picture_and_neighbors_to_follow(page, address, result):
     for side, values in zip(page.locator(".side").all(), (A - A.mean(0), B - B.mean(0)), strict=True):
         neighbors = plain_neighbors(values, 8, "cosine")[row]
         assert side.locator(".title").all_inner_texts() == ids_of(neighbors)
-        shown = [float(number) for number in side.locator(".cosine").all_inner_texts()]
+        shown = [float(number) for number in side.locator(".value").all_inner_texts()]
         assert shown == pytest.approx([1 - cosine(values[row], values[other]) for other in neighbors], abs=6e-4)
     widths = "all => Promise.all(all.map(image => image.decode().then(() => image.naturalWidth)))"
-    assert page.locator("#detail img").evaluate_all(widths) == [8] * 17
+    assert page.locator("#point img, .side img").evaluate_all(widths) == [8] * 17
 
     page.locator(".side .card").last.click()
     assert reader.chosen == str(neighbors[-1])
@@ -128,8 +170,8 @@ def test_filters_combine_and_the_address_holds_them(page, address, result):
     page.select_option("#by", "camera")
     page.get_by_role("checkbox", name="old").check()
     page.locator("#search").press_sequentially(" 3")
-    expected = (MOVED | (KINDS == 1)) & (result.scores >= 0.3) & (result.scores <= highest) & (CAMERAS == "old")
-    wanted = [row for row in result.scores.argsort() if expected[row] and "3" in str(row)]
+    expected = (MOVED | (KINDS == 1)) & result.measures.unbiased.between(0.3, highest) & (CAMERAS == "old")
+    wanted = [row for row in result.ranking if expected[row] and "3" in str(row)]
     assert 0 < len(wanted) < expected.sum() < (MOVED | (KINDS == 1)).sum()
 
     page.reload()
@@ -148,7 +190,7 @@ def test_filters_combine_and_the_address_holds_them(page, address, result):
 
 
 def test_a_search_shows_its_best_match_and_nothing_stale(page, address):
-    reader = Reader(page, f"{address}#id=nonsense&layer=9&region=0_1&from=x&sort=nothing&page=700")
+    reader = Reader(page, f"{address}#id=nonsense&view=9&region=0_1&from=x&sort=nothing&page=700")
     assert "This page has no point “nonsense”" in reader.text("#detail")
     page.fill("#search", "  7 ")
     assert reader.listed[0] == reader.chosen == "7"
@@ -163,7 +205,8 @@ def test_a_search_shows_its_best_match_and_nothing_stale(page, address):
 
 def test_the_keyboard_sorts_and_walks_the_list(page, address, result):
     reader, order = Reader(page, address), ids_of(result.scores.argsort()[::-1])
-    heading = page.get_by_role("button", name="pnka").first
+    heading = page.get_by_role("button", name="pnka", exact=True)
+    heading.press("Enter")
     heading.press("Enter")
     assert reader.listed == order[:15]
     assert heading.evaluate("button => button === document.activeElement")
@@ -178,10 +221,17 @@ def test_the_keyboard_sorts_and_walks_the_list(page, address, result):
 
     page.get_by_role("button", name="id", exact=True).press("Space")
     assert reader.listed == ids_of(range(15))
+    page.keyboard.press("ArrowRight")
+    assert reader.text(":focus") == "excess"
+
+    page.focus("#export")
+    page.keyboard.press("Tab")  # past all of the headings at once
+    page.keyboard.press("Tab")
+    assert page.locator("#points tbody tr:focus").count() == 1
 
 
 def test_on_a_phone_a_tapped_row_opens_its_point(page, address):
-    page.set_viewport_size({"width": 390, "height": 700})
+    page.set_viewport_size(PHONE)
     reader = Reader(page, f"{address}#group=label&group=cat&color=label")
     assert not reader.overflows
     page.click("#points tbody tr >> nth=2")
@@ -190,3 +240,43 @@ def test_on_a_phone_a_tapped_row_opens_its_point(page, address):
     assert filters["height"] <= point["y"] < 300
     page.click("#back")
     assert 0 < page.locator("#points tr:focus").bounding_box()["y"] < 700
+
+    page.click("#points tbody tr >> nth=2")
+    page.locator(".side .card").last.scroll_into_view_if_needed()
+    page.evaluate("scrollBy(0, document.querySelector('.side').getBoundingClientRect().top + 50)")
+    assert reader.top_of(".side") < 0 and reader.is_in_view(".side h3")
+
+
+@pytest.mark.parametrize("screen", [{"width": 1280, "height": 800}, PHONE], ids=["desk", "phone"])
+def test_the_list_stays_while_one_types(page, address, screen):
+    page.set_viewport_size(screen)
+    reader = Reader(page, address)
+    page.click("#skip")
+    page.click("#search")
+    before = reader.top_of("#list")
+    for letter in "12z":
+        page.keyboard.press(letter)
+        assert reader.top_of("#list") == pytest.approx(before, abs=1)
+
+
+def test_a_chosen_point_stays_until_a_filter_hides_it(page, address):
+    reader = Reader(page, f"{address}#group=label&group=fox")
+    page.click("#points tbody tr >> nth=4")
+    chosen = reader.chosen
+    for control in ("#next", "#points th >> text=camera", "#clear"):
+        page.click(control)
+        assert reader.chosen == chosen
+    assert chosen in reader.listed
+    page.get_by_role("checkbox", name="owl").check()
+    assert reader.chosen == reader.listed[0] != chosen
+    page.fill("#search", "403")
+    page.click("#clear")
+    assert reader.chosen == "403"
+
+
+def test_a_pasted_link_shows_its_point_and_ignores_what_the_page_lacks(page, address):
+    reader = Reader(page, address)
+    page.goto(f"{address}#id=5&group=breed&group=tabby&only=rare&color=breed")
+    page.wait_for_selector("#point .title >> text='5'")
+    assert reader.is_in_view("#point")
+    assert (reader.texts("#chips button"), reader.text("#count")) == ([], "800 points")

@@ -1,15 +1,11 @@
-"""What a reader could get wrong: links, touch, clicks after a change of layout, and names that are cut."""
+"""What a reader could get wrong: links, touch, names that are cut, and controls that look like findings."""
 
 import numpy as np
 import pytest
 from definitions import related_pair
-from explorer import Reader, compared, comparison_page, saved
-from pnka.compare.grid import score_grid
+from explorer import PHONE, Reader, compared, saved
 
-from pnka import compare_many
-from pnka.compare.scoring import Scoring
-from pnka.measures.matrix import Matrix
-from pnka.points.points import Points
+from pnka.compare.page.assembly import page_html
 
 pytestmark = [pytest.mark.browser, pytest.mark.filterwarnings("ignore::pnka.PnkaWarning")]
 
@@ -22,12 +18,7 @@ NAMES = [f"runs/a-long-experiment-name/with-many-settings/seed-{seed}" for seed 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     columns = {"note": ["x" * 2500, "y"] * 45}
-    return saved(comparison_page(compared(A, B, columns, IDS, names=NAMES, neighbors=5)), tmp_path_factory)
-
-
-def is_in_view(page, selector):
-    box = page.locator(selector).bounding_box()
-    return 0 <= box["y"] < page.viewport_size["height"] - 40
+    return saved(page_html(compared(A, B, columns, IDS, names=NAMES, neighbors=5)), tmp_path_factory)
 
 
 def test_a_link_opens_its_point_after_the_rows_have_moved(page, address, tmp_path_factory):
@@ -41,16 +32,16 @@ def test_a_link_opens_its_point_after_the_rows_have_moved(page, address, tmp_pat
     assert reader.text("#points tr[aria-current=true] td:first-child").replace("\n", "") == reader.chosen != chosen
     page.click("#copy")
     chosen, link = reader.chosen, page.evaluate("copied")
-    assert "Long texts are cut" in reader.text("#filters")
+    assert "Long texts are cut" in reader.text("#list")
 
-    again = saved(comparison_page(compared(A[::-1], B[::-1], ids=IDS[::-1])), tmp_path_factory)
+    again = saved(page_html(compared(A[::-1], B[::-1], ids=IDS[::-1])), tmp_path_factory)
     page.set_viewport_size({"width": 1200, "height": 500})
-    assert Reader(page, again + link[link.index("#") :]).chosen == chosen
-    assert is_in_view(page, "#point")
+    reader = Reader(page, again + link[link.index("#") :])
+    assert reader.chosen == chosen and reader.is_in_view("#point")
 
 
 def test_a_finger_scrolls_over_the_charts_and_names_keep_their_ends(browser, address):
-    page = browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True, is_mobile=True)
+    page = browser.new_page(viewport=PHONE, has_touch=True, is_mobile=True)
     reader, touch = Reader(page, address), page.context.new_cdp_session(page)
     for chart in ("#histogram", ".map >> nth=0"):
         box, before = reader.box(chart), page.evaluate("scrollY")
@@ -66,7 +57,7 @@ def test_a_finger_scrolls_over_the_charts_and_names_keep_their_ends(browser, add
         const [own, around] = [part, part.closest("td, h3, figcaption, .card")].map((e) => e.getBoundingClientRect());
         return own.right > around.right + 1 || part.scrollWidth > part.clientWidth + 1;
     }).map((part) => part.textContent)"""
-    ends = page.locator(":is(#points, #maps, .side) .ends > :last-child, .side .caption > :last-child, .side .cosine")
+    ends = page.locator(":is(#points, #maps, .sides) .ends > :last-child, .side .caption > :last-child, .side .value")
     assert ends.count() > 30 and ends.evaluate_all(clipped) == []
     assert not reader.overflows
 
@@ -76,22 +67,19 @@ def test_a_finger_scrolls_over_the_charts_and_names_keep_their_ends(browser, add
     page.close()
 
 
-def test_the_grid_stays_under_the_cursor(page, tmp_path):
-    layers = {"plain": Matrix.of(A, ""), "spiky": Matrix.of(A * [1e4, 1, 1, 1, 1, 1], "")}
-    others = {"first": Matrix.of(B, ""), "second": Matrix.of(B**3, "")}
-    score_grid([("A", layers), ("B", others)], Points.numbered(90), Scoring()).save(tmp_path)
-    reader = Reader(page, (tmp_path / "report.html").as_uri())
-    before = reader.box("#overview table")
-    page.click("#overview button >> nth=0")
-    assert "A, plain" in reader.text("#summary") and reader.box("#overview table") == before
-
-
-def test_many_models_have_a_heat_map_and_a_reference_its_differences(page, tmp_path):
-    kinds = ["control", "other", "third"] * 30
-    many = compare_many([A, B, A + B], metadata={"kind": kinds}, reference="kind=control", score="unbiased")
-    many.save(tmp_path)
-    reader = Reader(page, (tmp_path / "report.html").as_uri())
-    off_diagonal = many.matrix.to_numpy()[~np.eye(3, dtype=bool)]
-    assert list(filter(None, reader.texts("#matrix tbody td"))) == [f"{value:.3f}" for value in off_diagonal]
-    assert reader.listed == many.to_frame().nsmallest(15, "unbiased").id.tolist()
-    assert "from reference" in reader.text("#groups thead")
+def test_a_reference_opens_on_what_moved_and_marks_the_controls(page, tmp_path_factory):
+    random = np.random.default_rng(0)
+    kinds = np.array(["control", "treated", "other"] * 80)
+    a = random.normal(size=(240, 8))
+    b = a + random.normal(size=a.shape) * np.where(kinds == "treated", 0.8, 0.2)[:, None]
+    result = compared(a, b, {"brightness": random.random(240), "kind": kinds}, reference="kind=control")
+    reader = Reader(page, saved(page_html(result), tmp_path_factory))
+    assert page.input_value("#by") == "kind"
+    assert reader.texts("#groups .stands-out td:first-child") == ["treated"]
+    assert reader.texts("#groups tr:has(.tag) td:first-child") == ["control"]
+    page.fill("#search", "control")
+    assert page.locator("#points tr.reference").count() == 15
+    page.get_by_role("checkbox", name="outside the reference").check()
+    assert reader.listed == []
+    page.select_option("#by", "brightness")
+    assert page.locator("#groups .stands-out").count() == 0

@@ -11,7 +11,7 @@ import torch
 from pnka.measures.directions import Directions
 from pnka.measures.memory import spans
 
-SAMPLE = 1000
+SAMPLE = 500
 STEPS = 150
 STRANGERS = 5  # the random points that push each point away in a step
 SPREAD = 4.0  # the radius that the projection is given, in units of the forces' reach

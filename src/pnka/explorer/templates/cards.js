@@ -1,5 +1,5 @@
 // How a point is shown: by its picture, and by its text or else its id.
-import { ids, pictures, score } from "data.js";
+import { ids, isReference, pictures } from "data.js";
 import { bothEnds, html } from "dom.js";
 
 export const picture = (row) => pictures[row] && html("img", { src: pictures[row], alt: "" });
@@ -17,14 +17,15 @@ export function title(view, row, lead = Infinity) {
 
 /** A point in brief. With an `onclick` among the attributes, it is a button. */
 export function card(view, row, attributes = {}, ...extras) {
-  const label = view.named("label") ?? (view.named("token") ? null : view.named(view.breakdowns[0]?.name));
+  const label = view.named("label") ?? (view.named("token") ? null : view.breakdowns[0]?.column);
   const hasText = textOf(view, row) !== ids.shown(row);
-  const facts = [hasText && fact(ids, row), label && fact(label, row)].filter(Boolean);
-  const ownScore = `${score.title} ${view.axis.format(view.scores.values[row])}`;
+  const facts = [hasText && fact(ids, row), label && fact(label, row), isReference(view, row) && "reference"].filter(Boolean);
+  const ownScore = `${view.scoreTitle} ${view.scale.format(view.scores.values[row])}`;
+  const name = hasText ? title(view, row, 20) : [bothEnds(ids.shown(row))];
   return html(attributes.onclick ? "button" : "div", { class: "card", ...attributes },
     picture(row),
     html("span", { class: "words" },
-      html("span", { class: hasText ? "title" : "title name" }, ...title(view, row, 20)),
+      html("span", { class: hasText ? "title" : "title name" }, ...name),
       html("span", { class: "caption" }, ...facts.map(bothEnds).map(part), part(ownScore)),
     ),
     ...extras,
@@ -39,5 +40,8 @@ function fact(column, row) {
   return /^(True|False|[-\d.e]+)$/.test(value) ? `${column.name} ${value}` : value;
 }
 
+/** The nodes of a model's name. Of a pair, A and B also have their letters. */
+export const modelName = ({ letter, name }) => [letter && html("b", {}, letter), " ", bothEnds(name)].filter(Boolean);
+
 export const cell = (view, column, row) =>
-  column === view.scores ? view.axis.format(column.values[row]) : column.shown(row, view.axis.digits);
+  column === view.scores ? view.scale.format(column.values[row]) : column.shown(row, view.scale.digits);

@@ -1,4 +1,4 @@
-// The two kinds of column. columns.py writes them.
+// The two kinds of column. payload.py writes them.
 
 const ARRAYS = {
   uint8: Uint8Array,
@@ -22,6 +22,7 @@ export const column = (encoded) => (encoded.numbers ? new Numbers(encoded) : new
 class Numbers {
   isNumeric = true;
   #ascending;
+  #descending;
 
   constructor({ name, numbers }) {
     this.name = name;
@@ -51,13 +52,19 @@ class Numbers {
     return sum / known;
   }
 
+  /** The value below which a `share` of the known values lie. */
+  quantile(share) {
+    const known = this.ascending.findLastIndex((row) => !Number.isNaN(this.values[row]));
+    return this.values[this.ascending[Math.round(share * known)]];
+  }
+
   get ascending() {
     return (this.#ascending ??= this.#sorted(false));
   }
 
   /** The rows in order, with missing values last. */
   sorted(descending) {
-    return descending ? this.#sorted(true) : this.ascending;
+    return descending ? (this.#descending ??= this.#sorted(true)) : this.ascending;
   }
 
   #sorted(descending) {

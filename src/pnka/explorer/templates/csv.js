@@ -10,12 +10,13 @@ function inert(text) {
   return NEEDS_QUOTES.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
-export function download({ columns, layers }, rows) {
+/** `view.constants` say which layers or models the scores are of. Each is a column, and a part of the file's name. */
+export function download(view, columns, rows) {
+  const [names, values] = [0, 1].map((part) => view.constants.map((constant) => constant[part]));
   const cell = (column, row) => (column.levels ? inert(column.exact(row)) : column.exact(row));
-  const header = columns.map((column) => inert(column.name)).join(",");
-  const lines = rows.map((row) => columns.map((column) => cell(column, row)).join(","));
+  const header = [...columns.map((column) => column.name), ...names].map(inert).join(",");
+  const lines = rows.map((row) => [...columns.map((column) => cell(column, row)), ...values.map(inert)].join(","));
   const url = URL.createObjectURL(new Blob([header, "\n", lines.join("\n"), "\n"], { type: "text/csv" }));
-  const name = ["selection", ...new Set(layers)].filter(Boolean).join("_");
-  html("a", { href: url, download: `${name}.csv` }).click();
+  html("a", { href: url, download: `${["selection", ...values].join("_")}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }

@@ -1,7 +1,7 @@
-// Values over depth. Choosing a place on it opens that layer.
+// Values over layers or checkpoints. Choosing a place on it opens that one.
 import { field, figure, mount, on, range, setTicks, source } from "charts.js";
 import { BLUE } from "colors.js";
-import { layers } from "data.js";
+import { overview } from "data.js";
 import { html } from "dom.js";
 
 const [CHARACTER_WIDTH, SLANTED_WIDTH, AXIS_WIDTH] = [7, 20, 50]; // in pixels, roughly
@@ -9,10 +9,10 @@ const MAX_LABEL = 22;
 
 /**
  * `series` gives each line's label and color, and whether it `mayBeCut` so as not to flatten the others.
- * Returns a function that draws their values and marks a layer.
+ * Returns a function that draws their values and marks a step, or none for -1.
  */
 export function curve(container, series, choose) {
-  const { steps } = layers;
+  const { steps } = overview;
   const data = source("x", ...series.keys());
   const marker = new Bokeh.BoxAnnotation({ fill_color: BLUE, fill_alpha: 0.1, line_color: null });
   const plot = figure({ x_range: range(-0.5, steps.length - 0.5), y_range: range(0, 1) });
@@ -36,7 +36,7 @@ export function curve(container, series, choose) {
   return (values, current) => {
     data.data = { x: [...steps.keys()], ...values };
     plot.y_range.setv(extent(values.filter((_, place) => !series[place].mayBeCut).flat()));
-    marker.setv({ left: current - 0.5, right: current + 0.5 });
+    marker.setv({ left: current - 0.5, right: current + 0.5, visible: current >= 0 });
     keys.forEach((key, place) => (key.hidden = !values[place].some((value) => value >= plot.y_range.start)));
     const spoken = steps.map((step, place) => `${step}: ${values[0][place].toFixed(3)}`);
     chart.setAttribute("aria-label", `${series[0].label}. ${spoken.join(", ")}`);

@@ -26,6 +26,31 @@ export function bothEnds(name) {
   return html("span", { class: "ends", title: name }, ...parts);
 }
 
+/** The nodes of a name that may wrap after a slash, and never inside a word unless that is longer than a line. */
+export const breakingAtSlashes = (name) => name.split(/(?<=\/)/).flatMap((part) => [part, html("wbr", {})]);
+
+/** Do something that may change the height of what is above `element`, and leave it where it is on the screen. */
+export function keepInPlace(element, action) {
+  const before = element.getBoundingClientRect().top;
+  action();
+  scrollBy(0, element.getBoundingClientRect().top - before);
+}
+
+/** Make many controls one stop of the Tab key. The keys `previous` and `next` move between them. */
+export function oneTabStop(controls, previous, next) {
+  controls.forEach((control, place) => {
+    control.tabIndex = place === 0 ? 0 : -1;
+    control.addEventListener("focus", () => controls.forEach((each) => (each.tabIndex = each === control ? 0 : -1)));
+    control.addEventListener("keydown", (event) => {
+      if (event.key !== previous && event.key !== next) return;
+      event.preventDefault();
+      controls[place + (event.key === next ? 1 : -1)]?.focus();
+    });
+  });
+}
+
+export const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+
 export const counted = (number) => number.toLocaleString("en");
 
 /** `work`, but done again only when an argument differs from the last call's. */

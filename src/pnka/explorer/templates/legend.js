@@ -1,35 +1,34 @@
-// What the maps' colors stand for.
-import { css, groupColors, scoreColors } from "colors.js";
+// What colors stand for, and the choice of the maps' colors.
+import { coloringsOf, css } from "colors.js";
 import { bothEnds, byId, html, memoized } from "dom.js";
-import { read, update } from "state.js";
+import { update } from "state.js";
 
-const STOPS = [0, 0.2, 0.4, 0.6, 0.8, 1];
+const STOPS = [0, 0.25, 0.5, 0.75, 1];
 
-const swatch = (color) => html("span", { class: "swatch", style: `background: ${css(color)}` });
+let scene;
 
-export const drawLegend = ({ view, coloredBy }) => draw(view, coloredBy);
+export function drawLegend(current) {
+  scene = current;
+  draw(scene.view, scene.coloring);
+}
 
-const draw = memoized((view, coloredBy) => {
-  const options = view.breakdowns.map(({ name }) => new Option(name, name));
-  byId("color").replaceChildren(new Option("score", ""), ...options);
-  byId("color").value = coloredBy?.name ?? "";
-  byId("legend").replaceChildren(...(coloredBy ? groupLegend(coloredBy.members) : scoreLegend(view)));
+/** The nodes of a gradient between two labels. */
+export function rampLegend([from, to], colorAt) {
+  const style = `background: linear-gradient(90deg, ${STOPS.map((stop) => css(colorAt(stop)))})`;
+  return [html("span", {}, from), html("span", { class: "ramp", style }), html("span", {}, to)];
+}
+
+const key = ([name, color]) =>
+  html("span", {}, html("span", { class: "swatch", style: `background: ${css(color)}` }), bothEnds(name));
+
+const draw = memoized((view, coloring) => {
+  byId("color").replaceChildren(...coloringsOf(view).map(({ name }) => new Option(name, name)));
+  byId("color").value = coloring.name;
+  const { keys, ends, colorAt } = coloring.prepare();
+  byId("legend").replaceChildren(...(keys ? keys.map(key) : rampLegend(ends, colorAt)));
 });
 
-function scoreLegend(view) {
-  const { axis, colorLimits } = view;
-  const [[low, high], colorOf] = [colorLimits.map((score) => axis.position(score)), scoreColors(view)];
-  const stops = STOPS.map((stop) => colorOf(axis.score(low + stop * (high - low))));
-  const [from, to] = colorLimits.map((score) => html("span", {}, score.toFixed(axis.digits - 1)));
-  return [from, html("span", { class: "ramp", style: `background: linear-gradient(90deg, ${stops.map(css)})` }), to];
-}
-
-function groupLegend(members) {
-  const { colors, colored, uncolored, other } = groupColors(members);
-  const entries = colored.map((code) => html("span", {}, swatch(colors[code]), bothEnds(members.levels[code])));
-  return uncolored ? [...entries, html("span", {}, swatch(other), "others")] : entries;
-}
-
 byId("color").addEventListener("change", ({ target }) => {
-  update({ color: target.value, by: target.value || read().by }); // the table of groups follows
+  const { name, isOfGroups } = coloringsOf(scene.view)[target.selectedIndex];
+  update(isOfGroups ? { color: name, by: name } : { color: name }); // the table of groups follows
 });

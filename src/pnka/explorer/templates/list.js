@@ -1,8 +1,9 @@
 // The selected points, a page at a time.
 import { cell, picture, title } from "cards.js";
-import { allDetailed, count, ids, isDetailed, meanings } from "data.js";
+import { download } from "csv.js";
+import { allDetailed, count, ids, isDetailed, isReference, meanings } from "data.js";
 import { revealDetail } from "detail.js";
-import { bothEnds, byId, counted, html, memoized } from "dom.js";
+import { bothEnds, byId, counted, html, memoized, oneTabStop } from "dom.js";
 import { PAGE_SIZE } from "scene.js";
 import { choose, relist, update } from "state.js";
 
@@ -16,9 +17,10 @@ export function drawList(current) {
   const { view, rows, page, chosen, sortedBy, descending } = (scene = current);
   const start = page * PAGE_SIZE;
   const hadFocus = body.contains(document.activeElement);
-  drawHead(view);
-  drawBody(view, rows, start);
-  columnsOf(view).forEach((column, place) => {
+  const columns = columnsOf(view, sortingAxis());
+  drawHead(columns);
+  drawBody(view, columns, rows, start);
+  columns.forEach((column, place) => {
     const order = descending ? "descending" : "ascending";
     table.tHead.rows[0].cells[place].setAttribute("aria-sort", column === sortedBy ? order : "none");
   });
@@ -29,39 +31,48 @@ export function drawList(current) {
     line.tabIndex = line === (chosenLine ?? lines[0]) ? 0 : -1;
   }
   if (hadFocus) chosenLine?.focus();
+  byId("export").disabled = rows.length === 0;
   byId("previous").disabled = page === 0;
   byId("next").disabled = start + PAGE_SIZE >= rows.length;
   const shown = `${counted(start + 1)} to ${counted(start + lines.length)} of ${counted(rows.length)}`;
   byId("shown").textContent = rows.length ? shown : "No point matches";
 }
 
-/** What says most about a point comes first, since the rest may need scrolling. */
-function columnsOf(view) {
-  const first = [ids, view.scores, view.text, view.named(view.breakdowns[0]?.name)];
-  return [...new Set([...first, ...view.columns])].filter(Boolean);
-}
+/** An axis is a column of the list, and of the export, while it sorts them. */
+const sortingAxis = () => scene.view.axes.find(({ column }) => column === scene.sortedBy)?.column;
 
-const drawHead = memoized((view) => {
+/** What says most about a point comes first, since the rest may need scrolling. */
+const columnsOf = memoized((view, axis) => {
+  const numbers = [axis, view.rankedBy, view.scores, view.named("beyond_noise")];
+  const first = [ids, ...numbers, view.text, view.named(view.breakdowns[0]?.name)];
+  return [...new Set([...first, ...view.columns])].filter(Boolean);
+});
+
+const drawHead = memoized((columns) => {
   const heading = (column) =>
     html("th", { class: column.isNumeric ? "number" : null },
       html("button", { onclick: () => sort(column), title: meanings[column.name] ?? null }, column.name),
     );
-  table.tHead.replaceChildren(html("tr", {}, ...columnsOf(view).map(heading)));
+  table.tHead.replaceChildren(html("tr", {}, ...columns.map(heading)));
+  oneTabStop([...table.tHead.querySelectorAll("button")], "ArrowLeft", "ArrowRight");
 });
 
-const drawBody = memoized((view, rows, start) => {
-  body.replaceChildren(...rows.slice(start, start + PAGE_SIZE).map((row) => line(view, row)));
+const drawBody = memoized((view, columns, rows, start) => {
+  body.replaceChildren(...rows.slice(start, start + PAGE_SIZE).map((row) => line(view, columns, row)));
 });
 
-function line(view, row) {
-  const cells = columnsOf(view).map((column) => {
+function line(view, columns, row) {
+  const cells = columns.map((column) => {
     const text = cell(view, column, row);
     const nodes = text && column === view.text ? title(view, row, 10) : [column.levels ? bothEnds(text) : text];
     const isPhrase = view.text ? column === view.text : column === ids && text.includes(" ");
     const kind = isPhrase ? "text" : column.isNumeric ? "number" : null;
     return html("td", { class: kind, title: text }, column === ids && picture(row), ...nodes);
   });
-  return html("tr", { class: !allDetailed && isDetailed(row) ? "detailed" : null, onclick: () => open(row) }, ...cells);
+  const element = html("tr", { onclick: () => open(row) }, ...cells);
+  element.classList.toggle("detailed", !allDetailed && isDetailed(row));
+  element.classList.toggle("reference", isReference(view, row));
+  return element;
 }
 
 export function enterList() {
@@ -76,7 +87,8 @@ function open(point) {
 
 function sort(column) {
   const reverse = column === scene.sortedBy && !scene.descending;
-  relist({ sort: column.name, order: reverse ? "descending" : "" });
+  relist({ sort: column.name, order: reverse ? "descending" : "ascending" });
+  table.querySelector('th:not([aria-sort="none"]) button').focus(); // the headings may have been drawn again
 }
 
 body.addEventListener("keydown", (event) => {
@@ -89,6 +101,10 @@ body.addEventListener("keydown", (event) => {
   else return;
   event.preventDefault();
 });
-byId("previous").addEventListener("click", () => update({ page: scene.page - 1 || null, id: null }));
-byId("next").addEventListener("click", () => update({ page: scene.page + 1, id: null }));
+byId("previous").addEventListener("click", () => update({ page: scene.page - 1 }));
+byId("next").addEventListener("click", () => update({ page: scene.page + 1 }));
 byId("back").addEventListener("click", enterList);
+byId("export").addEventListener("click", () => {
+  const { view, rows } = scene;
+  download(view, [...view.columns, sortingAxis()].filter(Boolean), rows);
+});

@@ -1,9 +1,9 @@
 // A map of each model. They share their zoom, their selection and the point under the cursor.
-import { card } from "cards.js";
+import { card, modelName } from "cards.js";
 import { dragWithMouse, field, figure, mount, on, range, source } from "charts.js";
-import { BLUE, INK, RED, pointColors } from "colors.js";
+import { BLUE, INK, pointColors } from "colors.js";
 import { count, spaces } from "data.js";
-import { bothEnds, byId, html, memoized } from "dom.js";
+import { byId, memoized } from "dom.js";
 import { rasterized } from "raster.js";
 import { choose, relist } from "state.js";
 
@@ -53,8 +53,8 @@ class PointMap {
     dragWithMouse(plot, lasso, container);
     plot.image_rgba({ ...xy, image: field("image"), dw: field("dw"), dh: field("dh"), source: this.image });
     plot.patch({ ...xy, source: this.outline, fill_color: null, line_color: BLUE, line_dash: "dashed" });
-    plot.multi_line({ xs: field("xs"), ys: field("ys"), source: this.links, line_color: RED, line_alpha: 0.8 });
-    plot.scatter({ ...xy, source: this.chosen, size: 11, fill_color: RED, line_color: "white", line_width: 2 });
+    plot.multi_line({ xs: field("xs"), ys: field("ys"), source: this.links, line_color: INK, line_alpha: 0.8 });
+    plot.scatter({ ...xy, source: this.chosen, size: 11, fill_color: "white", line_color: INK, line_width: 3 });
     plot.scatter({ ...xy, source: this.hovered, size: 13, fill_color: null, line_color: INK, line_width: 2 });
     return plot;
   }
@@ -71,10 +71,10 @@ class PointMap {
   draw() {
     const { state, view, chosen } = scene;
     const caption = this.container.querySelector("figcaption");
-    caption.replaceChildren(html("b", {}, "AB"[this.side]), " ", bothEnds(view.names[this.side]));
+    caption.replaceChildren(...modelName(view.sides[this.side]));
     const { x, y } = spaces[state.region?.space] === this.space ? state.region : { x: [], y: [] };
     this.outline.data = { x, y };
-    const links = this.space.neighborsOf(chosen).map(({ row }) => this.placesOf(chosen, row));
+    const links = this.space.neighborsOf(chosen).map(({ other }) => this.placesOf(chosen, other));
     this.links.data = { xs: links.map(({ x }) => x), ys: links.map(({ y }) => y) };
     this.chosen.data = this.placesOf(chosen);
     this.#paint();
@@ -83,9 +83,9 @@ class PointMap {
   #paint() {
     const { inner_width: width, inner_height: height } = this.plot.properties;
     if (width.is_unset || height.is_unset) return; // not laid out yet
-    const { view, coloredBy, selected } = scene;
+    const { view, coloring, selected } = scene;
     const frame = [xRange.start, xRange.end, yRange.start, yRange.end, width.get_value(), height.get_value()];
-    this.#painted(this.space, view, pointColors(view, coloredBy), selected, ...frame);
+    this.#painted(this.space, view, pointColors(coloring), selected, ...frame);
   }
 
   #painted = memoized((space, view, colors, selected, left, right, bottom, top, width, height) => {
@@ -94,7 +94,7 @@ class PointMap {
     const radiusFor = (points) => devicePixelRatio * dotRadius(width, points * area.width);
     // A small selection gets larger dots, so that it stands out.
     const radius = { unselected: radiusFor(count), selected: radiusFor(Math.sqrt(count * scene.rows.length)) };
-    const points = { positions: space.positions, colors, selected, order: view.scores.ascending };
+    const points = { positions: space.positions, colors, selected, order: view.rankedBy.sorted(view.highestFirst) };
     const pixels = rasterized(points, area, [across, up], radius);
     const image = ndarray(pixels.buffer, { dtype: "uint32", shape: [up, across] });
     this.image.data = { image: [image], x: [left], y: [bottom], dw: [area.width], dh: [area.height] };

@@ -1,5 +1,6 @@
 // The address is the only state, so reload, Back and a shared link need no code of their own.
 import { count, ids, spaces, views } from "data.js";
+import { sceneOf } from "scene.js";
 
 const text = { read: ([value]) => value ?? "", write: (value) => (value ? [value] : []) };
 
@@ -17,7 +18,7 @@ const indexBelow = (limit) => ({
 
 /** Read from and written to the address. A field that makes no sense there is read as not set. */
 const FIELDS = {
-  layer: indexBelow(views.length),
+  view: indexBelow(views.length),
   measure: text,
   search: text,
   from: number,
@@ -36,6 +37,7 @@ const FIELDS = {
     read: (values) => values.flatMap((name, place) => (place % 2 ? [[values[place - 1], name]] : [])),
     write: (pairs) => pairs.flat(),
   },
+  only: { read: (names) => names, write: (names) => names }, // the flags that a point must have
   by: text,
   color: text,
   sort: text,
@@ -44,7 +46,7 @@ const FIELDS = {
   id: anyText, // of the chosen point; its row would be another point's once the page is saved again
 };
 
-export const NO_FILTERS = { search: "", from: null, to: null, region: null, group: [] };
+export const NO_FILTERS = { search: "", from: null, to: null, region: null, group: [], only: [] };
 
 export function read() {
   const address = new URLSearchParams(location.hash.slice(1));
@@ -53,13 +55,20 @@ export function read() {
 
 let [listener, lastGesture] = [null, null];
 
-export function watch(draw) {
+/** The mark of an entry in the history that the page has shown. A link that was just pasted has none. */
+const SEEN = "seen";
+
+/** `draw` is called with every state, and `arrive` after it if the state came from a link. */
+export function watch(draw, arrive) {
   listener = draw;
-  addEventListener("popstate", () => {
+  const show = () => {
     lastGesture = null;
     draw(read());
-  });
-  draw(read());
+    if (history.state !== SEEN) arrive(read());
+    history.replaceState(SEEN, "");
+  };
+  addEventListener("popstate", show);
+  show();
 }
 
 /** Changes in a row with the same `gesture`, such as the letters of a search, are one step for Back. */
@@ -70,12 +79,18 @@ export function update(changes, gesture = null) {
   if (hash === (location.hash || "#")) return;
   // A whole address, since viewers such as JupyterLab's give relative ones another base.
   const address = location.href.split("#")[0] + hash;
-  history[gesture && gesture === lastGesture ? "replaceState" : "pushState"](null, "", address);
+  history[gesture && gesture === lastGesture ? "replaceState" : "pushState"](SEEN, "", address);
   lastGesture = gesture;
   listener(read());
 }
 
-/** Change which points are listed, or their order. The first of them becomes the chosen point. */
-export const relist = (changes, gesture) => update({ ...changes, page: null, id: null }, gesture);
+/** Change which points are listed or their order, and list them from the top. A chosen point stays while it is listed. */
+export function relist(changes, gesture) {
+  const wanted = { ...read(), ...changes };
+  const { selected, chosen } = sceneOf(wanted);
+  const stays = wanted.id !== null && selected[chosen];
+  update({ ...changes, ...(stays ? { page: 0 } : { page: null, id: null }) }, gesture);
+}
 
-export const choose = (row, gesture) => update({ id: ids.exact(row) }, gesture);
+/** The list follows to the point's page. */
+export const choose = (row, gesture) => update({ id: ids.exact(row), page: null }, gesture);

@@ -1,8 +1,8 @@
-// The axis of scores, which axis.py chose. On a logarithmic one, a score's position is its number of nines.
+// The scale of scores, which scale.py chose. On a logarithmic one, a score's position is its number of nines.
 
 const RESOLUTION = 1e-6;
 
-export class Axis {
+export class Scale {
   constructor({ logarithmic, low, high, digits }) {
     Object.assign(this, { logarithmic, low, high, digits });
   }

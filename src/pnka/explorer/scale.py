@@ -1,4 +1,4 @@
-"""The axis that the histogram, the box plots and the colors share. axis.js is its other half."""
+"""The scale that the histogram, the box plots and the colors share. scale.js is its other half."""
 
 import math
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ import numpy as np
 BINS = 48
 RESOLUTION = 1e-6  # scores closer to 1 than this are all alike
 MIN_SPAN = 1e-4  # or rounding errors would fill the histogram
-CROWDED = 0.2  # the share of a linear axis below which the bulk of the scores needs another
+CROWDED = 0.2  # the share of a linear scale below which the bulk of the scores needs another
 
 
 @dataclass(frozen=True)
-class ScoreAxis:
-    """`low` and `high` are positions: scores, or on a logarithmic axis their number of nines (2 for 0.99)."""
+class ScoreScale:
+    """`low` and `high` are positions: scores, or on a logarithmic scale their number of nines (2 for 0.99)."""
 
     logarithmic: bool
     low: float
@@ -21,7 +21,7 @@ class ScoreAxis:
     digits: int  # the decimals that tell typical scores apart
 
     @classmethod
-    def fitting(cls, scores: np.ndarray, chance: float | None) -> "ScoreAxis":
+    def fitting(cls, scores: np.ndarray, chance: float | None) -> "ScoreScale":
         """Linear, unless the scores crowd near 1. It reaches the chance level and 1 where that costs little room."""
         nines = _nines(scores)
         crowded = np.ptp(scores) > MIN_SPAN and _bulk(scores) < min(CROWDED, _bulk(nines) / 1.5)
