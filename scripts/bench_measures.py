@@ -15,7 +15,7 @@ from measuring import CPU, best_time, peak_megabytes, race, row, time_and_peak
 from torch import Tensor
 
 from pnka import cka, compare_features, compare_many, neighbor_overlap, neuron_ablation, pnka
-from pnka.compare.grid import score_grid
+from pnka.compare.comparison import score_grid
 from pnka.compare.scoring import Scoring
 from pnka.measures import products, registry
 from pnka.measures.matrix import Matrix

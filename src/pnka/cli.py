@@ -8,10 +8,11 @@ import time
 from pathlib import Path
 
 from pnka import __version__
-from pnka.compare.command import add_compare
-from pnka.compare.hub.command import add_compare_models
+from pnka.compare.command import FILES, add_compare
+from pnka.compare.hub.command import add_compare_models, add_embed
 from pnka.errors import InputError, printable
 from pnka.pipeline.given.command import add_study, overrides_first
+from pnka.saving import require_replaceable
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -26,7 +27,7 @@ def main(arguments: list[str] | None = None) -> int:
             return command.main(arguments[1:], began)
         if arguments[:1] == ["study"]:
             arguments = ["study", *overrides_first(arguments[1:])]
-        options = _parser().parse_args(arguments)
+        options = build_parser().parse_args(arguments)
         return options.run(options)
     except (InputError, OSError) as error:
         print("error:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
@@ -36,16 +37,31 @@ def main(arguments: list[str] | None = None) -> int:
         return 130
 
 
-def _parser() -> argparse.ArgumentParser:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pnka", description="Pointwise representational similarity.")
     parser.add_argument("--version", action="version", version=f"pnka {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands.add_parser("reproduce", help="reproduce the paper; takes Hydra overrides such as profile=smoke")
-    add_study(commands.add_parser("study", help="run the paper's studies on your own checkpoints"))
+    _add_demo(commands.add_parser("demo", help="make a first comparison, offline"))
     add_compare(commands.add_parser("compare", help="score two files of features point by point"))
     add_compare_models(commands.add_parser("compare-models", help="score two Hugging Face models on texts or images"))
+    add_embed(commands.add_parser("embed", help="save a Hugging Face model's vectors, to compare them later"))
+    add_study(commands.add_parser("study", help="run the paper's studies on your own checkpoints"))
+    commands.add_parser("reproduce", help="reproduce the paper; takes Hydra overrides such as profile=smoke")
     _add_store(commands.add_parser("store", help="list, verify or prune cached artifacts"))
     return parser
+
+
+def _add_demo(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=_demo)
+    parser.add_argument("--out", type=Path, default=Path("outputs/demo"), metavar="DIR", help="default: %(default)s")
+
+
+def _demo(options: argparse.Namespace) -> int:
+    require_replaceable(options.out, FILES)
+    from pnka.compare.demo import run_demo
+
+    run_demo(options.out)
+    return 0
 
 
 def _add_store(parser: argparse.ArgumentParser) -> None:

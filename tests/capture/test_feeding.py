@@ -88,7 +88,7 @@ def test_the_models_own_error_says_how_it_was_called():
 
 @pytest.mark.parametrize("form", [lambda x: (x, MASK), lambda x: {"src": x, "attention_mask": MASK}])
 def test_a_mask_that_the_model_would_read_the_other_way_round_is_not_given_to_it(form):
-    with pytest.raises(InputError, match="without the batch's (part 1|attention_mask)"):
+    with pytest.raises(InputError, match=r"without the batch's (part 1|attention_mask)"):
         extract(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), [form(torch.randn(12, 6, 4))], "")
 
 

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pnka import InputError, compare_features, compare_many, register_measure
-from pnka.compare.noise import excess_of
 from pnka.compare.groups import ranked_groups
+from pnka.compare.noise import excess_of
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
@@ -194,7 +194,7 @@ def test_without_metadata_the_changed_clusters_are_found():
 def test_repeating_rows_changes_no_finding(seed):
     shared, random = classes(seed)
     a, *seeds = (noisy(shared, 0.2, random) for _ in range(3))
-    b = noisy(shared, np.where(CLASS == seed, 0.6, 0.2), random)
+    b = noisy(shared, np.where(seed == CLASS, 0.6, 0.2), random)
     users = random.integers(40, size=COUNT)
 
     def tested(rows, baselines, described):

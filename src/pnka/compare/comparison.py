@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from pnka.compare.cautions import cautions_of
-from pnka.compare.noise import Baselines
+from pnka.compare.odd_models import Baselines
 from pnka.compare.result import Comparison, LayerComparison, ManyComparison, classes_of, compare_pair
 from pnka.compare.scoring import BEYOND_DOMINANT, Options, Scoring, model_names, place_of
 from pnka.errors import require, warn
@@ -33,6 +33,7 @@ def compare_features(
     *,
     ids: Sequence[object] | None = None,
     metadata: Metadata | None = None,
+    id_column: str | None = None,
     baselines: Sequence[Any] = (),
     names: Sequence[str] | None = None,
     **options: Unpack[Options],
@@ -48,6 +49,7 @@ def compare_features(
         ids: N distinct names for the points. By default A's index, the metadata's `id` column, or row numbers.
         metadata: Columns that describe the points: a DataFrame, a dict or a file. It is joined by the column or the
             index that holds the ids, and is otherwise in A's order. A column named `text` is shown as a point's text.
+        id_column: The column or index to join the rows by, where that is in doubt. "none" pairs them by position.
         baselines: Features from other seeds of A. The change is then held against what retraining alone does.
         names: What to call A and B.
         options: Any of the `Options`, such as `score`, `measures`, `group_by`, `unit` and `standardize`.
@@ -61,7 +63,7 @@ def compare_features(
     scoring = Scoring.of(options, compare_features)
     require(isinstance(baselines, list | tuple), "baselines must be a list of feature arrays, even if there is one")
     titles = [*model_names(names, "AB"), *(f"baselines[{index}]" for index in range(len(baselines)))]
-    (a, b, *seeds), points = lined_up([A, B, *baselines], titles, ids, metadata)
+    (a, b, *seeds), points = lined_up([A, B, *baselines], titles, ids, metadata, id_column)
     result = _score_two(a, b, points, scoring, seeds)
     _warn_of_doubts(result)
     return result
@@ -73,6 +75,7 @@ def compare_many(
     against: str | None = None,
     ids: Sequence[object] | None = None,
     metadata: Metadata | None = None,
+    id_column: str | None = None,
     names: Sequence[str] | None = None,
     **options: Unpack[Options],
 ) -> ManyComparison:
@@ -84,6 +87,7 @@ def compare_many(
             By default, each is compared with all others.
         ids: As for `compare_features`.
         metadata: As for `compare_features`.
+        id_column: As for `compare_features`.
         names: What to call the models.
         options: Any of the `Options`.
 
@@ -96,7 +100,7 @@ def compare_many(
     if not isinstance(features, Mapping):
         features = {f"model {place}": values for place, values in enumerate(features)}
     titles = model_names(names, [str(name) for name in features])
-    matrices, points = lined_up(list(features.values()), titles, ids, metadata)
+    matrices, points = lined_up(list(features.values()), titles, ids, metadata, id_column)
     result = _score_many(matrices, points, scoring, against=against)
     _warn_of_doubts(result)
     return result

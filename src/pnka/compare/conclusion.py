@@ -16,13 +16,14 @@ from pnka.compare.cautions import DOMINANCE
 from pnka.compare.groups import MARGIN
 from pnka.compare.headline import score_text
 from pnka.compare.layers import ScoredLayers
-from pnka.compare.many import standing_apart
-from pnka.compare.noise import can_flag, is_chance
+from pnka.compare.noise import can_flag
+from pnka.compare.odd_models import is_chance, standing_apart
 from pnka.compare.scored import IN_REFERENCE, Scored, ScoredModels, ScoredPair, clustering, scored_pairs
 from pnka.compare.scoring import BEYOND_DOMINANT
 from pnka.compare.vectors import compare_vectors
 from pnka.measures.neighbors import neighbors_kept
 from pnka.measures.pair import Pair
+from pnka.points.groups import CLUSTER
 
 Found = TypeVar("Found")
 # Noise, rounding and other seeds give the first axis up to a fifth of the change, or two axes of one size.
@@ -154,7 +155,7 @@ def _group_name(result: Scored, group: Any) -> str:
     points = f"{group.points:,} points"
     if group.column == IN_REFERENCE:
         return f"the {points} {'in' if group.group == 'True' else 'outside'} the reference"
-    if clustering(result):
+    if group.column == CLUSTER and clustering(result):
         typical = result.clusters().typical[0][0]
         return f"a cluster of {points} that lie together in A, such as {_quoted(result, typical)},"
     return f"the {points} whose {group.column} is {_in_quotes(group.group)}"

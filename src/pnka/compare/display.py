@@ -10,6 +10,7 @@ from pnka.compare.conclusion import HUGE_RATIO, conclude, focus_of, named_axis
 from pnka.compare.layers import ScoredLayers
 from pnka.compare.scored import Scored, ScoredModels, ScoredPair, clustering, own_columns, ranked_by
 from pnka.errors import printable
+from pnka.points.groups import CLUSTER
 
 GROUPS_SHOWN = 8
 COLUMNS_SHOWN = 6
@@ -118,14 +119,17 @@ def _findings_at(result: ScoredLayers, layers: tuple[str, str]) -> list[Section]
 def _findings(result: Scored) -> list[Section]:
     if result.same_geometry:
         return []
-    sections = _clusters(result) if clustering(result) else _groups(result)
+    groups = result.groups()
+    if clustering(result):
+        sections = [*_clusters(result), *_groups(result, groups[groups.column != CLUSTER])]
+    else:
+        sections = _groups(result, groups)
     if isinstance(result, ScoredPair) and named_axis(result):
         sections.append(_axis_ends(result))
     return [*sections, Section("Most changed:", _most_changed(result))]
 
 
-def _groups(result: Scored) -> list[Section]:
-    groups = result.groups()
+def _groups(result: Scored, groups: pd.DataFrame) -> list[Section]:
     if groups.empty:
         return []
     title, shown = headline.groups_finding(result, groups), groups.head(GROUPS_SHOWN)

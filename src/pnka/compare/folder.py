@@ -17,8 +17,7 @@ from pnka.compare.scored import SCORE_DECIMALS, AnyScored, Scored, ScoredModels,
 from pnka.compare.summary import plain, summarize
 from pnka.errors import printable
 from pnka.points.groups import require_columns
-from pnka.points.points import Points
-from pnka.points.selection import column_of
+from pnka.points.points import Points, column_of
 from pnka.saving import require_replaceable, write_together
 from pnka.spreadsheets import csv_text
 
@@ -134,7 +133,7 @@ def _short_names(paths: Iterable[str | Path]) -> dict[str, str]:
     """For each way in which a local path may be written, its name. Files of one name keep the folders that differ."""
     local = {str(path): Path(path).absolute() for path in paths if os.path.lexists(path) or isinstance(path, Path)}
     everywhere = set(local.values())
-    short = {}
+    short: dict[str, str] = {}
     for written, path in local.items():
         others = [other for other in everywhere if other != path]
         depth = 1

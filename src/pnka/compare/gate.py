@@ -145,13 +145,13 @@ def _by_column(changed_below: float | Mapping[str, float], cells: list[Scored]) 
 def _below(cells: list[Scored], thresholds: dict[str, float]) -> dict[str, np.ndarray]:
     """For each way in which a score can show a change, (N,) whether it does so in any cell."""
     scores = np.stack([gated_columns(cell, list(thresholds)).to_numpy() for cell in cells])  # (cells, N, columns)
-    ways = {}
+    ways: dict[str, np.ndarray] = {}
     for column, (name, threshold) in enumerate(thresholds.items()):
         require(
             np.isfinite(scores[:, :, column]).any(),
             f"No point has a score under {name}, so it cannot be gated on: {MEASURES[name].undefined}",
         )
-        ways[f"score below {threshold:g} in {name}"] = (scores[:, :, column] < threshold).any(axis=0)
+        ways[f"score below {threshold:g} in {name}"] = np.any(scores[:, :, column] < threshold, axis=0)
     return ways | _lost(cells, np.isnan(scores).any(axis=2))
 
 

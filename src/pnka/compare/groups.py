@@ -131,7 +131,7 @@ class _Change:
 class _Tally(NamedTuple):
     """For each group: how many values it has, their sum, and the sum of their squares."""
 
-    count: np.ndarray
+    size: np.ndarray
     total: np.ndarray
     squares: np.ndarray
 
@@ -140,11 +140,11 @@ class _Tally(NamedTuple):
 
     @property
     def mean(self) -> np.ndarray:
-        return self.total / self.count
+        return self.total / self.size
 
     @property
     def variance(self) -> np.ndarray:
-        return np.maximum((self.squares - self.total * self.mean) / (self.count - 1), ACCURACY**2)
+        return np.maximum((self.squares - self.total * self.mean) / (self.size - 1), ACCURACY**2)
 
 
 class _Column:
@@ -254,13 +254,13 @@ class _Rest:
 
         # A ratio is no finding if the group changed less than between seeds, or scores no lower than the others.
         if self._change.baselines:
-            worsening = Estimates(own.mean, np.sqrt(own.variance / own.count), own.count - 1)
+            worsening = Estimates(own.mean, np.sqrt(own.variance / own.size), own.size - 1)
         else:
             of_controls = column.tally(self._loss, counted & self._is_control)
             worsening = _difference(column.tally(self._loss, counted), of_controls.of_the_others())
         p_values = np.maximum(chance_of_exceeding(log_ratio, np.log(MARGIN)), chance_of_exceeding(worsening, 0))
         if not self._is_control.all():
-            p_values[own.count == controls.count] = np.nan  # a group of controls alone
+            p_values[own.size == controls.size] = np.nan  # a group of controls alone
 
         ratios = np.exp([log_ratio.values, *interval(log_ratio)])
         return pd.DataFrame(ratios.T, columns=RATIOS).assign(p_value=p_values)[: len(column.groups)]
@@ -268,7 +268,7 @@ class _Rest:
 
 def _difference(own: _Tally, others: _Tally) -> Estimates:
     """Of the two means, as in Welch's test. It is NaN where either side has too few units."""
-    fewer = np.minimum(own.count, others.count)
+    fewer = np.minimum(own.size, others.size)
     # Losses have a long tail. A small group that happens to miss it would look very sure of itself.
-    variance = np.maximum(own.variance, others.variance) / own.count + others.variance / others.count
+    variance = np.maximum(own.variance, others.variance) / own.size + others.variance / others.size
     return Estimates(np.where(fewer >= MIN_MEMBERS, own.mean - others.mean, np.nan), np.sqrt(variance), fewer - 1)

@@ -81,7 +81,11 @@ def groups_finding(result: Scored, groups: pd.DataFrame) -> str:
     others = "the other points" if result.pair.reference is None else "the reference"
     which = f"{count:,} of {len(groups):,} groups" if count else "No group"
     verb = "stand" if count > 1 else "stands"
-    return f"{which} {verb} out, by changing clearly more than {MARGIN} times as much as {others}."
+    has_seeds = isinstance(result, ScoredPair) and result.noise is not None
+    return (
+        f"{which} {verb} out. That takes clearly more than {MARGIN} times as much change as in {others}, and lower "
+        f"scores than {'between seeds' if has_seeds else 'theirs'}."
+    )
 
 
 def meanings(result: Scored) -> dict[str, str]:

@@ -50,14 +50,16 @@ def standing_apart(matrix: pd.DataFrame) -> list[OddModel]:
         name = distances.idxmax()
         others = distances.drop(name)
         error = max(others.std(), ACCURACY) * np.sqrt(1 + 1 / len(others))
-        gap = Estimates(distances[name] - others.mean(), error, len(others) - 1)
+        gap = Estimates(distances[name] - others.mean(), error, np.array(len(others) - 1))
         farthest.append(name)
         p_values.append(len(distances) * float(chance_of_exceeding(gap, np.log(MARGIN))))
         left = left.drop(index=name, columns=name)
 
     p_values = np.minimum.accumulate(p_values[::-1])[::-1].tolist()
     odd = {name: p_value for name, p_value in zip(farthest, p_values, strict=True) if p_value <= LEVEL}
-    ordinary = matrix.drop(columns=list(odd)).mask(lambda table: table.index.to_numpy()[:, None] == table.columns.to_numpy())
+    ordinary = matrix.drop(columns=list(odd)).mask(
+        lambda table: table.index.to_numpy()[:, None] == table.columns.to_numpy()
+    )
     among = float(ordinary.drop(index=list(odd)).stack().mean())
     return [OddModel(name, float(ordinary.loc[name].mean()), among, p_value) for name, p_value in odd.items()]
 
@@ -172,7 +174,7 @@ def _is_damaged(differences: np.ndarray) -> bool:
     """Whether the differences reach farther up than down. Between two sound seeds, they reach equally far."""
     centered, count = differences - np.median(differences), max(len(differences) // 100, MIN_TAIL)
     (up, up_error), (down, down_error) = (_mean_of_largest(side, count) for side in (centered, -MARGIN * centered))
-    gap = Estimates(up - down, np.hypot(up_error, down_error) + ACCURACY, count - 1)
+    gap = Estimates(up - down, np.hypot(up_error, down_error) + ACCURACY, np.array(count - 1))
     return bool(chance_of_exceeding(gap, 0) <= LEVEL)
 
 

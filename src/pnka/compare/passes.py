@@ -24,11 +24,10 @@ from pnka.measures.matrix import Matrix
 from pnka.measures.memory import CPU, require_memory
 from pnka.measures.rbf import require_affordable
 from pnka.points import thumbnails as pictures
-from pnka.points.batches import Batch, batches_of
+from pnka.points.batches import Batch, Roster, batches_of
 from pnka.points.groups import require_columns
 from pnka.points.metadata import Metadata, read_metadata
 from pnka.points.points import Points
-from pnka.points.roster import Roster
 
 
 def run_pass(
@@ -200,7 +199,7 @@ def _require_columns(of_batches: list[str], metadata: Metadata | None, scoring: 
     table = None if metadata is None else read_metadata(metadata, Points.numbered(1).keys, None, None)
     names = [*of_batches, *(column.name for column in (table.columns if table else ()))]
     # A file without a header gets its `label` column only once the number of points is known.
-    asked = [name.removesuffix(" (metadata)") for name in scoring.group_by or () if not (table and name == "label")]
+    asked = [name.removesuffix(" (metadata)") for name in scoring.columns if not (table and name == "label")]
     require_columns(names, asked, "to group by")
 
 

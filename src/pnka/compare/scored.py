@@ -11,7 +11,7 @@ import pandas as pd
 
 from pnka.capture.outputs import OUTPUT_CHANGED
 from pnka.compare.groups import interval, ranked_groups
-from pnka.compare.many import standing_apart
+from pnka.compare.odd_models import standing_apart
 from pnka.compare.scoring import BEYOND_DOMINANT, NEIGHBORS, Scoring
 from pnka.compare.vectors import compare_vectors
 from pnka.errors import require
@@ -22,9 +22,8 @@ from pnka.measures.many import Agreement, Many
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.measures.rows import ACCURACY
-from pnka.points.groups import Clusters, clusters_of, group_table
-from pnka.points.points import Points
-from pnka.points.selection import column_of
+from pnka.points.groups import CLUSTER, LENGTH_COLUMNS, Clusters, clusters_of, group_table
+from pnka.points.points import Points, column_of
 
 AnyScored = TypeVar("AnyScored", bound="Scored")
 IN_REFERENCE, IS_REPEAT, NO_DIRECTION = "in_reference", "is_repeat", "no_direction"
@@ -132,12 +131,13 @@ class Scored:
 
     @cached_property
     def members(self) -> pd.DataFrame:
-        """(N, groupings) each point's group, as text. If no column makes groups, they are the clusters of A."""
+        """(N, groupings) each point's group, as text. If no column of the user's makes any, clusters of A do."""
         asked = self.scoring.group_by
         columns = self.annotations.drop(columns=_OUTCOMES, errors="ignore") if asked is None else self.annotations
         members = group_table(columns, asked)
         if self.pair.reference is None:
-            return self._clusters.members if members.columns.empty else members
+            is_described = len(members.columns.difference(LENGTH_COLUMNS)) > 0 or (asked and len(members.columns))
+            return members if is_described else self._clusters.members.join(members)
         # What sets the reference apart is always among the groupings.
         column = column_of(self.points, self.scoring.reference)
         sides = group_table(self.annotations, [column]) if column else self._marks[[IN_REFERENCE]].astype(str)
@@ -163,7 +163,11 @@ class Scored:
             members, the most typical first.
         """
         tested = self._groups if clustering(self) else self._tested(self._clusters.members)
-        found = tested[tested.stands_out].drop(columns="column").rename(columns={"group": "cluster"})
+        found = (
+            tested[tested.stands_out & (tested.column == CLUSTER)]
+            .drop(columns="column")
+            .rename(columns={"group": "cluster"})
+        )
         rows = [self._clusters.rows(name) for name in found.cluster]
         typical = [[self.ids[row] for row in own[:TYPICAL_MEMBERS]] for own in rows]
         described = pd.DataFrame({"typical": typical, "rows": rows}, dtype=object)
@@ -444,7 +448,7 @@ def own_columns(result: Scored) -> pd.DataFrame:
 
 def clustering(result: Scored) -> Clusters | None:
     """The clusters of A, if they are the result's `members` for want of metadata."""
-    is_clustered = "cluster" in result.members and "cluster" not in result.annotations
+    is_clustered = CLUSTER in result.members and CLUSTER not in result.annotations
     return result._clusters if is_clustered else None
 
 

@@ -16,8 +16,7 @@ from pnka.measures.matrix import MIN_ROWS
 from pnka.measures.rbf import require_affordable
 from pnka.measures.registry import MEASURES, Measure
 from pnka.points.groups import category_names, require_columns
-from pnka.points.points import Points
-from pnka.points.selection import selected
+from pnka.points.points import Points, selected
 
 ALWAYS = ("pnka", "unbiased")
 BEYOND_DOMINANT = "beyond_dominant"

@@ -162,7 +162,7 @@ class _Address:
 
 
 class _Speedometer:
-    """Logs a line now and then, since a bar would fight with those of the workers. Pauses between tries do not count."""
+    """Logs a line now and then, since a bar would fight with the workers'. Pauses between tries do not count."""
 
     def __init__(self, name: str, received: int) -> None:
         self._name = name

@@ -106,7 +106,9 @@ def folder_images(
     test = listings["test"]
     stored.save_ids(job, test.ids(), rows["test"])
 
-    facts = [f"{_count(rows['test'], test)} images" + (f" in {len(classes)} classes" if classes else " without classes")]
+    facts = [
+        f"{_count(rows['test'], test)} images" + (f" in {len(classes)} classes" if classes else " without classes")
+    ]
     if "train" in listings:
         facts = [f"{facts[0]} from {test.root.name}/", f"{_count(rows['train'], listings['train'])} from train/"]
     elif not classes and test.root.name in SPLITS:

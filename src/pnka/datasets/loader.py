@@ -11,8 +11,7 @@ from pnka.datasets.dataset import Dataset
 from pnka.engine.job import Job
 from pnka.engine.stage import Opaque, step
 from pnka.errors import InputError, require
-from pnka.points.batches import LABEL_KEYS, Batch, batches_of
-from pnka.points.roster import Roster
+from pnka.points.batches import LABEL_KEYS, Batch, Roster, batches_of
 
 INPUT_KEYS = ("pixel_values", "image", "images", "img", "inputs", "input", "x")
 

@@ -75,7 +75,7 @@ def _spaces(maps: list[Map], listed: np.ndarray) -> list[dict[str, Any]]:
 
 def _overview(overview: Curve | Grid) -> dict[str, Any]:
     measures = [
-        {"name": name, "values": np.where(np.isnan(values), None, values).tolist()}
+        {"name": name, "values": np.where(np.isnan(values), np.array(None), values).tolist()}
         for name, values in overview.measures.items()
     ]
     return asdict(overview) | {"measures": measures}

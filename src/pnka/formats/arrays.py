@@ -1,5 +1,6 @@
 """Arrays in .npy, .npz, .pt and .safetensors files. Nothing in a file is ever executed."""
 
+import io
 import json
 import math
 import pickle
@@ -166,7 +167,32 @@ def _key_of_features(path: Path, shapes: dict[str, Shape], reading: Reading) -> 
     return candidates[0]
 
 
-def _as_embedded(rows: NamedRows, about_text: str, path: Path) -> NamedRows:
+def embedded_npz(
+    features: np.ndarray,
+    ids: list[str],
+    columns: dict[str, list[str]],
+    model_columns: dict[str, list[str]],
+    facts: dict[str, str],
+    unit: str | None,
+) -> bytes:
+    """The file that `pnka embed` saves.
+
+    Args:
+        features: (N, d).
+        columns: What describes the points, such as their texts.
+        model_columns: What another model may give otherwise, such as their lengths in tokens.
+        facts: How the features were made.
+        unit: The column whose equal values mark rows that belong together.
+    """
+    about = {"format": _EMBEDDED_FORMAT, "facts": facts, "unit": unit}
+    about_text = json.dumps(about | {"columns": columns, "model_columns": model_columns})
+    stream = io.BytesIO()
+    # As bytes, since an array of text takes four for each character.
+    np.savez(stream, features=features, ids=np.array(ids), pnka=np.array(about_text.encode()))
+    return stream.getvalue()
+
+
+def _as_embedded(rows: NamedRows, about_text: bytes, path: Path) -> NamedRows:
     """With what `pnka embed` stores beside the features: columns, and how they were made."""
     try:
         about = json.loads(about_text)
@@ -186,7 +212,7 @@ def _as_embedded(rows: NamedRows, about_text: str, path: Path) -> NamedRows:
 
 def _flat(content: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     """The entries of nested dicts, under names such as test.features."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in content.items():
         flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
     return flat

@@ -68,9 +68,13 @@ def to_vector(cell: object) -> np.ndarray | None:
         return None
 
 
+def common_start(names: Sequence[str]) -> str:
+    return commonprefix(list(names))  # noqa: RUF071, as characters are meant
+
+
 def numbering(names: Sequence[str]) -> list[int] | None:
     """The numbers that follow the names' common start, as in doc_7 or part-00012.csv. None if a name has none."""
-    start = len(commonprefix(list(names)).rstrip("0123456789"))
+    start = len(common_start(names).rstrip("0123456789"))
     numbers = []
     for name in names:
         found = _LEADING_COUNT.match(name, start)

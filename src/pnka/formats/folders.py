@@ -5,14 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from pathlib import Path
 
 import numpy as np
 
 from pnka.errors import InputError, require
 from pnka.formats.arrays import concatenated
-from pnka.formats.cells import numbering
+from pnka.formats.cells import common_start, numbering
 from pnka.formats.columns import Column
 from pnka.formats.format import NamedRows
 
@@ -147,7 +146,7 @@ def _require_only_parts(folder: Path, names: list[str]) -> None:
 def _disorder(folder: Path, names: list[str]) -> str:
     if len(names) == 1:
         return ""
-    prefix = commonprefix(names).rstrip("0123456789")
+    prefix = common_start(names).rstrip("0123456789")
     numbers = numbering(names)
     # A name such as label=3 groups rows by their value.
     if numbers is None or len(set(numbers)) < len(numbers) or prefix.endswith("="):

@@ -5,14 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pnka.errors import InputError, require
-from pnka.formats.cells import to_vector
+from pnka.formats.cells import common_start, to_vector
 from pnka.formats.columns import Cell, Column, as_columns, without
 
 JSON_OPENING = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*[\[{]|\[[-+.,\deE ]+\]\s*\n\s*\[)')
@@ -136,7 +135,7 @@ def _of_keyed_vectors(lists: Table, content: Record, path: Path, header: bool | 
         f"{path} has {len(lists):,} keys with {width:,} numbers each. Pass --no-header if the keys name points, "
         "or --header if they name columns.",
     )
-    outer_keys = "" if lists.keys() <= content.keys() else commonprefix(list(lists))
+    outer_keys = "" if lists.keys() <= content.keys() else common_start(list(lists))
     start = outer_keys.rfind(".") + 1
     return {"id": [name[start:] for name in lists], "vector": list(lists.values())}
 

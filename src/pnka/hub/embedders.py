@@ -11,10 +11,13 @@ from torch import Tensor, nn
 from pnka.capture.pooling import pool
 from pnka.errors import require, warn
 from pnka.hub import loading
+from pnka.hub.loading import Placement
 from pnka.hub.sources import Repository, library
+from pnka.points.groups import TOKENS, TRUNCATED
 
 Embed: TypeAlias = Callable[[list[Any]], Tensor]
 _NO_LIMIT = 10**6  # tokenizers without a limit report a huge one
+_TEXTS_AT_ONCE = 1000
 _SENTENCE = "the sentence embedding"
 
 
@@ -28,6 +31,7 @@ class Embedder:
         embeddings: By their descriptions, the ways to (B, d). The first is the one that its publisher meant.
         facts: What is needed to load and run it again.
         architecture: transformers' name for it.
+        lengths: Columns that give each text's length in tokens and, if any was, whether it was cut.
     """
 
     model: nn.Module
@@ -36,27 +40,28 @@ class Embedder:
     facts: dict[str, str] = field(default_factory=dict)
     architecture: str | None = None
     tokenizer: Any = None
+    lengths: dict[str, list[Any]] = field(default_factory=dict)
 
 
 @torch.no_grad()
 def of_texts(
-    repository: Repository, device: torch.device, texts: list[str], prompt: str | None, max_length: int | None
+    repository: Repository, placement: Placement, texts: list[str], prompt: str | None, max_length: int | None
 ) -> Embedder:
     """With `prompt` None, the model's default prompt, if it has one."""
     with loading.loading(repository) as missing:
         if "sentence_transformers" in (repository.library, repository.base and repository.base.library):
-            embedder = _sentence_transformer(repository, device, texts, prompt, max_length)
+            embedder = _sentence_transformer(repository, placement, texts, prompt, max_length)
         else:
-            embedder = _text_transformer(repository, device, texts, prompt or "", max_length)
+            embedder = _text_transformer(repository, placement, texts, prompt or "", max_length)
         return _checked(embedder, repository, missing, min(texts, key=len))
 
 
 @torch.no_grad()
-def of_images(repository: Repository, device: torch.device, sample: Any) -> Embedder:
+def of_images(repository: Repository, placement: Placement, sample: Any) -> Embedder:
     with loading.loading(repository) as missing:
         if repository.library == "timm":
-            return _checked(_timm(repository, device), repository, missing, sample)
-        return _checked(_image_transformer(repository, device, sample, missing), repository, missing, sample)
+            return _checked(_timm(repository, placement), repository, missing, sample)
+        return _checked(_image_transformer(repository, placement, sample, missing), repository, missing, sample)
 
 
 def _checked(embedder: Embedder, repository: Repository, missing: list[str], sample: Any) -> Embedder:
@@ -89,9 +94,9 @@ def like_for_like(embedders: Sequence[Embedder], names: Sequence[str]) -> list[s
 
 
 def _sentence_transformer(
-    repository: Repository, device: torch.device, texts: list[str], prompt: str | None, max_length: int | None
+    repository: Repository, placement: Placement, texts: list[str], prompt: str | None, max_length: int | None
 ) -> Embedder:
-    model = loading.sentence_transformer(repository, device)
+    model = loading.sentence_transformer(repository, placement)
     configured = ", ".join(f"{name} {text!r}" for name, text in model.prompts.items() if text)
     if prompt is None and configured and not model.default_prompt_name:
         warn(f"{repository.location} has the prompts {configured}, and none is used. Give one with --prompt, or ''.")
@@ -100,29 +105,32 @@ def _sentence_transformer(
     if poolings := [str(part.pooling_mode) for part in model if hasattr(part, "pooling_mode")]:
         facts["own pooling"] = ", ".join(poolings)
     body, tokenizer = model.transformers_model, getattr(model, "tokenizer", None)
+    lengths: dict[str, list[Any]] = {}
     if body is not None and callable(tokenizer):
         _require_vocabulary(tokenizer, repository.location)
         model.max_seq_length = limit = _token_limit(body, model.max_seq_length, max_length, repository)
-        facts |= _truncation(tokenizer, prompt, texts, limit)
+        lengths = _lengths(tokenizer, prompt, texts, limit)
+        facts |= _truncation(lengths, limit)
     else:
         require(max_length is None, f"{repository.location} reads texts of any length. Leave out --max-length.")
 
     def states(batch: list[str]) -> Tensor:
-        inputs = library("sentence_transformers").util.batch_to_device(model.preprocess(batch, prompt=prompt), device)
-        return model(inputs)["token_embeddings"]
+        inputs = model.preprocess(batch, prompt=prompt)
+        return model(library("sentence_transformers").util.batch_to_device(inputs, model.device))["token_embeddings"]
 
     def embed(batch: list[str]) -> Tensor:
-        return model.encode(
+        vectors = model.encode(
             batch, prompt=prompt, batch_size=len(batch), convert_to_tensor=True, show_progress_bar=False
         )
+        return vectors.to_dense()
 
-    return Embedder(model, states, {_SENTENCE: embed}, facts, body and body.config.model_type, tokenizer)
+    return Embedder(model, states, {_SENTENCE: embed}, facts, body and body.config.model_type, tokenizer, lengths)
 
 
 def _text_transformer(
-    repository: Repository, device: torch.device, texts: list[str], prompt: str, max_length: int | None
+    repository: Repository, placement: Placement, texts: list[str], prompt: str, max_length: int | None
 ) -> Embedder:
-    model = loading.transformer(repository).to(device).eval()
+    model = loading.transformer(repository, placement)
     home = loading.home_of(repository, "tokenizer_config.json")
     require("input_ids" in inspect.signature(model.forward).parameters, f"{home} is not a model of text")
     tokenizer = library("transformers").AutoTokenizer.from_pretrained(home, trust_remote_code=False)
@@ -137,8 +145,14 @@ def _text_transformer(
 
     def run(batch: list[str]) -> tuple[Any, Any]:
         prompted = [prompt + text for text in batch]
-        tokens = tokenizer(prompted, padding=padding, truncation=True, max_length=limit, return_tensors="pt").to(device)
-        return encode(**tokens), tokens
+        tokens = tokenizer(prompted, padding=padding, truncation=True, max_length=limit, return_tensors="pt")
+        return encode(**tokens.to(placement.device)), tokens
+
+    def states(batch: list[str]) -> Tensor:
+        return run(batch)[0].last_hidden_state
+
+    def pooled(batch: list[str]) -> Tensor:
+        return run(batch)[0].pooler_output
 
     def mean(batch: list[str]) -> Tensor:
         result, tokens = run(batch)
@@ -146,10 +160,12 @@ def _text_transformer(
 
     embeddings: dict[str, Embed] = {"the mean of the last layer's real tokens": mean}
     if encode is not encoder:
-        embeddings = {"the text tower's projection": lambda batch: run(batch)[0].pooler_output}
-    facts = {"prompt": repr(prompt) if prompt else "none"} | _truncation(tokenizer, prompt, texts, limit)
-    kind = model.config.model_type
-    return Embedder(model, lambda batch: run(batch)[0].last_hidden_state, embeddings, facts, kind, tokenizer)
+        embeddings = {"the text tower's projection": pooled}
+    elif "last_hidden_state" not in run([min(texts, key=len)])[0]:  # as from DPR's encoders
+        embeddings = {"the pooled output": pooled}
+    lengths = _lengths(tokenizer, prompt, texts, limit)
+    facts = {"prompt": repr(prompt) if prompt else "none"} | _truncation(lengths, limit)
+    return Embedder(model, states, embeddings, facts, model.config.model_type, tokenizer, lengths)
 
 
 def _require_vocabulary(tokenizer: Any, location: str) -> None:
@@ -170,26 +186,35 @@ def _token_limit(model: Any, stated: int | None, asked: int | None, repository: 
     return asked or min(stated or _NO_LIMIT, positions)
 
 
-def _truncation(tokenizer: Any, prompt: str, texts: list[str], limit: int) -> dict[str, str]:
+def _lengths(tokenizer: Any, prompt: str, texts: list[str], limit: int) -> dict[str, list[Any]]:
     special = tokenizer.num_special_tokens_to_add()
     needed = len(tokenizer(prompt, add_special_tokens=False)["input_ids"]) + special + 1
     require(limit >= needed, f"{limit} tokens leave no room for a text. --max-length must be at least {needed}.")
-    chunks = ([prompt + text for text in texts[start : start + 1000]] for start in range(0, len(texts), 1000))
-    cut = sum(len(ids) > limit for chunk in chunks for ids in tokenizer(chunk, verbose=False)["input_ids"])
+    counts: list[int] = []
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        prompted = [prompt + text for text in texts[start : start + _TEXTS_AT_ONCE]]
+        counts += map(len, tokenizer(prompted, verbose=False)["input_ids"])
+    are_cut = [count > limit for count in counts]
+    return {TOKENS: counts, TRUNCATED: are_cut} if any(are_cut) else {TOKENS: counts}
+
+
+def _truncation(lengths: dict[str, list[Any]], limit: int) -> dict[str, str]:
     facts = {"max length": f"{limit} tokens"} if limit < _NO_LIMIT else {}
-    return facts | ({"truncation": f"{cut:,} texts cut to {limit} tokens"} if cut else {})
+    if TRUNCATED in lengths:
+        facts["truncation"] = f"{sum(lengths[TRUNCATED]):,} texts cut to {limit} tokens"
+    return facts
 
 
-def _timm(repository: Repository, device: torch.device) -> Embedder:
+def _timm(repository: Repository, placement: Placement) -> Embedder:
     timm, place = library("timm"), "hf-hub" if repository.revision else "local-dir"
-    model = timm.create_model(f"{place}:{repository.location}", pretrained=True).to(device).eval()
+    model = timm.create_model(f"{place}:{repository.location}", pretrained=True).to(*placement).eval()
     settings = timm.data.resolve_model_data_config(model)
     transform = timm.data.create_transform(**settings)
     channels, height, width = settings["input_size"]
 
     def states(pictures: list[Any]) -> Tensor:
         pixels = torch.stack([transform(picture.convert("L") if channels == 1 else picture) for picture in pictures])
-        return model.forward_features(pixels.to(device))
+        return model.forward_features(pixels.to(*placement))
 
     def embed(pictures: list[Any]) -> Tensor:
         return model.forward_head(states(pictures), pre_logits=True)
@@ -197,8 +222,8 @@ def _timm(repository: Repository, device: torch.device) -> Embedder:
     return Embedder(model, states, {"the input of the classifier": embed}, {"pixels": f"{height} x {width}"})
 
 
-def _image_transformer(repository: Repository, device: torch.device, sample: Any, missing: list[str]) -> Embedder:
-    model = loading.transformer(repository).to(device).eval()
+def _image_transformer(repository: Repository, placement: Placement, sample: Any, missing: list[str]) -> Embedder:
+    model = loading.transformer(repository, placement)
     home = loading.home_of(repository, "preprocessor_config.json")
     require("pixel_values" in inspect.signature(model.forward).parameters, f"{home} is not a model of images")
     processor = library("transformers").AutoImageProcessor.from_pretrained(home, trust_remote_code=False)
@@ -207,7 +232,7 @@ def _image_transformer(repository: Repository, device: torch.device, sample: Any
     encode = model.get_image_features if hasattr(model, "get_text_features") else model
 
     def run(pictures: list[Any]) -> Any:
-        return encode(**processor(images=pictures, return_tensors="pt").to(device, model.dtype))
+        return encode(**processor(images=pictures, return_tensors="pt").to(placement.device, model.dtype))
 
     def mean(pictures: list[Any]) -> Tensor:
         states = run(pictures).last_hidden_state

@@ -4,7 +4,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -19,6 +19,18 @@ _ADAPTED = {
     "SEQ_CLS": "AutoPeftModelForSequenceClassification",
     "TOKEN_CLS": "AutoPeftModelForTokenClassification",
 }
+
+
+class Placement(NamedTuple):
+    """Where a model runs, and in which precision. Without a `dtype`, in that of its files."""
+
+    device: torch.device
+    dtype: torch.dtype | None = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For `from_pretrained`, which unlike `to` leaves alone what a model must keep in float32."""
+        return {} if self.dtype is None else {"dtype": self.dtype}
 
 
 @contextmanager
@@ -40,6 +52,11 @@ def loading(repository: Repository) -> Iterator[list[str]]:
             "trust_remote_code" not in str(error),
             f"{repository.location} needs code of its own, which this command never runs. If you trust it, load it in "
             "Python and use compare_models.",
+        )
+        require(
+            not repository.has_only_onnx_weights(),
+            f"{repository.location} has only ONNX weights, which this command does not run. Name the model that it was "
+            "exported from, or give compare_models a function that runs it, as the manual's page on models does.",
         )
         cause = textwrap.shorten(str(error), 300) or type(error).__name__
         raise InputError(f"{repository.library} could not load {repository.location}: {cause}") from None
@@ -72,10 +89,25 @@ def _missing_weights_as_nan(missing: list[str]) -> Iterator[None]:
         transformers.logging.set_verbosity(verbosity)
 
 
-def transformer(repository: Repository) -> Any:
+def transformer(repository: Repository, placement: Placement) -> Any:
     """The model without its head, with any adapter in it."""
-    if repository.library != "peft":
-        return library("transformers").AutoModel.from_pretrained(repository.location, trust_remote_code=False)
+    load = _adapted if repository.library == "peft" else _plain
+    return load(repository, placement.keywords).to(placement.device).eval()
+
+
+def _plain(repository: Repository, keywords: dict[str, Any]) -> Any:
+    transformers = library("transformers")
+    config = transformers.AutoConfig.from_pretrained(repository.location, trust_remote_code=False)
+    saved_as: Any = getattr(transformers, (config.architectures or [""])[0], None)
+    usual = transformers.MODEL_MAPPING.get(type(config), None)
+    # One kind of config can serve two models whose weights have different names, as with DPR's two encoders.
+    prefixes = {getattr(own, "base_model_prefix", None) for own in (saved_as, usual)}
+    is_another_body = None not in prefixes and len(prefixes) > 1 and "For" not in saved_as.__name__
+    kind = saved_as if is_another_body else transformers.AutoModel
+    return kind.from_pretrained(repository.location, trust_remote_code=False, **keywords)
+
+
+def _adapted(repository: Repository, keywords: dict[str, Any]) -> Any:
     peft = library("peft")
     config = peft.PeftConfig.from_pretrained(repository.location)
     require(
@@ -85,17 +117,26 @@ def transformer(repository: Repository) -> Any:
     )
     # An adapter's weights are named for the class that it was trained in, and would be ignored in any other.
     automatic = getattr(peft, _ADAPTED.get(config.task_type, "AutoPeftModel"))
-    return automatic.from_pretrained(repository.location, trust_remote_code=False).get_base_model().base_model
+    adapted = automatic.from_pretrained(repository.location, trust_remote_code=False, **keywords)
+    return adapted.get_base_model().base_model
 
 
-def sentence_transformer(repository: Repository, device: torch.device) -> Any:
+def sentence_transformer(repository: Repository, placement: Placement) -> Any:
     """An adapter of a sentence-transformers model keeps that model's pooling."""
     home = repository if repository.library == "sentence_transformers" else repository.base
     assert home
-    kind = library("sentence_transformers").SentenceTransformer
-    model = kind(home.location, device=str(device), trust_remote_code=False)
+    # Loaded as another kind, a model would lose its own modules, and be pooled by its mean.
+    kind = home.settings("config_sentence_transformers.json").get("model_type", "SentenceTransformer")
+    require(
+        kind in ("SentenceTransformer", "SparseEncoder"),
+        f"{home.location} is a {kind}, which gives no single vector for a text. To compare its layers, load it in "
+        "Python and use compare_models.",
+    )
+    model = getattr(library("sentence_transformers"), kind)(
+        home.location, device=str(placement.device), trust_remote_code=False, model_kwargs=placement.keywords
+    )
     if home is not repository:
-        model[0].model = transformer(repository).to(device)
+        model[0].model = transformer(repository, placement)
         if repository.has("tokenizer_config.json"):  # it may have added tokens
             limit = model.max_seq_length
             model[0].processor = library("transformers").AutoTokenizer.from_pretrained(repository.location)

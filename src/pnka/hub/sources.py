@@ -23,7 +23,9 @@ def library(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError as error:
-        raise InputError(f"compare-models needs {name} ({error}). Install it with: pip install 'pnka[hub]'") from None
+        raise InputError(
+            f"Hugging Face models need {name} ({error}). Install it with: pip install 'pnka[hub]'"
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,23 @@ class Repository:
 
     def has(self, file: str) -> bool:
         return _file(self.location, file, self.revision) is not None
+
+    def settings(self, file: str) -> dict[str, Any]:
+        """What a JSON file of the model holds. Empty if there is no such file."""
+        path = _file(self.location, file, self.revision)
+        return {} if path is None else _json(path, dict)
+
+    def has_only_onnx_weights(self) -> bool:
+        """For a message, so a hub that does not answer means no."""
+        if self.revision is None:
+            files = [path.name for path in Path(self.location).rglob("*")]
+        else:
+            try:
+                files = library("huggingface_hub").list_repo_files(self.location, revision=self.revision)
+            except Exception:
+                return False
+        endings = {Path(name).suffix for name in files}
+        return ".onnx" in endings and endings.isdisjoint([".safetensors", ".bin"])
 
     @property
     def facts(self) -> dict[str, str]:
@@ -130,5 +149,6 @@ def _file(location: str, name: str, revision: str | None) -> Path | None:
             return None
         reason = str(cause or error).strip().partition("\n")[0]
         raise InputError(
-            f"Hugging Face did not give out {name} of {location} ({reason}). Try again, or give a local folder."
+            f"Hugging Face did not give out {name} of {location} ({reason}). Try again, or give a local folder. If the "
+            "whole model is in the cache, set HF_HUB_OFFLINE=1."
         ) from None

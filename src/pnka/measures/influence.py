@@ -183,6 +183,7 @@ class _SampledKernel:
             yield from self._plain_blocks()
             return
         side, layout = self._side, self._layout
+        others: Tensor | int
         if layout:
             offsets = offsets_of(side, layout)[self._rows]
             others = layout.tensor(len(layout.members) - layout.sizes[side.units.codes])

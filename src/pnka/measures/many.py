@@ -1,4 +1,4 @@
-"""Three or more models: how well each pair agrees, how steady each point is, and whether one model stands apart."""
+"""Three or more models: how well each pair agrees, and how steady each point is."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -10,7 +10,6 @@ from pnka.errors import require
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair, prepare_pairs
 from pnka.measures.registry import Measure
-from pnka.measures.rows import ACCURACY
 from pnka.measures.side import sides_of
 
 MAX_KEPT_SCORES = 4_000_000
@@ -76,28 +75,3 @@ def _no_agreement_yet(count: int, pairs_of_model: np.ndarray) -> Agreement:
     by_model = np.zeros((count, len(pairs_of_model)), order="F")
     by_model[:, pairs_of_model == 0] = np.nan
     return Agreement(np.zeros(count), of_models, by_model, {})
-
-
-class Farthest(NamedTuple):
-    """If the M models are alike but for chance, the p-value is M times the upper tail of Student's t."""
-
-    model: int
-    statistic: float
-    freedom: int
-
-
-def farthest(of_models: np.ndarray) -> Farthest:
-    """The model that is least like the others, and Grubbs's test of it against the scatter among those.
-
-    Args:
-        of_models: (M, M) mean scores of all pairs of three or more models. With any NaN, the statistic is NaN.
-    """
-    count = len(of_models)
-    require(count >= 3, "It takes three models for one to stand apart")
-    sums = (1 - of_models).sum(axis=1)
-    # 1 - score is a squared distance, which is about the sum of the two models' own from what they all share.
-    own = (sums - sums.sum() / (2 * count - 2)) / (count - 2)
-    model, logarithms = int(own.argmax()), np.log(own.clip(ACCURACY))
-    others = np.delete(logarithms, model)
-    scatter = max(others.std(ddof=1), ACCURACY / own.max(initial=ACCURACY)) * np.sqrt(count / (count - 1))
-    return Farthest(model, float((logarithms[model] - others.mean()) / scatter), count - 2)

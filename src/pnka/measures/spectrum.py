@@ -94,7 +94,9 @@ def _top_directions(centered: Centered, count: int) -> Tensor:
     if len(sample.matrix) >= sample.matrix.width:
         return vectors.flip(0)
     # These are weights of the points. Each step of subspace iteration then brings the directions closer to all points'.
-    image = sum(vectors[:, rows] @ sample.read(torch.float64, rows) for rows in _spans(sample))
+    image = vectors.new_zeros(count, sample.matrix.width)
+    for rows in _spans(sample):
+        image += vectors[:, rows] @ sample.read(torch.float64, rows)
     for _ in range(0 if sample is centered else 3):
         basis, image = torch.linalg.qr(image.T).Q, torch.zeros_like(image)
         for rows in _spans(centered):

@@ -24,6 +24,8 @@ MAX_DISTINCT_NUMBERS = 20
 BINS = 5
 NO_GROUP = "(missing)"
 CROSSED = " & "
+CLUSTER = "cluster"
+TOKENS, TRUNCATED = LENGTH_COLUMNS = ("tokens", "truncated")  # what pnka itself finds out about a text
 CLUSTERED_ROWS, K_MEANS_STEPS = 4096, 10
 # Numbers in these columns name things, and are not amounts to put in bins.
 _NAMES_THINGS = re.compile(
@@ -126,7 +128,7 @@ class Clusters(NamedTuple):
 
     def rows(self, cluster: str) -> list[int]:
         """Of a cluster's members, the most typical first."""
-        rows = np.flatnonzero(self.members["cluster"] == cluster)
+        rows = np.flatnonzero(self.members[CLUSTER] == cluster)
         return rows[np.argsort(-self.closeness[rows], kind="stable")].tolist()
 
 
@@ -152,7 +154,7 @@ def clusters_of(pair: Pair) -> Clusters:
     sizes = np.bincount(codes[shuffled], minlength=count)
     names = np.empty(count, object)
     names[np.argsort(-sizes, kind="stable")] = [str(number) for number in range(1, count + 1)]
-    return Clusters(pd.DataFrame({"cluster": names[codes]}, dtype=object), closeness)
+    return Clusters(pd.DataFrame({CLUSTER: names[codes]}, dtype=object), closeness)
 
 
 def _k_means(points: Tensor, count: int, random: np.random.Generator) -> Tensor:

@@ -140,7 +140,9 @@ def _layout(tile: Any) -> str:
 
 def _read_as(image: Any, tiles: list[Any], layout: str) -> np.ndarray:
     with Image.open(image.filename) as again:
-        again.tile = [own._replace(args=layout if isinstance(own.args, str) else (layout, *own.args[1:])) for own in tiles]
+        again.tile = [
+            own._replace(args=layout if isinstance(own.args, str) else (layout, *own.args[1:])) for own in tiles
+        ]
         return _array(again)
 
 

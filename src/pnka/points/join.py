@@ -154,7 +154,7 @@ def _by_column(table: MetadataTable, match: _Match, ids: Column, wanted: np.ndar
 def _require_no_other_ids(table: MetadataTable, ids: Column) -> None:
     """A table that names its rows, and names none of the points, is probably about other points."""
     own_id = table.own_id
-    if own_id is None or own_id.is_position or own_id.holds_row_numbers and own_id.is_row_number:
+    if own_id is None or own_id.is_position or (own_id.holds_row_numbers and own_id.is_row_number):
         return
     points_could_take_them = ids.is_position and (ids.is_index or own_id.name.lower() != "id")
     if not points_could_take_them:
@@ -221,8 +221,8 @@ def _looks_like_names(column: Column) -> bool:
 
 def _other_spelling(table: MetadataTable, column: Column, ids: Column, suspicion: str) -> str:
     return (
-        f"{table.name} has none of the points' ids, such as {ids.text[0][:60]!r}, but {column.title}, which starts with "
-        f"{column.text[0][:60]!r}, {suspicion}. Give the table a column with the ids as the points spell them."
+        f"{table.name} has none of the points' ids, such as {ids.text[0][:60]!r}, but {column.title}, which starts "
+        f"with {column.text[0][:60]!r}, {suspicion}. Give the table a column with the ids as the points spell them."
     )
 
 

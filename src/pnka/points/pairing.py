@@ -276,7 +276,8 @@ def _require_sure_keys(pairing: Pairing, names: list[str], is_guess: bool) -> No
     if are_plain_numbers or all_count_rows:
         require(
             pairing.shared == min(pairing.lengths),
-            f"The numbers in {pairing.titles} are not the same in {' and '.join(names)}, and may not be ids. {ways_out}",
+            f"The numbers in {pairing.titles} are not the same in {' and '.join(names)}, and may not be ids. "
+            f"{ways_out}",
         )
     could_be_ranks = all_count_rows or keys[0].may_differ_between_models
     require(
@@ -333,7 +334,7 @@ def _describes_the_points(column: Column, other: Column) -> bool:
 
 
 def _speaks_against(pairing: Pairing, column: Column, left: list[str], right: list[str], differing: int) -> bool:
-    """The same values in other places do. Where no ids vouch for the pairing, so do names or labels that differ much."""
+    """The same values in other places do. Unless ids vouch for the pairing, so do names or labels that differ much."""
     is_name_or_label = column.is_named_as_label or (column.kind is Cell.TEXT and column.could_be_ids)
     if pairing.evidence >= Evidence.TEXT:
         return is_name_or_label and is_reordered(left, right)

@@ -121,7 +121,9 @@ class Points:
 
         points = replace(self, reordered=joined.rows != self.rows.tolist())
         if takes_ids and joined.ids is not None:
-            points = replace(points, ids=[joined.ids.text[row] for row in self.rows], keys=[joined.ids], anonymous=False)
+            points = replace(
+                points, ids=[joined.ids.text[row] for row in self.rows], keys=[joined.ids], anonymous=False
+            )
         if "text" in self.columns:  # it is what the models read
             columns = columns.rename(columns={"text": "text (metadata)"})
         points = points.with_columns(columns)

@@ -16,6 +16,7 @@ from pnka.explorer.content import Axis, Breakdown, Curve, Grid, Outline, Side, V
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
 from pnka.measures.rows import ACCURACY
+from pnka.points.groups import CLUSTER
 
 Places = tuple[int, int]  # two models' positions among many
 
@@ -133,7 +134,7 @@ def _breakdown(result: Scored, column: str, groups: pd.DataFrame, finding: str) 
     if result.pair.reference is not None:
         only_controls = pd.Series(_is_reference(result)).groupby(members).all()
         groups = groups.assign(is_reference=groups["group"].map(only_controls))
-    if clusters := clustering(result):
+    if column == CLUSTER and (clusters := clustering(result)):
         groups = groups.assign(typical=[clusters.rows(name)[0] for name in groups["group"]])
     return Breakdown(column, members, groups, finding)
 
@@ -169,7 +170,7 @@ def _layer_view(result: ScoredLayers, layers: Layers, is_explained: bool) -> Vie
         breakdowns = _tested(cell)
     elif is_explained:
         # Each layer has other clusters, so a filter on one layer's must not pass for a filter on another's.
-        breakdowns = [replace(breakdown, name=f"cluster in {of_a}") for breakdown in _tested(cell)]
+        breakdowns = [replace(own, name=f"cluster in {of_a}") if own.name == CLUSTER else own for own in _tested(cell)]
     else:
         breakdowns = []
     view = _view(cell, breakdowns, f"{of_a} against {of_b}" if result.is_grid else of_a)

@@ -44,10 +44,8 @@ def placements(settings: RunSettings) -> list[Placement]:
     """One for each worker."""
     execution = settings.executor
     cards = {f"cuda:{index}": _card(index) for index in _chosen_gpus(settings)}
-    if cards:
-        seats = _seats_on(cards, execution.workers_per_gpu)
-    else:
-        seats = ["cpu"] * min(available_cores(), MAX_CPU_WORKERS)
+    on_the_cpu = ["cpu"] * min(available_cores(), MAX_CPU_WORKERS)
+    seats = _seats_on(cards, execution.workers_per_gpu) if cards else on_the_cpu
 
     # Wherever it computes, a worker needs a core and memory on the host.
     affordable = min(len(seats), allotted_cores(), free_memory(CPU) // MEMORY_A_WORKER)

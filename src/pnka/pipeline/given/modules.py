@@ -30,9 +30,8 @@ from pnka.pipeline.given.outline import Inputs, given_outline, paired_off, study
 from pnka.pipeline.manifest import MANIFEST
 from pnka.pipeline.publish import rendered
 from pnka.pipeline.run import run
-from pnka.points.batches import Batch, batches_of
+from pnka.points.batches import Batch, Roster, batches_of
 from pnka.points.metadata import Metadata
-from pnka.points.roster import Roster
 from pnka.studies import points
 from pnka.studies.subject import Member
 

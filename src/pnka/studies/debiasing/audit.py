@@ -144,7 +144,7 @@ def _statistics(tables: Tables, words: Mapping[str, pd.DataFrame], lines: np.nda
     predicted = tables["sembias"][lines[tables["sembias"].line.to_numpy(int)]]
     right = (predicted.predicted == "definition").groupby(predicted.embedding, sort=False).mean()
     gains = 100 * (right - right.iloc[0]) if len(right) else right
-    statistics = {}
+    statistics: dict[str, float] = {}
     for name, own in words.items():
         gendered = own[own.group != "neutral"]
         defines = gendered.group == "definition"
