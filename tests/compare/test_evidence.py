@@ -125,7 +125,7 @@ def test_the_command_names_the_odd_one_out(tmp_path, monkeypatch, capsys):
     for number, values in enumerate(models):
         np.save(f"m{number}", values)
     assert main(["compare", *(f"m{number}.npy" for number in range(8)), "--out", "out"]) == 0
-    assert "m7.npy stands apart" in capsys.readouterr().out
+    assert "One model stands apart: m7.npy" in capsys.readouterr().out
     assert json.loads((tmp_path / "out/summary.json").read_text())["odd_one_out"] == "m7.npy"
     assert pd.read_csv("out/matrix.csv", index_col=0).shape == (8, 8)
 

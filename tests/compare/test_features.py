@@ -70,16 +70,17 @@ def test_metadata_never_replaces_one_of_our_columns():
 
 
 def test_a_label_among_the_features_is_announced():
-    with pytest.warns(PnkaWarning, match="'y' of A holds whole numbers"):
-        compare_features(pd.DataFrame(Y).assign(y=ORDER % 2), Z)
+    with pytest.warns(PnkaWarning, match=r"left out.*'y'"):
+        result = compare_features(pd.DataFrame(Y).assign(y=ORDER % 2, kind=KINDS), Z)
+    assert result.mean == pytest.approx(compare_features(Y, Z).mean)
+    assert list(result.annotations) == ["y", "kind"]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"B": Z[:48]}, "A has 120 rows and B has 48"),
-        ({"A": pd.DataFrame(Y, IDS), "B": pd.DataFrame(Z, ORDER + 1)}, "different indexes"),
-        ({"A": pd.DataFrame(Y).assign(kind=KINDS)}, "'kind' of A does not hold numbers"),
+        ({"A": pd.DataFrame(Y, IDS), "B": pd.DataFrame(Z, ORDER + 1)}, "0 ids in common"),
         ({"ids": IDS[:5]}, "5 ids for 120 points"),
         ({"ids": KINDS}, "'cat' 40 times"),
         ({"metadata": TABLE[:7]}, "7 rows for 120 points"),

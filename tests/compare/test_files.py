@@ -178,9 +178,7 @@ ANNOUNCED = {
     "'2'": lambda x, o: loose(x, id=NAMES, y=COUNTS).to_csv(sep=" ", header=False, index=False),
     "'input_ids'": lambda x, o: loose(x, input_ids=[[101, row, *[0] * 9] for row in range(N)]).to_parquet(),
     "'box'": lambda x, o: loose(x, box=[[0.5, 900.0 * row] for row in range(N)]).to_parquet(),
-    "'sample_no'.* in another order": lambda x, o: fresh(
-        loose(x, sample_no=np.arange(N) * 3), ORDER if x is Z else o
-    ).to_csv(),
+    "'sample_no'": lambda x, o: fresh(loose(x, sample_no=np.arange(N) * 3), ORDER if x is Z else o).to_csv(),
 }
 
 
@@ -195,7 +193,7 @@ def test_a_column_unlike_its_neighbors_is_left_out_and_announced(warning):
 def test_a_column_that_is_scored_against_its_looks_is_announced():
     with pytest.warns(PnkaWarning, match="scored as features, although unlike the others: 'f2'"):
         result = compared(lambda x, o: loose(np.insert(x, 2, COUNTS // 1000, axis=1)).to_csv(), shuffle=False)
-    assert [space.width for space in result.spaces] == [5, 7]
+    assert result.summary()["features"] == [5, 7]
 
 
 @pytest.mark.parametrize(
@@ -207,7 +205,7 @@ def test_a_column_that_is_scored_against_its_looks_is_announced():
     ],
 )
 def test_a_column_that_cannot_join_still_shows_another_order(save):
-    with pytest.warns(PnkaWarning, match="paired by position, but then column"):
+    with pytest.raises(InputError, match=r"would be paired by position, but .*column.*--id-column none"):
         compared(save)
 
 
@@ -291,10 +289,8 @@ def test_files_gathered_from_other_numbers_of_ranks(save):
         order = np.r_[np.arange(N - 1), 0].reshape(-1, 2 if values is Y else 4).T.ravel()
         return save(values, pd.unique(order))
 
-    with pytest.raises(InputError, match=r"'0' 2 times.*Keep one row for each id.*--id-column\.$"):
+    with pytest.raises(InputError, match=r"'0' 2 times.*Keep one row for each id.*--id-column\. In Python"):
         compared(gathered)
-    with pytest.warns(PnkaWarning, match="ids in column 'ids?' disagree.*keep one row for each id"):
-        compared(gathered, id_column="none")
     result = compared(without_repeats)
     assert_allclose(result.scores, plain_pnka(Y[:-1], Z[:-1])[list(map(int, result.ids))], atol=1e-5)
 
@@ -328,7 +324,7 @@ PAIRING_ADVICE = {
         lambda x, o: counted(x, np.arange(N), id=[f"{x.shape[1]}{name}" for name in NAMES]),
         {"id_column": "none"},
     ),
-    "If those are not ids": (
+    "If the rows are in the same order all the same": (
         lambda x, o: counted(x, np.arange(N), rank=x[:, 0].argsort().argsort() * 2),
         {"id_column": "none", "exclude": ["rank"]},
     ),
@@ -360,8 +356,9 @@ def test_real_ids_and_the_users_choice_are_not_overruled():
         rank = values[:, 0].argsort().argsort()
         return loose(values, id=NAMES, rank=rank, other=[f"n{row}" for row in rank]).iloc[order].to_csv()
 
-    with pytest.warns(PnkaWarning, match="paired by column 'id', but then column 'other' differs"):
-        assert_allclose(compared(table, exclude=["rank"]).scores, RIGHT, atol=1e-5)
+    with pytest.raises(InputError, match=r"paired by column 'id', but then column 'other' differs.*--id-column id"):
+        compared(table, exclude=["rank"])
+    assert_allclose(compared(table, exclude=["rank"], id_column="id").scores, RIGHT, atol=1e-5)
     by_rank = compared(table, exclude=["rank"], id_column="other")
     assert_allclose(np.sort(by_rank.scores), np.sort(plain_pnka(Y[Y[:, 0].argsort()], Z[Z[:, 0].argsort()])), atol=1e-5)
 
@@ -438,7 +435,11 @@ def random_case(seed):
         saved(name, random_table(values, order, generator, ids, id_name, extras))
     is_clean = not {"y", "loss"} & set(extras) and (kind < 2 or id_name in ("id", "sample_id"))
     with warnings.catch_warnings(record=True, action="always") as caught:
-        result = compare_files(Path("a"), Path("b"))
+        try:
+            result = compare_files(Path("a"), Path("b"))
+        except InputError as refusal:  # row numbers under a name that does not say what they are could be ranks
+            assert not is_clean and f"--id-column {id_name}" in str(refusal)
+            result = compare_files(Path("a"), Path("b"), reading=Reading(id_column=id_name))
     is_right = len(result.scores) == N and np.allclose(result.scores, RIGHT, atol=1e-5)
     return is_right, [str(warning.message) for warning in caught], is_clean
 

@@ -410,8 +410,12 @@ def test_a_swin_stage_with_as_many_examples_as_rows():
 def test_wav2vec2_is_pooled_over_the_frames_of_real_sound(hf):
     front = {"conv_dim": (8,), "conv_kernel": (4,), "conv_stride": (4,), "num_conv_pos_embedding_groups": 2}
     model = seeded(hf.Wav2Vec2Model, hf.Wav2Vec2Config(**SMALL, **front, num_conv_pos_embeddings=4))
-    batch = {"input_values": torch.randn(12, 24), "attention_mask": MASK.repeat_interleave(4, dim=1)}
-    assert_features(model, [batch], "", masked_mean(model(**batch).last_hidden_state))
+    batch = {"input_values": torch.randn(12, 48), "attention_mask": MASK.repeat_interleave(8, dim=1)}
+    alone = [
+        model(sound[None, : 8 * length])[0].mean(dim=1)
+        for sound, length in zip(batch["input_values"], LENGTHS, strict=True)
+    ]
+    assert_features(model, [batch], "", torch.cat(alone))
 
 
 def test_t5s_decoder_has_the_labels_padding_and_its_encoder_the_inputs(hf):
@@ -430,7 +434,7 @@ def test_layer_names_match_across_a_peft_wrapper(hf):
     states = [model(**PADDED, output_hidden_states=True).hidden_states[1][MASK.bool()] for model in (base, adapted)]
     assert list(results) == ["h.0", "h.1"]
     assert_allclose(results["h.0"].scores, plain_pnka(*states), atol=1e-5)
-    with pytest.warns(PnkaWarning, match="PEFT has put the adapter into it"):
+    with pytest.raises(InputError, match="PEFT has put the adapter into it"):
         compare_models(base, lora(base), [PADDED])
 
 
@@ -440,7 +444,114 @@ def test_a_sentence_transformer_as_a_module(texts):
     folder, embeddings = texts
     model = SentenceTransformer(str(folder / "sentences"))
     assert_features(model, [model.preprocess(TEXTS)], "", torch.from_numpy(embeddings["sentences"]))
-    with pytest.warns(PnkaWarning, match=r"the input of 0\.\w+\.pooler\.dense"):
+    with pytest.raises(InputError, match="has no linear head to default to"):
         compare_models(model, model, [model.preprocess(TEXTS)])
     with pytest.raises(ValueError, match=r"takes tokens, not text\. Pass its encode method"):
         compare_models(model, model, [TEXTS])
+
+
+def test_a_cached_model_is_used_offline_as_the_message_on_a_failing_hub_says(hub, monkeypatch):
+    from huggingface_hub import constants, hf_hub_download
+
+    hub.files = {"config.json": b"{}"}
+    hf_hub_download("owner/model", "config.json")
+    hub.faults = dict.fromkeys(["config.json", "modules.json"], 503)
+    with pytest.raises(InputError, match="HF_HUB_OFFLINE=1"):
+        sources.find("owner/model", "texts")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.warns(PnkaWarning, match="offline cache"):
+        assert sources.find("owner/model", "texts").library == "transformers"
+
+
+def test_a_sparse_encoder_gives_its_own_vectors_and_a_cross_encoder_is_refused(texts, tmp_path, capsys):
+    from sentence_transformers import CrossEncoder, SparseEncoder
+
+    folder, embeddings = texts
+    sparse = SparseEncoder(str(folder / "bert"))
+    sparse.save(str(tmp_path / "sparse"), create_model_card=False)
+    CrossEncoder(str(folder / "bert")).save(str(tmp_path / "cross"), create_model_card=False)
+    flags = ["--texts", folder / "texts.txt"]
+    assert run(folder, tmp_path / "sparse", "bert", *flags, out=tmp_path / "out") == 0
+    expected = plain_pnka(sparse.encode(TEXTS).to_dense(), embeddings["bert"])
+    assert_allclose(scores_of(tmp_path / "out"), expected, atol=1e-5)
+    assert run(folder, tmp_path / "cross", "bert", *flags, out=tmp_path / "out") == 1
+    assert "is a CrossEncoder, which gives no single vector" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["DPRContextEncoder", "DPRQuestionEncoder"])
+def test_a_model_is_loaded_by_the_class_that_its_config_names(hf, texts, kind, tmp_path):
+    folder, embeddings = texts
+    model = seeded(getattr(hf, kind), hf.DPRConfig(vocab_size=30, initializer_range=1.0, **SMALL))
+    model.save_pretrained(shutil.copytree(folder / "bert", tmp_path / "dpr"))
+    assert run(folder, tmp_path / "dpr", "bert", "--texts", folder / "texts.txt", out=tmp_path / "out") == 0
+    expected = plain_pnka(model(**PADDED).pooler_output, embeddings["bert"])
+    assert_allclose(scores_of(tmp_path / "out"), expected, atol=1e-4)
+
+
+def test_a_model_with_only_onnx_weights_is_told_so(texts, tmp_path, capsys):
+    folder, _ = texts
+    model = shutil.copytree(folder / "bert", tmp_path / "model")
+    (model / "model.safetensors").rename(model / "model.onnx")
+    assert run(folder, "bert", model, "--texts", folder / "texts.txt", out=tmp_path / "out") == 1
+    assert "has only ONNX weights" in capsys.readouterr().err
+
+
+def test_dtype_runs_a_model_that_was_saved_in_bfloat16_in_float32(hf, texts, tmp_path):
+    folder, embeddings = texts
+    model = hf.AutoModel.from_pretrained(folder / "gpt2", dtype=torch.bfloat16)
+    model.save_pretrained(shutil.copytree(folder / "gpt2", tmp_path / "half"))
+    flags = ["--texts", folder / "texts.txt"]
+    assert run(folder, tmp_path / "half", "sentences", *flags, out=tmp_path / "out") == 0
+    assert compared_in(tmp_path / "out")["dtype of A"] == "bfloat16"
+    assert run(folder, tmp_path / "half", "sentences", *flags, "--dtype", "float32", out=tmp_path / "out") == 0
+    expected = plain_pnka(masked_mean(model.float()(**PADDED)[0]), embeddings["sentences"])
+    assert_allclose(scores_of(tmp_path / "out"), expected, atol=1e-5)
+
+
+def test_a_card_without_kernels_is_named_before_any_model_is_loaded(texts, tmp_path, monkeypatch, capsys):
+    folder, _ = texts
+    monkeypatch.setattr("pnka.compare.hub.running.usable_gpus", list)
+    monkeypatch.setattr("pnka.compare.hub.running.gpu_problem", lambda: "GPU 0 has compute capability 6.1.")
+    assert run(folder, "bert", "gpt2", "--texts", folder / "texts.txt", "--device", "cuda", out=tmp_path) == 1
+    assert "compute capability 6.1. Or pass --device cpu." in capsys.readouterr().err
+
+
+def test_texts_get_their_length_in_tokens_and_several_models_can_be_held_against_one(texts, tmp_path):
+    folder, _ = texts
+    flags = [folder / "t5", "--texts", folder / "texts.txt", "--against", "t5"]
+    assert run(folder, "sentences", "gpt2", *flags, out=tmp_path) == 0
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert (scores.tokens.tolist(), scores.truncated.tolist()) == (LENGTHS.tolist(), (LENGTHS > 4).tolist())
+    assert json.loads((tmp_path / "summary.json").read_text())["against"] == str(folder / "t5")
+
+
+def embed(model, texts, out, *flags):
+    return main(["embed", str(model), "--texts", str(texts), "--out", str(out), *flags])
+
+
+@pytest.mark.parametrize("flags", [[], ["--layer", "h.0", "--pooling", "last"], ["--pooling", "tokens"]], ids=str)
+def test_stored_vectors_give_the_scores_of_the_models(texts, flags, tmp_path):
+    folder, _ = texts
+    files = [str(tmp_path / f"{name}.npz") for name in ("gpt2", "lora")]
+    for name, file in zip(("gpt2", "lora"), files, strict=True):
+        assert embed(folder / name, folder / "texts.txt", file, *flags) == 0
+    assert main(["compare", *files, "--out", str(tmp_path / "stored")]) == 0
+    assert run(folder, "gpt2", "lora", "--texts", folder / "texts.txt", *flags, out=tmp_path / "direct") == 0
+    stored, direct = (pd.read_csv(tmp_path / name / "scores.csv") for name in ("stored", "direct"))
+    columns = ["id", "pnka", "unbiased", "text"]
+    pd.testing.assert_frame_equal(stored[columns], direct[columns], atol=1e-6)
+    assert compared_in(tmp_path / "stored")["model of B"] == str(folder / "lora")
+
+
+def test_embed_replaces_only_its_own_file_and_vectors_of_other_texts_are_refused(texts, tmp_path, capsys):
+    folder, _ = texts
+    old, new = tmp_path / "old.npz", tmp_path / "new.npz"
+    old.write_text("mine")
+    assert embed(folder / "bert", folder / "texts.txt", old) == 1
+    assert old.read_text() == "mine"
+    old.unlink()
+    assert embed(folder / "bert", folder / "texts.txt", old) == embed(folder / "bert", folder / "texts.txt", old) == 0
+    (tmp_path / "edited.txt").write_text("\n".join(["w1 w1", *TEXTS[1:]]))
+    assert embed(folder / "bert", tmp_path / "edited.txt", new) == 0
+    assert main(["compare", str(old), str(new), "--out", str(tmp_path / "out")]) == 1
+    assert "column 'text' differs" in capsys.readouterr().err

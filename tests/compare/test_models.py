@@ -87,6 +87,7 @@ class Twice(nn.Module):
         return self.head(self.relu(self.first(self.relu(self.first(x)))))
 
 
+@pytest.mark.filterwarnings("ignore:A dominant direction")
 def test_a_module_called_twice_needs_a_choice():
     models = pair(Twice)
     with pytest.raises(ValueError, match=r"called 2 times.*Layer\('relu', call=0\)"):
@@ -133,7 +134,8 @@ def test_pooling_respects_the_attention_mask(pooling, padded_left):
     result = compare_models(*models, [{"tokens": SEQUENCES, "attention_mask": mask.long()}], layer="", pooling=pooling)
 
     def features(model):
-        return torch.stack([POOLS[pooling](x[kept]) for x, kept in zip(model(SEQUENCES)["states"], mask, strict=True)])
+        alone = (model(tokens[kept][None])["states"][0] for tokens, kept in zip(SEQUENCES, mask, strict=True))
+        return torch.stack([POOLS[pooling](states) for states in alone])
 
     assert_scores(result, models, features)
 

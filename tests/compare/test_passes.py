@@ -62,7 +62,7 @@ def test_a_function_may_return_arrays_lists_or_several_results(form):
     result = compare_models(model, lambda batch: form(other(batch)), INPUTS.split(11), layer="1", names=("old", "new"))
     assert_scores(result, model[:2](INPUTS), other(INPUTS))
     assert result.names == ("old", "new")
-    assert (result.compared["layer of A"], result.predictions) == ("1", None)
+    assert result.compared["layer of A"] == "1" and "prediction_a" not in result.annotations
 
 
 def test_a_modules_method_runs_in_eval_mode_and_leaves_it_as_it_was():
@@ -117,7 +117,7 @@ def test_one_layer_against_two_gives_two_results_that_name_both():
 
 def test_scoring_options_reach_the_result():
     a, b = mlp(), mlp(1)
-    result = compare_models(a, b, [INPUTS], layer="", standardize=True, neighbors=2, aligned_cosine=True)
+    result = compare_models(a, b, [INPUTS], layer="", standardize=True, neighbors=2, measures=["aligned_cosine"])
     assert_scores(result, *(model(INPUTS) / model(INPUTS).std(dim=0) for model in (a, b)))
     assert {"neighbor_overlap", "aligned_cosine"} <= set(result.to_frame())
 
@@ -134,7 +134,7 @@ def test_a_batch_of_graphs(as_dict):
     a, b = mlp(), mlp(1)
     result = compare_models(a, b, [whole if as_dict else SimpleNamespace(**whole)], forward=forward)
     assert_scores(result, *(model[:2](nodes.view(12, 3, 4).sum(dim=1)) for model in (a, b)))
-    assert result.labels.tolist() == CLASSES.tolist()
+    assert result.annotations["label"].tolist() == CLASSES.tolist()
 
 
 def test_a_shuffled_image_folder_gives_ids_that_are_the_files(tmp_path):
@@ -143,14 +143,14 @@ def test_a_shuffled_image_folder_gives_ids_that_are_the_files(tmp_path):
         Image.new("RGB", (2, 2), (30 * shade, 0, 0)).save(tmp_path / "ab"[shade % 2] / f"{shade}.png")
     loader = DataLoader(Subset(ImageFolder(tmp_path, ToTensor()), range(1, 8)), 3, shuffle=True)
     result = compare_models(nn.Flatten(), nn.Flatten(), loader, layer="", thumbnails=False, kernel="rbf")
-    shades = (result.spaces[0].read()[:, 0] * 255 / 30).round().int().tolist()
+    shades = (result.pair.a.read()[:, 0] * 255 / 30).round().int().tolist()
     assert result.ids == [f"{'ab'[shade % 2]}/{shade}.png" for shade in shades]
 
 
 def test_a_shuffled_data_set_gives_its_indices_or_a_warning():
     data = TensorDataset(INPUTS, torch.arange(12))
     result = compare_models(mlp(), mlp(1), DataLoader(data, 5, shuffle=True))
-    assert result.ids == [str(label) for label in result.labels]
+    assert result.ids == [str(label) for label in result.annotations["label"]]
     dropping = DataLoader(data, 6, shuffle=True, collate_fn=lambda rows: torch.stack([x for x, _ in rows[1:]]))
     with pytest.warns(PnkaWarning, match="only the order of arrival"):
         assert "only the order of arrival" in compare_models(mlp(), mlp(1), dropping).cautions[0]

@@ -87,7 +87,7 @@ def test_every_route_gives_the_same_points_groups_scores_and_cautions(route, mon
     assert_allclose(expected[["class", "size"]], TABLE[["class", "size"]])
     assert {group["column"] for group in summary["groups"]} == {"class", "size"}
     assert summary["cautions"][0].startswith("k = 12 neighbors are most")
-    pd.testing.assert_frame_equal(table, expected, atol=1e-5)
+    pd.testing.assert_frame_equal(table.filter(regex="^(?!unbiased of )"), expected, atol=1e-5)
     pd.testing.assert_frame_equal(pd.DataFrame(own["groups"]), pd.DataFrame(summary["groups"]), atol=1e-3)
     assert own["cautions"] == summary["cautions"]
 

@@ -8,7 +8,7 @@ import pyarrow
 import pytest
 from numpy.testing import assert_allclose
 
-from pnka import InputError, PnkaWarning
+from pnka import InputError
 from pnka.formats import limits
 from pnka.formats.files import read_features, read_table
 
@@ -54,7 +54,7 @@ def test_chromas_metadata_are_columns(tmp_path):
 
 def test_keys_that_could_name_points_or_columns(tmp_path):
     path = dumped(tmp_path, FRAME.to_dict("list"))
-    with pytest.warns(PnkaWarning, match="--no-header.*--header"):
+    with pytest.raises(ValueError, match=r"--no-header.*--header"):
         read_features(path)
     assert_allclose(read_features(path, header=True).values, VECTORS)
     assert_allclose(read_features(path, header=False).values, VECTORS.T)

@@ -83,12 +83,15 @@ def test_what_pandas_writes(frame, options, tmp_path):
 def test_an_index_without_a_header_is_no_feature(tmp_path):
     with pytest.warns(PnkaWarning, match="taken as the id"):
         np.testing.assert_allclose(read(tmp_path, FRAME.to_csv(header=False)).values, FRAME)
-    assert read(tmp_path, FRAME.to_csv(header=False), id_column="none").values.shape == (6, 4)
+        assert read(tmp_path, FRAME.to_csv(header=False), id_column="none").values.shape == (6, 3)
+    assert read(tmp_path, FRAME.to_csv(header=False), features=["1:4"]).values.shape == (6, 4)
 
 
 def test_a_feature_without_any_value_is_not_dropped_in_silence(tmp_path):
-    with pytest.warns(PnkaWarning, match="left out.*'f4'"):
-        np.testing.assert_allclose(read(tmp_path, WITH_IDS.assign(f4=np.nan).to_csv(index=False)).values, FRAME)
+    content = WITH_IDS.assign(f4=np.nan).to_csv(index=False)
+    with pytest.raises(ValueError, match=r"'f4'.*--exclude"):
+        read(tmp_path, content)
+    np.testing.assert_allclose(read(tmp_path, content, exclude=["f4"]).values, FRAME)
 
 
 def test_an_ambiguous_first_row_is_not_guessed(tmp_path):
@@ -108,7 +111,7 @@ def test_an_ambiguous_first_row_is_not_guessed(tmp_path):
         (GERMAN + "y;1.234,5;2;3\n", "'1.234,5' is not a finite number"),
         ("id;a;b\nx;1,234;5\ny;2,500;7\nz;3;1\n", "decimals or thousands"),
         ("id,a,b\nx,5%,1.5\ny,7%,2\nz,9%,1\n", "'5%' is not a finite number"),
-        ("id,a,b\nx,1,2\ny,3,4\nz,5,1\nTotal,9,7\n", "sum of the others"),
+        ("id,a,b\nx,1.5,2\ny,3,4.5\nz,5,1\nTotal,9.5,7.5\n", "sum of the others"),
         ("id,a,b\nx,1.5,NA\ny,2.5,NA\nz,0.5,1.5\n", "'NA' is not a finite number"),
         ("1.5,2.5\n" + "1.5,0.5,2.5,3.5,1\n" * 3, "'1.5' is cut short"),
         (CLEAN + '"y,1,2,3\nz\n', "a quote is left open"),

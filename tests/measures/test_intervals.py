@@ -169,9 +169,9 @@ def test_another_measure_gets_twice_the_plain_error_and_covers():
 
 
 def test_what_cannot_be_told_is_nan():
-    Y, Z = related_pair(30, 4, 4)
-    (groups,) = estimated(Y, Z, [np.repeat([0, 2, 3], [1, 9, 20])], np.arange(30) // 10).groupings
-    assert groups.counts.tolist() == [1, 0, 9, 20]
+    Y, Z = related_pair(40, 4, 4)
+    (groups,) = estimated(Y, Z, [np.repeat([0, 2, 3], [1, 9, 30])], np.arange(40) // 10).groupings
+    assert groups.counts.tolist() == [1, 0, 9, 30]
     assert np.isnan(groups.means.errors).tolist() == [True, True, True, False]
     assert np.isnan(estimated(Y[:3], Z[:3], [np.full(3, -1)]).overall.means).all()
 

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from definitions import plain_across_units, plain_neighbor_measures, plain_rows, related_pair, row_cosines
 from numpy.testing import assert_allclose
-from scipy import stats
 
-from pnka.measures.many import Many, farthest
+from pnka.measures.many import Many
 from pnka.measures.matrix import Matrix
 from pnka.measures.registry import MEASURES
 
@@ -54,34 +53,3 @@ def test_only_the_chosen_pairs_are_scored():
     found = many_of([Y, 2 * Y, Z, -Z]).agreement([MEASURES["unbiased"]], [(0, 1), (2, 3)])["unbiased"]
     assert_allclose(found.of_points, 1, atol=1e-5)
     assert np.isnan(found.of_models[:2, 2:]).all()
-    assert np.isnan(farthest(found.of_models).statistic)
-
-
-def p_value(of_models):
-    _, statistic, freedom = farthest(of_models)
-    return len(of_models) * stats.t.sf(statistic, freedom)
-
-
-@pytest.mark.parametrize("count", [3, 5, 20])
-@pytest.mark.parametrize(("ways_to_differ", "spread"), [(300, 0), (300, 0.3), (5, 0)])
-def test_seeds_that_differ_by_chance_stand_apart_in_about_5_percent_of_runs(count, ways_to_differ, spread):
-    random = np.random.default_rng(0)
-    runs = random.normal(size=(400, count, ways_to_differ)) * random.lognormal(-4, spread, (400, count, 1))
-    products = runs @ runs.swapaxes(1, 2)
-    squares = products.diagonal(axis1=1, axis2=2)
-    tables = 1 - (squares[:, None] + squares[:, :, None] - 2 * products)
-    assert np.mean([p_value(table) < 0.05 for table in tables]) <= 0.07
-
-
-def test_a_noisier_model_is_named_and_rounding_names_none():
-    random = np.random.default_rng(0)
-    shared = random.normal(size=(300, 16))
-    seeds = [shared + size * random.normal(size=shared.shape) for size in (0.3, 0.3, 0.5, 0.3, 0.3, 0.3)]
-
-    def table(arrays):
-        return many_of(arrays).agreement([MEASURES["unbiased"]])["unbiased"].of_models
-
-    assert farthest(table(seeds)).model == 2
-    assert p_value(table(seeds)) < 0.001
-    assert p_value(table([shared, shared, shared, shared.astype(np.float16)])) > 0.5
-    assert p_value(table([shared, shared, seeds[0]])) < 0.001

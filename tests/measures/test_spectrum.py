@@ -47,7 +47,8 @@ def test_shared_directions_do_not_hide_unrelated_ones(sizes, shape):
     assert MEASURES["unbiased"].scores(pair).mean() > 0.95
     assert pair.dominant.directions == len(sizes)
     assert min(pair.dominant.shares) > 0.99
-    assert abs(scores_beyond(pair).mean()) < 0.15
+    # Among few points, the two rests are alike in lacking the same directions.
+    assert abs(scores_beyond(pair).mean()) < 0.15 + len(sizes) / shape[0]
 
 
 @pytest.mark.parametrize("sizes", [[1e7], [1e11, 1e7]])

@@ -43,6 +43,25 @@ def test_twelve_bits_in_color(tmp_path):
     assert (pixels(tmp_path / "a.png")[0] == color).all()
 
 
+def test_twelve_bits_in_a_color_tiff(tmp_path):
+    color = np.stack([BYTES, BYTES.T, 255 - BYTES], axis=2)
+    data, start = (16 * color).astype("<u2").tobytes(), 8
+    # Size, 16 bits, no compression, RGB, where the one strip is, three samples, and the strip's rows and bytes.
+    tags = {256: 16, 257: 16, 258: 16, 259: 1, 262: 2, 273: start, 277: 3, 278: 16, 279: len(data)}
+    directory = b"".join(struct.pack("<HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    header = b"II*\0" + struct.pack("<I", start + len(data))
+    (tmp_path / "a.tif").write_bytes(header + data + struct.pack("<H", len(tags)) + directory + bytes(4))
+    assert (pixels(tmp_path / "a.tif")[0] == color).all()
+
+
+def test_one_saturated_pixel_does_not_darken_a_folder(tmp_path):
+    values = (16 * BYTES).astype(np.uint16)
+    Image.fromarray(values).save(tmp_path / "a.png")
+    values[3, 3] = 65535
+    Image.fromarray(values).save(tmp_path / "glint.png")
+    assert (pixels(tmp_path / "a.png", tmp_path / "glint.png")[0][..., 0] == BYTES).all()
+
+
 @pytest.mark.parametrize(
     ("path", "label"), [("a.png", ""), ("cat/a.png", "cat"), ("cat/sub/a.png", "cat"), ("val/cat/sub/a.png", "cat")]
 )

@@ -84,8 +84,8 @@ def test_points_that_have_only_a_position(read):
 
 
 @pytest.mark.parametrize("as_file", [False, True])
-@pytest.mark.parametrize(("name", "taken"), [(None, "taken in the points' order"), ("id", "joined by column 'id'")])
-def test_row_numbers_in_another_order_have_two_readings_and_either_can_be_chosen(name, taken, as_file, read):
+@pytest.mark.parametrize("name", [None, "id"])
+def test_row_numbers_in_another_order_have_two_readings_and_either_can_be_chosen(name, as_file, read):
     def labels(table, index):
         table = table.reset_index(drop=not index, names=name) if name or not index else table
         points = (
@@ -95,8 +95,8 @@ def test_row_numbers_in_another_order_have_two_readings_and_either_can_be_chosen
         )
         return cells(points)["label"]
 
-    with pytest.warns(PnkaWarning, match=f"{taken}.*sort the table by it"):
-        assert labels(SHUFFLED, index=True) == (LABELS if name else SHUFFLED.label.tolist())
+    with pytest.raises(InputError, match=r"sort the table by it.*remove those numbers"):
+        labels(SHUFFLED, index=True)
     assert labels(SHUFFLED.sort_index(), index=True) == LABELS
     assert labels(SHUFFLED, index=False) == SHUFFLED.label.tolist()
 
@@ -164,8 +164,10 @@ def test_numbers_come_back_numeric(read):
 def test_what_is_missing_or_assumed_is_told(read):
     with pytest.warns(PnkaWarning, match="2 points have no row"):
         assert cells(read(TABLE[2:].to_csv(index=False)))["label"] == ["", "", *LABELS[2:]]
-    with pytest.warns(PnkaWarning, match="in the points' order, as column 'image' holds none"):
-        read(TABLE.assign(image=TABLE.image.str.upper()).to_csv(index=False))
+    respelled = TABLE.assign(image=TABLE.image.str.upper())
+    assert cells(read(respelled.to_csv(index=False)))["label"] == LABELS
+    with pytest.raises(InputError, match="seems to have them in another order"):
+        read(respelled[::-1].to_csv(index=False))
 
 
 @pytest.mark.parametrize(

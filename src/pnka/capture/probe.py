@@ -24,7 +24,8 @@ from pnka.points.batches import Batch, rebuilt
 # The share by which a vector may move and still be the same. Rounding to bfloat16 stays within it.
 ROUNDING = 0.02
 _LEAST_SPREAD = 0.01  # of the features' length, so that equal examples leave room for the rounding of float32
-_REPEATS = 5  # for a model that draws random numbers, since it may drop a layer only now and then
+_BLIND_TRIES = 5  # examples to run alone, if nothing shows which has the most padding
+_REPEATS = 30  # for a model that draws random numbers, since it may drop a layer only now and then
 
 
 def random_state() -> list[list[int]]:
@@ -114,6 +115,8 @@ class Probe:
         return _length(new - old) > ROUNDING * scale
 
     def _require_repeatable(self, batch: Batch, answer: Recorded) -> None:
+        if self.draws and answer.size > 2 and (of_two := self._try(batch, [0, 1])):  # so that the repeats cost little
+            batch, answer = batch.take([0, 1]), of_two
         for _ in range(_REPEATS if self.draws else 1):
             again = self.run(batch)
             for reader, old, new in zip(self.readers, answer.rows, again.rows, strict=True):
@@ -199,7 +202,8 @@ def _positions_to_try(batch: Batch, shares: Tensor) -> list[int]:
     if shares.any():
         return [int(shares.argmax())]
     may_hide_lengths = not isinstance(_first_part(batch), Tensor | np.ndarray)
-    return list(dict.fromkeys([last, 0, last // 2])) if may_hide_lengths else [last]
+    spread_out = np.linspace(last, 0, _BLIND_TRIES).round().astype(int).tolist()
+    return list(dict.fromkeys(spread_out)) if may_hide_lengths else [last]
 
 
 def _without_padding(batch: Batch, padding: Padding, copies: list[int]) -> Batch | None:
@@ -259,4 +263,4 @@ def _are_as_wide(one: Rows, other: Rows) -> bool:
 
 def _length(rows: Tensor) -> float:
     """The root of the rows' mean squared length."""
-    return float(rows.double().square().sum(dim=1).mean().sqrt())
+    return float(rows.detach().double().square().sum(dim=1).mean().sqrt())

@@ -9,11 +9,12 @@ from pnka.compare.result import Comparison, ManyComparison
 from pnka.compare.scoring import Scoring
 from pnka.compare.sides import side_by_side
 from pnka.errors import InputError, noted_warnings
+from pnka.formats.cells import encodable
 from pnka.formats.files import memory_to_read, read_features, read_table
 from pnka.formats.format import NamedRows
 from pnka.formats.limits import USE_NPY
 from pnka.formats.reading import NO_ID, Reading
-from pnka.formats.roles import matching
+from pnka.formats.roles import matching, spelled_as_in
 from pnka.measures.matrix import Matrix
 from pnka.measures.memory import CPU, require_memory
 from pnka.points.lookup import Evidence
@@ -41,7 +42,7 @@ def compare_files(
     with noted_warnings() as noted:
         files = [read_features(path, **vars(own)) for path, own in zip(all_paths, readings, strict=True)]
         _require_names(files, metadata, reading)
-        matrices = [Matrix.of(file.values, str(path)) for file, path in zip(files, all_paths, strict=True)]
+        matrices = [Matrix.of(file.values, encodable(str(path))) for file, path in zip(files, all_paths, strict=True)]
         titles = [f"{path}{file.guess}" for file, path in zip(files, all_paths, strict=True)]
         pairing = pair_rows(files, titles, reading.id_column)
         points = pairing.points(files[0]).noting(_facts(files, titles, len(paths), pairing), files=all_paths)
@@ -75,7 +76,7 @@ def _require_names(files: list[NamedRows], metadata: Path | None, reading: Readi
         names.append([column.name for column in read_table(metadata, header=True, encoding=reading.encoding)])
     known = list(dict.fromkeys(name for columns in names for name in columns))
     single = (reading.column, reading.column_b, reading.id_column)
-    missing = [name for name in single if name not in (None, NO_ID) and name not in known]
+    missing = [name for name in single if name and name != NO_ID and spelled_as_in(known, name) not in known]
     patterns = (*reading.features, *reading.exclude)
     missing += [pattern for pattern in patterns if not any(matching(columns, pattern) for columns in names)]
     if missing:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -196,37 +197,55 @@ def _peeled(change: _Change, columns: Sequence[_Column]) -> pd.DataFrame:
         The groups' tests in order of strength, indexed by their place among the groups of all columns.
     """
     groups = [(column, code) for column in columns for code in range(len(column.groups))]
-    rest = _Rest(change)
+
+    def set_aside(rest: _Rest, finding: pd.DataFrame) -> None:
+        column, code = groups[finding.index[0]]
+        rest.set_aside(column.codes == code, finding.ratio.iloc[0])
+
+    everything = _Rest(change)
+    rest = copy(everything)
     findings, tests = [], rest.tests(columns)
     while (tests.p_value <= LEVEL).any():
         findings.append(tests[:1])
-        column, code = groups[tests.index[0]]
-        rest.set_aside(column.codes == code, tests.ratio.iloc[0])
+        set_aside(rest, findings[-1])
         if rest.stale_share > (0 if len(findings) <= ALWAYS_RESCORED else NOTABLE_SHARE):
             rest.score_again()
         # A group that has too few points left keeps its last ratio.
         tests = rest.tests(columns).drop(index=[own.index[0] for own in findings]).fillna(tests[RATIOS])
 
+    # A group that stood still may have come before the one that moved. So each is also tested without the others.
+    for finding in findings[:-1] if len(findings) <= ALWAYS_RESCORED else ():
+        others, rest = [own for own in findings if own is not finding], copy(everything)
+        for other in others:
+            set_aside(rest, other)
+        rest.score_again()
+        again = rest.tests(columns).loc[finding.index]
+        if again.ratio_high.iloc[0] < MARGIN:
+            findings, tests = others, pd.concat([tests, again.assign(p_value=1.0)])
+
     table = pd.concat([*findings, tests])
     p_values = table.p_value.cummax()  # as in Holm's method
-    return table.assign(p_value=p_values, stands_out=p_values <= LEVEL)
+    table = table.assign(p_value=p_values, stands_out=p_values <= LEVEL)
+    others = table[~table.stands_out].sort_values("ratio_low", ascending=False, kind="stable")
+    return pd.concat([table[table.stands_out], others])
 
 
 class _Rest:
-    """The points that no finding has taken yet."""
+    """The points that no finding has taken yet. Its arrays are replaced and never changed, so a copy can share them."""
 
     def __init__(self, change: _Change) -> None:
         self._change = change
         self._loss, self._excess = change.losses()
         self._is_left = np.ones(len(self._loss), bool)
+        self._is_original = change.pairs[0].units.originals == np.arange(len(self._loss))
         self._is_control = np.isin(np.arange(len(self._loss)), change.pairs[0].reference_rows)
         self._is_reference = self._was_reference = self._is_control  # now, and when the points were last scored
 
     def set_aside(self, is_member: np.ndarray, ratio: float) -> None:
         """Points that moved as the group did, such as members that its column missed, leave the reference too."""
-        halfway = np.nanmean(self._excess[is_member & self._is_left]) - np.log(ratio) / 2
+        halfway = np.nanmean(self._excess[is_member & self._is_left & self._is_original]) - np.log(ratio) / 2
         self._is_reference = self._is_reference & ~is_member & ~(self._excess > halfway)
-        self._is_left &= ~is_member
+        self._is_left = self._is_left & ~is_member
 
     @property
     def stale_share(self) -> float:
@@ -237,7 +256,9 @@ class _Rest:
     def score_again(self) -> None:
         with suppress(InputError):  # too few points may be left, or all alike; they then keep their scores
             rest = self._change.select(self._is_left, self._is_reference)
-            self._loss[self._is_left], self._excess[self._is_left] = rest.losses()
+            loss, excess = self._loss.copy(), self._excess.copy()
+            loss[self._is_left], excess[self._is_left] = rest.losses()
+            self._loss, self._excess = loss, excess
         self._was_reference = self._is_reference
 
     def tests(self, columns: Sequence[_Column]) -> pd.DataFrame:
@@ -252,13 +273,10 @@ class _Rest:
         own, controls = column.tally(self._excess, counted), column.tally(self._excess, counted & self._is_control)
         log_ratio = _difference(own, controls.of_the_others())
 
-        # A ratio is no finding if the group changed less than between seeds, or scores no lower than the others.
-        if self._change.baselines:
-            worsening = Estimates(own.mean, np.sqrt(own.variance / own.size), own.size - 1)
-        else:
-            of_controls = column.tally(self._loss, counted & self._is_control)
-            worsening = _difference(column.tally(self._loss, counted), of_controls.of_the_others())
-        p_values = np.maximum(chance_of_exceeding(log_ratio, np.log(MARGIN)), chance_of_exceeding(worsening, 0))
+        p_values = chance_of_exceeding(log_ratio, np.log(MARGIN))
+        if self._change.baselines:  # a group that changed less than between seeds is no finding, whatever its ratio
+            excess = Estimates(own.mean, np.sqrt(own.variance / own.size), own.size - 1)
+            p_values = np.maximum(p_values, chance_of_exceeding(excess, 0))
         if not self._is_control.all():
             p_values[own.size == controls.size] = np.nan  # a group of controls alone
 

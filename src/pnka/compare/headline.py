@@ -82,10 +82,8 @@ def groups_finding(result: Scored, groups: pd.DataFrame) -> str:
     which = f"{count:,} of {len(groups):,} groups" if count else "No group"
     verb = "stand" if count > 1 else "stands"
     has_seeds = isinstance(result, ScoredPair) and result.noise is not None
-    return (
-        f"{which} {verb} out. That takes clearly more than {MARGIN} times as much change as in {others}, and lower "
-        f"scores than {'between seeds' if has_seeds else 'theirs'}."
-    )
+    beyond_seeds = ", and more than between seeds" if has_seeds else ""
+    return f"{which} {verb} out, by changing clearly more than {MARGIN} times as much as {others}{beyond_seeds}."
 
 
 def meanings(result: Scored) -> dict[str, str]:

@@ -52,14 +52,13 @@ def standing_apart(matrix: pd.DataFrame) -> list[OddModel]:
         error = max(others.std(), ACCURACY) * np.sqrt(1 + 1 / len(others))
         gap = Estimates(distances[name] - others.mean(), error, np.array(len(others) - 1))
         farthest.append(name)
-        p_values.append(len(distances) * float(chance_of_exceeding(gap, np.log(MARGIN))))
+        is_far_enough = gap.values > np.log(MARGIN)
+        p_values.append(len(distances) * float(chance_of_exceeding(gap, 0)) if is_far_enough else 1.0)
         left = left.drop(index=name, columns=name)
 
     p_values = np.minimum.accumulate(p_values[::-1])[::-1].tolist()
     odd = {name: p_value for name, p_value in zip(farthest, p_values, strict=True) if p_value <= LEVEL}
-    ordinary = matrix.drop(columns=list(odd)).mask(
-        lambda table: table.index.to_numpy()[:, None] == table.columns.to_numpy()
-    )
+    ordinary = matrix.mask(np.eye(len(matrix), dtype=bool)).drop(columns=list(odd))
     among = float(ordinary.drop(index=list(odd)).stack().mean())
     return [OddModel(name, float(ordinary.loc[name].mean()), among, p_value) for name, p_value in odd.items()]
 

@@ -102,7 +102,7 @@ def _layers(result: ScoredLayers, measure: str, ax: "Axes") -> None:
     title = _label(titles[measure], 40)
     if result.is_grid:
         _heat_map(getattr(result, measure), title, ax)
-        ax.set(ylabel=_label(result.names[0], 24), xlabel=_label(result.names[1], 24))
+        ax.set(ylabel=_label(result.names[0]), xlabel=_label(result.names[1]))
     elif measure in ("cka", "chance"):
         _curve(getattr(result, measure).to_frame().T, title, ax)
     else:

@@ -25,7 +25,7 @@ RESERVED = frozenset(
     features findings gate groups id in_reference kernel label matrix mean min missing most_changed names neighbors
     neighbors_kept odd_models odd_one_out outputs_changed p_value points prediction_a prediction_b quantiles ratio
     reference repeats same_geometry score seed_mean standardize text top_direction_share unbiased_interval unchanged
-    undefined units
+    undefined units is_repeat no_direction layer layer_a layer_b layers output_changed same_prediction
     """.split()  # noqa: SIM905
 )
 BASELINE_PREFIX = "seed_"  # before a measure's name, for its mean over the baselines

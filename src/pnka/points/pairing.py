@@ -297,9 +297,9 @@ def _require_known_order(pairing: Pairing, files: list[NamedRows], names: list[s
             f"The rows of {name} would be paired by position, but {file.disorder}. Number the parts in the order of "
             f"their rows, or save ids in every file. If the order of the names is right, pass {id_option(NO_ID)}.",
         )
-        for column in file.labels:
+        for column in filter(lambda own: own.shows_another_order, file.labels):
             require(
-                not column.shows_another_order,
+                all(any(own.text == column.text for own in other.labels) for other in files),
                 f"The rows of {name} would be paired by position, but {column.title} numbers them in another order. "
                 f"Sort them by it, or give every input that column. {_BY_POSITION}",
             )

@@ -1,88 +1,110 @@
 """How the scores relate to what the user knows about each input, and whether confidence would have told as much."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from pnka.compare.groups import ranked_groups
 from pnka.engine.job import Job
 from pnka.engine.stage import Opaque, step
 from pnka.engine.store import Artifact, digest
-from pnka.points.groups import amounts, category_names, group_names
+from pnka.measures.registry import Measure
+from pnka.points.groups import MIN_MEMBERS, amounts, category_names, group_names, group_table
 from pnka.report.exhibits import Exhibit, Figure, Panel, Table
 from pnka.report.plots import Series
 from pnka.report.tables import with_interval
-from pnka.studies.similarity.study import scores_stage
-from pnka.studies.statistics import Columns, Tables, auroc_of_low, estimate, spearman
+from pnka.studies.runs import Run, load_runs, rows_of, units_of
+from pnka.studies.score import Kernel, Score
+from pnka.studies.statistics import Statistics, Tables, auroc_of_low, estimate_anew, spearman
 from pnka.studies.study import Study, register_study
 from pnka.studies.subject import Subject
 
-FEWEST_EXCEPTIONS = 5  # resampling fewer would give an interval that is far too narrow
 MAX_GROUPS_DRAWN, MAX_PANELS = 12, 12
 RHO, AUROC, ETA = "Spearman's rho", "AUROC of a low value", "correlation ratio"
 SIGNALS = {"pnka": "{}", "confidence": "confidence", "residual": "{} beyond confidence"}  # with the measure's title
 
 
-def study_metadata(points: pd.DataFrame, metadata: pd.DataFrame, measure: str = "PNKA") -> Tables:
-    """Tables: `relations` (a row for each column), `summary` (scores by value) and `finding`.
+def study_metadata(runs: list[Run], metadata: pd.DataFrame, score: Score) -> Tables:
+    """Tables: `relations` (a row for each column), `summary` (scores by group) and `finding`.
 
     Args:
-        points: The `pnka` and `confidence` of each run and point.
         metadata: A row for each point. Missing values are left out, column by column.
-        measure: The title of what `pnka` holds.
     """
-    runs = [run.reset_index(drop=True) for _, run in points.groupby("run")]
-    mean_scores = pd.concat([run.pnka for run in runs], axis=1).mean(axis=1)
-    relations, summaries = [], []
-    for name, column in metadata.reset_index(drop=True).items():
-        known = _values(column).where(mean_scores.notna()).dropna()
-        relations.append({"column": name, "points": len(known)} | _relation(known, runs, measure))
-        by_value = _by_value(known, group_names(column)[known.index], mean_scores[known.index])
-        summaries.append(by_value.assign(part=name, series=f"mean {measure}"))
-    table = pd.DataFrame(relations)
-    finding = pd.DataFrame({"text": [_finding(table, measure)]})
-    return {"relations": table, "summary": pd.concat(summaries), "finding": finding}
+    metadata = metadata.reset_index(drop=True)
+    columns = [_Column(place, values) for place, (_, values) in enumerate(metadata.items())]
+
+    def statistics(run: Run, rows: np.ndarray) -> Statistics:
+        first, second = rows_of(run, rows)
+        scores, confidence = score(first.features, second.features), (first.confidence() + second.confidence()) / 2
+        found: Statistics = {}
+        for column in columns:
+            found |= column.statistics(rows, scores, confidence)
+        return found
+
+    per_run = [statistics(run, np.arange(len(metadata))) for run in runs]
+    estimates = estimate_anew(per_run, lambda rows: statistics(runs[0], rows), units_of(runs[0])).set_index("statistic")
+    relations = pd.DataFrame([column.relation(estimates, score.title) for column in columns])
+    summary = pd.concat([column.means(estimates) for column in columns]).assign(series=f"mean {score.title}")
+    sentences = [_groups_finding(runs, metadata, score), *_relations_finding(relations, score.title)]
+    return {"relations": relations, "summary": summary, "finding": pd.DataFrame({"text": [" ".join(sentences)]})}
 
 
-def _values(column: pd.Series) -> pd.Series:
-    """Floats if a comparison would put the column in bins, and otherwise the names of its groups. NaN marks a gap."""
-    numbers = amounts(column)
-    if numbers is not None:
-        return pd.Series(numbers, column.index, name=column.name)
-    names = category_names(column)
-    return names.where(names != "")
+class _Column:
+    """One column of the metadata: the statistic that suits it, and its largest groups."""
+
+    def __init__(self, place: int, column: pd.Series) -> None:
+        self._place, self._name = place, column.name
+        numbers, names = amounts(column), category_names(column)
+        values = names.where(names != "") if numbers is None else pd.Series(numbers)
+        self._codes, distinct = pd.factorize(values, sort=True)  # -1 for a gap
+        self._title, self._relate = _statistic_for(self._codes[self._codes >= 0], distinct, numbers is not None)
+
+        self._members = group_names(column).where(values.notna())
+        in_order = pd.DataFrame({"number": pd.to_numeric(values, errors="coerce"), "group": self._members})
+        groups = in_order.sort_values(["number", "group"]).group.dropna()
+        largest = groups.value_counts(sort=False).nlargest(MAX_GROUPS_DRAWN).index
+        self._drawn = [group for group in groups.unique() if group in largest]
+
+    def statistics(self, rows: np.ndarray, scores: np.ndarray, confidence: np.ndarray) -> Statistics:
+        """`scores` and `confidence` have a value for each of these `rows` of the column."""
+        means = pd.Series(scores).groupby(self._members.to_numpy()[rows]).mean()
+        found = {f"{self._place} mean of {group}": means.get(group, np.nan) for group in self._drawn}
+        is_known = self._codes[rows] >= 0
+        if self._relate is not None:
+            for name, signal in _signals(scores[is_known], confidence[is_known]).items():
+                found[f"{self._place} {name}"] = self._relate(signal, self._codes[rows][is_known])
+        return found
+
+    def relation(self, estimates: pd.DataFrame, measure: str) -> dict[str, object]:
+        row: dict[str, object] = {"column": self._name, "points": int((self._codes >= 0).sum())}
+        row["statistic"] = self._title
+        limits = (-1 if self._title == RHO else 0, 1)
+        for name, title in SIGNALS.items() if self._relate else ():
+            row |= with_interval(title.format(measure), estimates.loc[f"{self._place} {name}"], limits=limits)
+        return row
+
+    def means(self, estimates: pd.DataFrame) -> pd.DataFrame:
+        table = estimates.loc[[f"{self._place} mean of {group}" for group in self._drawn], ["value", "low", "high"]]
+        return table.reset_index(drop=True).assign(x=self._drawn, part=self._name)
 
 
-def _is_numeric(values: pd.Series) -> bool:
-    return values.dtype.kind == "f"
+def _statistic_for(codes: np.ndarray, distinct: pd.Index, is_numeric: bool) -> tuple[str, Callable[..., float] | None]:
+    """Its name and its function; or why there is none."""
+    if len(codes) - np.bincount(codes, minlength=1).max() < MIN_MEMBERS:
+        return f"none: fewer than {MIN_MEMBERS} points differ from the rest", None
+    if is_numeric:
+        return RHO, spearman
+    if len(distinct) > len(codes) / 2:
+        return "none: most values occur once", None
+    return (f"{AUROC}, for {distinct[1]}", auroc_of_low) if len(distinct) == 2 else (ETA, _correlation_ratio)
 
 
-def _relation(values: pd.Series, runs: list[pd.DataFrame], measure: str) -> dict[str, object]:
-    codes, groups = pd.factorize(values, sort=True)
-    if len(values) - np.bincount(codes, minlength=1).max() < FEWEST_EXCEPTIONS:
-        return {"statistic": f"none: fewer than {FEWEST_EXCEPTIONS} points differ from the rest"}
-    if not _is_numeric(values) and len(groups) > len(values) / 2:
-        return {"statistic": "none: most values occur once"}
-    of_groups = AUROC if len(groups) == 2 else ETA
-    statistic = RHO if _is_numeric(values) else of_groups
-    relate = {RHO: spearman, AUROC: auroc_of_low, ETA: _correlation_ratio}[statistic]
-    samples = [_signals(run.loc[values.index]) | {"value": codes} for run in runs]
-
-    def statistics(sample: Columns) -> dict[str, float]:
-        return {name: relate(sample[name], sample["value"]) for name in SIGNALS}
-
-    estimates = estimate(statistics, samples).set_index("statistic")
-    row: dict[str, object] = {"statistic": f"{AUROC}, for {groups[1]}" if statistic == AUROC else statistic}
-    for name, title in SIGNALS.items():
-        row |= with_interval(title.format(measure), estimates.loc[name], limits=(-1 if statistic == RHO else 0, 1))
-    return row
-
-
-def _signals(points: pd.DataFrame) -> dict[str, np.ndarray]:
+def _signals(scores: np.ndarray, confidence: np.ndarray) -> dict[str, np.ndarray]:
     """`residual` is what is left of the score's rank once a cubic in the confidence's rank is taken out."""
-    scores, confidence = (rankdata(points[name], nan_policy="omit") / len(points) for name in ("pnka", "confidence"))
+    scores, confidence = (rankdata(values, nan_policy="omit") / len(values) for values in (scores, confidence))
     powers, scored = np.vander(confidence, 4), ~np.isnan(scores)
     fit = np.linalg.lstsq(powers[scored], scores[scored])[0]
     return {"pnka": scores, "confidence": confidence, "residual": scores - powers @ fit}
@@ -99,29 +121,32 @@ def _correlation_ratio(signal: np.ndarray, groups: np.ndarray) -> float:
     return float(np.sqrt(max(0, 1 - (within**2).sum() / freedom / signal.var(ddof=1))))
 
 
-def _by_value(values: pd.Series, groups: pd.Series, scores: pd.Series) -> pd.DataFrame:
-    """The mean score of each bin or of each of the largest groups, with a 95% interval over its points."""
-    points = pd.DataFrame({"group": groups, "number": pd.to_numeric(values, errors="coerce"), "score": scores})
-    points = points.sort_values(["number", "group"])
-    table = points.groupby("group", sort=False).score.agg(["mean", "sem", "size"])
-    table = table.loc[table.index.isin(table["size"].nlargest(MAX_GROUPS_DRAWN).index)]
-    mean, reach = table["mean"].to_numpy(), 1.96 * table["sem"].to_numpy()
-    return pd.DataFrame({"x": table.index.astype(str), "value": mean, "low": mean - reach, "high": mean + reach})
+def _groups_finding(runs: list[Run], metadata: pd.DataFrame, score: Score) -> str:
+    """By the test that comparisons use."""
+    pairs = [score.pair(first.features, second.features) for first, second in runs]
+    deciding = "unbiased" if score.is_pnka else score.measure.name
+    groups = ranked_groups(pairs, group_table(metadata, None), score=deciding)
+    found = groups[groups.stands_out.astype(bool)].head(MAX_PANELS)
+    if found.empty:
+        return "No group differs between the models more than even noise would make it."
+    named = [f"{group.column} = {group.group} ({group.ratio:.1f} times)" for group in found.itertuples()]
+    return f"These groups differ between the models more than the other points do: {'; '.join(named)}."
 
 
-def _finding(relations: pd.DataFrame, measure: str) -> str:
+def _relations_finding(relations: pd.DataFrame, measure: str) -> list[str]:
     related = relations.dropna(subset=measure) if measure in relations else relations[:0]
     titles = [title.format(measure) for title in SIGNALS.values()]
-    sentences = [
+    return [
         f"{row['column']} ({row['statistic']}): {', '.join(f'{title} {row[title]:z.2f}' for title in titles)}."
         for row in related.head(MAX_PANELS).to_dict("records")
     ]
-    return " ".join(sentences) or "No column can be related to the scores."
 
 
-@step(version=3)
-def relate_metadata(job: Job, scores: Artifact, metadata: pd.DataFrame, measure: str) -> None:
-    job.save_tables(study_metadata(scores.table("points"), metadata, measure))
+@step(version=4)
+def relate_metadata(
+    job: Job, features: list[Artifact], metadata: pd.DataFrame, kernel: Kernel, measure: Measure
+) -> None:
+    job.save_tables(study_metadata(load_runs(job, features), metadata, Score(kernel, measure)))
 
 
 def by_content(table: pd.DataFrame) -> Opaque:
@@ -134,7 +159,7 @@ def plan(subject: Subject) -> Iterator[Study]:
         return
     result, measure = subject.result("metadata"), subject.settings.score.title
     binned = {name: amounts(subject.metadata[name]) is not None for name in list(subject.metadata)[:MAX_PANELS]}
-    whiskers = "Whiskers are 95% intervals over the points."
+    whiskers = "Whiskers are 95% intervals, over the pairs or, for a single pair, over the points."
     panels = [
         Panel(name, result, Series(name, "", f"{measure} (mean)", joined=joined, limits=(-1, 1), whiskers=whiskers))
         for name, joined in binned.items()
@@ -160,6 +185,6 @@ def plan(subject: Subject) -> Iterator[Study]:
             decimals=2,
         ),
     ]
-    scores, metadata = scores_stage(subject), by_content(subject.metadata)
-    stage = relate_metadata.of(subject.label, scores=scores, metadata=metadata, measure=measure)
+    metadata, scoring = by_content(subject.metadata), subject.settings.score.arguments
+    stage = relate_metadata.of(subject.label, features=subject.features, metadata=metadata, **scoring)
     yield Study("metadata", "Your metadata", stage, exhibits)
