@@ -128,6 +128,7 @@ ORDINARY = {
     "noise": noise(1),
     "few points": noise(1, 12, 384),
     "a few all but dead features": noise(1) * np.where(np.arange(96) < 90, 1, 1e-3),
+    "many dead features behind a decline": noise(1, 400, 300) * np.r_[np.geomspace(1, 0.03, 60), [1e-3] * 240],
     "logits": noise(1, 400, 10) + noise(2, 400, 1),
     "one feature": noise(1, 400, 1),
     "a power law": noise(1) / np.arange(1, 97) ** 0.5,

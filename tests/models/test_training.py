@@ -169,7 +169,7 @@ def test_a_failed_compilation_falls_back_to_eager(monkeypatch, caplog):
 def test_a_worker_starts_few_compilers_and_no_more_than_its_threads(threads, compilers, monkeypatch):
     from torch._inductor import async_compile, config
 
-    monkeypatch.setattr(config, "compile_threads", 32)
+    config.compile_threads = 32
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     monkeypatch.setattr(torch, "compile", lambda function, **options: function)
     assert_steps_equal_plain_sgd(Runtime(compile=True))

@@ -103,6 +103,7 @@ def test_list_verify_and_prune(done, capsys):
     (linear / "points.parquet").write_bytes(b"")
     assert "points.parquet is missing or altered" in store("verify", status=1)
 
+    shutil.rmtree(done.store / "published")  # which knows the folder that this one was copied from
     done.run("target=table_3", "kernel.name=rbf")
     assert store("prune").startswith("0 unused")
     for path in done.store.rglob("*"):

@@ -103,11 +103,11 @@ def test_a_run_that_would_fill_the_disk_is_refused_before_any_work(empty, monkey
 
 
 def test_the_paper_profile_says_how_much_space_it_needs(tmp_path, monkeypatch, caplog):
-    with_free_bytes(monkeypatch, 20e9)  # enough for the store or for the downloads
+    with_free_bytes(monkeypatch, 22e9)  # enough for the store or for the downloads
     monkeypatch.setattr(estimate, "WORTH_ESTIMATING", float("inf"))
     caplog.set_level(logging.INFO)
     places = [f"output_dir='{tmp_path}'", f"data_dir='{tmp_path}/data'"]
     reproduce(load_settings("profile=paper", "dry_run=true", "device=cpu", *places), tmp_path)
     store, downloads = map(float, re.findall(r"write about (\S+) GB", caplog.text))
-    assert (round(store), round(downloads)) == (17, 4)
+    assert (round(store), round(downloads)) == (20, 4)  # if no model's best epoch is one that is kept anyway
     assert "point output_dir or data_dir at another disk" in caplog.text

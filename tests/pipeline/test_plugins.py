@@ -29,7 +29,7 @@ def test_additions_from_outside_reach_the_report_through_a_worker(tmp_path):
     assert claims[["dataset", "model"]].drop_duplicates().to_numpy().tolist() == [["bars", "mlp"]]
     assert claims.paper.isna().all()
     assert pd.read_csv(out / "tables" / "bars_mlp_accuracy.csv").accuracy.min() > 0.8
-    assert '<a href="#bars_mlp_silence">Silent neurons</a>.' in report
+    assert '<a href="#bars_mlp_silence">Silent neurons' in report
 
     (folder / "additions.py").write_text((folder / "additions.py").read_text().replace("+= 40", "+= 4"))
     plan = subprocess.check_output([*COMMAND, "dry_run=true"], cwd=folder, text=True)

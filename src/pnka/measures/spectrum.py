@@ -13,7 +13,7 @@ from pnka.measures.linear import gram_spans, multiplied_out
 from pnka.measures.matrix import ALL, Matrix
 from pnka.measures.memory import block_length, spans
 from pnka.measures.products import Gram, for_column_products
-from pnka.measures.rows import PlacedPoints
+from pnka.measures.rows import ACCURACY, PlacedPoints
 
 HIDING = 9  # so many times as much of the kernel leaves the rest a tenth of the score
 MANY = 100  # fewer others, as among logits, hide less, and are counted as if they were this many
@@ -52,7 +52,9 @@ class Spectrum(NamedTuple):
         is_gap = self.shares[counts - 1] >= HIDING * self.shares[counts]
         held = self.shares.cumsum()[counts - 1]
         rest = (1 - held) * np.maximum(1, MANY / (self.rank - counts))
-        found = counts[is_gap & (held >= HIDING * rest)]
+        # Weight decay leaves dead units behind a long, smooth decline. What no score can see hides nothing.
+        is_in_sight = (counts <= TAIL) | (self.shares[counts - 1] >= ACCURACY)
+        found = counts[is_gap & is_in_sight & (held >= HIDING * rest)]
         return int(found[0]) if len(found) else 0
 
 

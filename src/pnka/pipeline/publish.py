@@ -94,13 +94,13 @@ class RunFolder:
         is_complete = says_complete(folder) and _outputs_in(folder)
         if is_complete or (incomplete / RECORD).exists():
             require_replaceable(incomplete, planned if is_complete else [], kind="run")
-        note_published(store, folder)
-        self._folder = folder
+        self._folder, self._store = folder, store
         self._meanwhile = incomplete if is_complete else folder
 
     def add(self, exhibit: Exhibit, artifact: Artifact) -> None:
         """Show a figure or table as soon as it is drawn, which can be hours before the report."""
         files = _files_of(exhibit, artifact)
+        note_published(self._store, self._folder)
         with suppress(OSError, InputError):  # `publish` tries again, and reports it
             write_together(self._meanwhile, files, kind="run", remove=_outdated(self._meanwhile, files, [exhibit]))
 
@@ -108,6 +108,7 @@ class RunFolder:
         """Write all that the run has, and return where."""
         folder = self._folder if run.complete else self._meanwhile
         files, manifest = rendered(run, sweep_folder=".." if folder == self._folder else "../..")
+        note_published(self._store, self._folder)
         asked_for = [exhibit for exhibit in run.outline.exhibits() if exhibit.name in run.goal.exhibits]
         outdated = _outdated(folder, files, asked_for)
         left = sorted(_outputs_in(folder) - files.keys() - set(outdated))

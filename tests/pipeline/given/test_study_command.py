@@ -228,11 +228,11 @@ def test_a_renamed_class_is_told_from_the_confusions(models, tmp_path, capsys):
     assert "warning" not in capsys.readouterr().err
 
 
-def test_a_random_model_is_told_of_and_one_that_mixes_its_batch_is_refused(models, tmp_path, capsys):
+def test_a_model_that_is_random_or_mixes_its_batch_is_refused(models, tmp_path, capsys):
     (tmp_path / "networks.py").write_text(
         NETWORKS.replace("self.features(images))", "nn.functional.dropout(self.features(images)))")
     )
-    assert study("dry_run=true") == 0
+    assert study("dry_run=true") == 1
     assert "of a.safetensors is not deterministic" in capsys.readouterr().err
     (tmp_path / "networks.py").write_text(
         NETWORKS.replace("self.features(images)", "self.features(images - images.mean(0))")

@@ -131,7 +131,7 @@ def _with_and_without_parts(
 
 def _parts(words: list[str], lines: list[list[WordPair]]) -> pd.Series:
     """Each word's part. The pairs are dealt out one group after another, so that every part has some of each."""
-    pairs = dict.fromkeys(pair for place in zip(*lines, strict=True) for pair in place)
+    pairs = dict.fromkeys(tuple(pair) for place in zip(*lines, strict=True) for pair in place)
     numbers: dict[str, int] = {}
     for number, together in enumerate([*pairs, *([word] for word in words)]):
         for word in together:
