@@ -67,6 +67,8 @@ def _sections(result: Scored | ScoredLayers) -> list[Section]:
 def _models(result: Scored | ScoredLayers) -> str:
     if isinstance(result, ScoredPair):
         (a, b), pair = result.names, result.pair
+        if (a, b) == ("A", "B"):
+            return f"A has {pair.a.width:,} features, and B has {pair.b.width:,}"
         return f"A is {a} ({pair.a.width:,} features), and B is {b} ({pair.b.width:,} features)"
     if isinstance(result, ScoredLayers) and isinstance(result.first, ScoredPair):
         return f"A is {result.names[0]}, and B is {result.names[1]}"

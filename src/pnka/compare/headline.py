@@ -79,11 +79,11 @@ def groups_finding(result: Scored, groups: pd.DataFrame) -> str:
     """`groups` are some or all of the result's."""
     count = int(groups.stands_out.sum())
     others = "the other points" if result.pair.reference is None else "the reference"
-    which = f"{count:,} of {len(groups):,} groups" if count else "No group"
-    verb = "stand" if count > 1 else "stands"
     has_seeds = isinstance(result, ScoredPair) and result.noise is not None
-    beyond_seeds = ", and more than between seeds" if has_seeds else ""
-    return f"{which} {verb} out, by changing clearly more than {MARGIN} times as much as {others}{beyond_seeds}."
+    bar = f"clearly more than {MARGIN} times as much as {others}{', and more than between seeds' if has_seeds else ''}"
+    if not count:
+        return f"No group stands out: none changed {bar}."
+    return f"{count:,} of {len(groups):,} groups {'stand' if count > 1 else 'stands'} out, by changing {bar}."
 
 
 def meanings(result: Scored) -> dict[str, str]:

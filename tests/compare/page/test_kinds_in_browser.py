@@ -44,12 +44,12 @@ def test_texts_are_shown_and_stay_text(page, tmp_path_factory):
 
 def test_unscored_points_come_last_and_unchanged_ones_are_not_ranked(page, tmp_path_factory):
     a, b = (np.vstack([np.zeros((1, 4)), half, -half]) for half in related_pair(6, 4, 4))
-    reader = Reader(page, saved(page_html(compared(a, b)), tmp_path_factory))
+    reader = Reader(page, saved(page_html(compared(a, b, score="pnka")), tmp_path_factory))
     assert "centroid" in reader.text("header")
     for _ in ("lowest first", "highest first"):
         assert reader.listed[-1] == "0"
-        page.click("#points th >> text=unbiased")
-    assert reader.exported().unbiased.iloc[-1] == ""
+        page.click("#points th >> text=pnka")
+    assert reader.exported().pnka.iloc[-1] == ""
 
     reader = Reader(page, saved(page_html(compared(a[1:], 3 * a[1:])), tmp_path_factory))
     assert "The geometry is the same" in reader.text("header")
@@ -68,7 +68,13 @@ def test_without_metadata_the_groups_are_clusters(page, tmp_path_factory):
 
 
 def test_a_page_says_what_it_left_out(page, tmp_path_factory, monkeypatch):
-    for name, limit in {"MAX_IN_FULL": 500, "IN_DETAIL_BEYOND": 10, "MAX_LISTED": 600}.items():
+    for name, limit in {
+        "MAX_IN_FULL": 500,
+        "IN_DETAIL_BEYOND": 10,
+        "MAX_LISTED": 600,
+        "MAX_PULLED": 9,
+        "MAX_PULLS": 9,
+    }.items():
         monkeypatch.setattr(assembly, name, limit)
     a, b = related_pair(1000, 6, 6)
     texts = {"text": [f"row {row} " + "long " * 500 * (row % 2) for row in range(1000)]}

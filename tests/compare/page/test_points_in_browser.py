@@ -48,7 +48,7 @@ def ids_of(rows):
 def test_the_first_screen_of_a_phone_names_the_damaged_class(page, address, result):
     page.set_viewport_size(PHONE)
     reader = Reader(page, address)
-    assert reader.texts("#conclusion p") == result.conclusion.splitlines()
+    assert " ".join(reader.texts("#conclusion p")) == result.conclusion
     sentence = page.locator("#conclusion p", has_text='"cat" changed most').bounding_box()
     assert sentence["y"] + sentence["height"] < PHONE["height"] / 2
     assert not reader.overflows
@@ -138,7 +138,7 @@ def test_any_point_has_a_picture_and_neighbors_to_follow(page, address, result):
 
 def test_a_region_of_one_map_is_shown_on_the_other(page, address):
     reader = Reader(page, address)
-    in_a, in_b = reader.on_map(0), reader.on_map(1)
+    in_b = reader.on_map(1)
     map_of_a = page.locator(".map").first
     whole = map_of_a.screenshot()
     reader.encircle(in_b[KINDS == 1])
@@ -153,6 +153,7 @@ def test_a_region_of_one_map_is_shown_on_the_other(page, address):
     assert reader.texts("#legend > span") == ["cat", "dog", "fox", "owl"]
     assert map_of_a.screenshot() != by_score
 
+    in_a = reader.on_map(0)  # the page has scrolled
     page.mouse.move(*in_a[2])
     page.wait_for_selector("#tooltip >> text=fox")
     page.mouse.click(*in_a[2])
@@ -205,7 +206,7 @@ def test_a_search_shows_its_best_match_and_nothing_stale(page, address):
 
 def test_the_keyboard_sorts_and_walks_the_list(page, address, result):
     reader, order = Reader(page, address), ids_of(result.scores.argsort()[::-1])
-    heading = page.get_by_role("button", name="pnka", exact=True)
+    heading = page.locator("#points th").get_by_text("pnka", exact=True)
     heading.press("Enter")
     heading.press("Enter")
     assert reader.listed == order[:15]

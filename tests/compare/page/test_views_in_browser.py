@@ -37,7 +37,7 @@ def test_layers_are_one_page_with_a_curve(page, tmp_path_factory):
     )
     address = saved(page_html(layers), tmp_path_factory)
     reader = Reader(page, address)
-    assert reader.texts("#conclusion p") == layers.conclusion.splitlines()
+    assert " ".join(reader.texts("#conclusion p")) == layers.conclusion
     assert reader.texts("#view option:checked") == ["h.1"]  # where most changed
     row = int(layers["h.1"].ranking[0])
     assert reader.text("#point mark") == f"t{row}"
@@ -47,7 +47,7 @@ def test_layers_are_one_page_with_a_curve(page, tmp_path_factory):
 
     page.click("#means .curve", position={"x": 150, "y": 60})
     page.wait_for_function("document.getElementById('view').value === '0'")
-    assert layers["h.0"].conclusion.splitlines()[0] in reader.text("#summary")
+    assert layers["h.0"].summary()["findings"][0] in reader.text("#summary")
     assert reader.text("#point mark") == f"t{row}"
     assert str(row) in reader.listed  # the list follows the point
     assert set(reader.exported().layer) == {"h.0"}
@@ -110,7 +110,7 @@ def test_each_of_many_models_has_its_own_ranking(page, tmp_path_factory):
     models["oak"] = models["oak"] + random.normal(size=shared.shape) * (labels == "cat")[:, None]
     many = compare_many(models, metadata={"label": labels})
     reader = Reader(page, saved(page_html(many), tmp_path_factory))
-    assert reader.texts("#conclusion p") == many.conclusion.splitlines()
+    assert " ".join(reader.texts("#conclusion p")) == many.conclusion
     assert reader.texts("#means .stands-out th") == ["oak"]
     assert reader.listed == list(many.by_model.oak.nsmallest(15).index)
     assert reader.texts("#groups .stands-out td:first-child") == ["cat"]
