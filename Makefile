@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 DATA_DIR := $(if $(DATA),"data_dir='$(DATA)'")
 
-.PHONY: reproduce smoke test test-pages test-pretend-gpu lint bench gpu-check install
+.PHONY: reproduce smoke test test-pages test-pretend-gpu lint docs bench gpu-check install
 
 reproduce: $(READY)
 	$(BIN)/pnka reproduce $(if $(PROFILE),profile=$(PROFILE)) $(DATA_DIR) $(ARGS)
@@ -30,6 +30,11 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/check_circles.py
+
+# OFFLINE=1 shows the two tutorials that download models without running them.
+docs: $(READY)
+	OFFLINE=$(OFFLINE) $(BIN)/sphinx-build --fail-on-warning --quiet --conf-dir docs . outputs/site
+	@echo "Open outputs/site/docs/index.html"
 
 bench: $(READY)
 	$(BIN)/python scripts/bench.py $(if $(DATA),--data "$(DATA)") $(ARGS)

@@ -18,6 +18,7 @@ from pnka import cka, compare_features, compare_many, neighbor_overlap, neuron_a
 from pnka.compare.comparison import score_grid
 from pnka.compare.scoring import Scoring
 from pnka.measures import products, registry
+from pnka.measures.changes import axes_of
 from pnka.measures.matrix import Matrix
 from pnka.measures.pair import Pair
 from pnka.points.points import Points
@@ -43,6 +44,16 @@ def bench_pnka(device: torch.device) -> None:
         "row cosines": lambda: baselines.row_cosines(Y, Z),
     }
     race("PNKA, 10,000 x 512", lambda: pnka(Y, Z), rivals, lambda ours, _: error(ours, Y, Z), device)
+
+
+def bench_limit(device: torch.device) -> None:
+    """The limit is 8 N d^2 operations, at the machine's best rate for one large product."""
+    (Y, Z), square = features(10_000, 512, device), torch.randn(2048, 2048, device=device)
+    calls = (lambda: products.matmul(square, square), lambda: pnka(Y, Z))
+    product, ours = np.min([[best_time(call, device, patience=0.7)[0] for call in calls] for _ in range(4)], axis=0)
+    rate = 2 * len(square) ** 3 / product
+    limit = 8 * len(Y) * Y.shape[1] ** 2 / rate
+    row("PNKA, 10,000 x 512", f"its limit at {rate / 1e9:.0f} GFLOP/s", limit, ours, None, f"{limit / ours:.0%} of it")
 
 
 def bench_backends(device: torch.device) -> None:
@@ -99,6 +110,26 @@ def bench_comparison(device: torch.device) -> None:
     )
 
 
+def bench_groups(device: torch.device) -> None:
+    Y, Z = features(10_000, 512, device)
+    random = np.random.default_rng(0)
+    metadata = {"label": random.integers(10, size=10_000), "source": random.integers(3, size=10_000)}
+    metadata["brightness"] = random.random(10_000)
+    work = "compare_features with three columns and their groups"
+    against(work, lambda: compare_features(Y, Z, metadata=metadata).groups(), "pnka", lambda: pnka(Y, Z), device)
+
+
+def bench_axes(device: torch.device) -> None:
+    Y, Z = features(10_000, 512, device)
+    against("Three axes, 10,000 x 512", lambda: axes_of(Pair(Y, Z)), "pnka", lambda: pnka(Y, Z), device)
+
+
+def bench_wide_axes(device: torch.device) -> None:
+    Y, Z = features(10_000, 4096, CPU)
+    seconds, megabytes, _ = time_and_peak(lambda: axes_of(Pair(Y, Z)))
+    row("Three axes, 10,000 x 4,096", "", None, seconds, megabytes, "")
+
+
 def bench_neighbor_measures(device: torch.device) -> None:
     Y, Z = features(10_000, 512, device)
     four = [measure for measure in registry.MEASURES.values() if measure.uses_neighbors]
@@ -122,7 +153,7 @@ def bench_many(device: torch.device) -> None:
 
     def one_by_one(with_intervals: bool) -> list[float]:
         results = (compare_features(*pair) for pair in combinations(models, 2))
-        return [result.matrix.iloc[0, 1] for result in results if not with_intervals or result.unbiased_interval]
+        return [own.measures.unbiased.mean() for own in results if not with_intervals or own.unbiased_interval]
 
     rivals = {"190 comparisons": lambda: one_by_one(True), "the same without intervals": lambda: one_by_one(False)}
     race(
@@ -209,31 +240,42 @@ def bench_streaming(device: torch.device) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, part in zip("YZ", features(100_000, 512, CPU), strict=True):
             mapped = np.lib.format.open_memmap(f"{folder}/{name}.npy", "w+", np.float32, (10, *part.shape))
-            mapped[:] = part.numpy()
+            for tenth in mapped:  # no two rows are equal, as copies would count once
+                tenth[:] = (part + 0.01 * torch.rand(len(part), 1)).numpy()
             mapped.flush()
         Y, Z = (np.load(f"{folder}/{name}.npy", mmap_mode="r").reshape(-1, 512) for name in "YZ")
-        # Each tenth in turn, so that both timings cover the same bytes and as much of the machine's noise.
-        tenths, few = best_time(lambda: list(map(pnka, np.split(Y, 10), np.split(Z, 10))), CPU)
-        tenth = tenths / 10
-        whole, megabytes, many = time_and_peak(lambda: pnka(Y, Z))
-        seconds, in_all, _ = time_and_peak(lambda: compared(Y, Z))
-    # The file repeats its first tenth, which leaves every score as it is.
-    note = f"{whole / tenth:.1f} times the time; differs by {np.abs(many.reshape(10, -1) - few).max():.0e}"
-    row("PNKA, 1,000,000 x 512, memory-mapped", "ours at 100,000", tenth, whole, megabytes, note)
-    note = f"{seconds / whole:.2f} times the time"
-    row("compare_features with its interval on the same", "pnka", whole, seconds, in_all, note)
+        tenth, _ = best_time(lambda: pnka(Y[:100_000], Z[:100_000]), CPU)
+        whole, megabytes, _ = time_and_peak(lambda: pnka(Y, Z))
+        row("PNKA, 1,000,000 x 512, memory-mapped", "ours at 100,000", tenth, whole, megabytes, "")
+        labels = {"label": np.arange(len(Y)) % 10}
+        further = {
+            "compare_features with a column and its groups": lambda: compare_features(Y, Z, metadata=labels).groups(),
+            "Three axes": lambda: axes_of(Pair(Y, Z)),
+        }
+        for work, call in further.items():
+            seconds, megabytes, _ = time_and_peak(call)
+            row(f"{work}, on the same", "pnka", whole, seconds, megabytes, f"{seconds / whole:.2f} times the time")
 
 
 RATIOS = {
     "pnka": bench_pnka,
+    "limit": bench_limit,
     "backends": bench_backends,
     "neighbors": bench_neighbors,
     "ablation": bench_ablation,
     "unbiased": bench_unbiased,
     "comparison": bench_comparison,
+    "groups": bench_groups,
+    "axes": bench_axes,
     "neighbor_measures": bench_neighbor_measures,
     "many": bench_many,
     "cka": bench_cka,
     "help": bench_help,
 }
-MEASURES = RATIOS | {"grid": bench_grid, "wide": bench_wide, "rbf": bench_rbf, "streaming": bench_streaming}
+MEASURES = RATIOS | {
+    "grid": bench_grid,
+    "wide": bench_wide,
+    "wide_axes": bench_wide_axes,
+    "rbf": bench_rbf,
+    "streaming": bench_streaming,
+}

@@ -2,9 +2,8 @@
 
     python scripts/check_intervals.py A.npy B.npy [--classes labels.npy] [--units texts.npy] [--sizes 20 100 1000]
 
-The truth is the unbiased score on all the points. For tokens, whose level depends on the number of texts, it is the
-mean over other draws of as many texts. From "plain t" on, each figure is a share of the 95% intervals that hold the
-truth, except for "a false group": the share of draws in which a random group stands out.
+The truth is the unbiased score on all the points. From "plain t" on, each figure is a share of the 95% intervals that
+hold the truth.
 """
 
 import argparse
@@ -13,7 +12,6 @@ from collections import defaultdict
 import numpy as np
 from scipy import stats
 
-from pnka import pnka
 from pnka.measures.intervals import Estimates, estimate
 from pnka.measures.pair import Pair
 from pnka.measures.registry import MEASURES
@@ -35,7 +33,7 @@ def one_draw(
     rows = np.flatnonzero(np.isin(units, chosen))
     order = np.argsort(chosen)
     places, drawn = order[np.searchsorted(chosen[order], units[rows])], len(rows) / len(units)
-    pair = Pair(A[rows], B[rows])
+    pair = Pair(A[rows], B[rows], units=units[rows])
     scores = MEASURES["unbiased"].scores(pair)
     groupings = [places // GROUP] + ([] if classes is None else [classes[rows]])
     overall, (groups, *by_class) = estimate(pair, "unbiased", scores, groupings, units[rows])
@@ -48,9 +46,8 @@ def one_draw(
     }
     if len(chosen) >= 2 * GROUP:
         found[f"groups of {GROUP}"] = p_values(groups.means, truth.mean(), GROUP / len(chosen) * drawn) > LEVEL
-        found["a false group"] = stats.false_discovery_control(p_values(groups.from_others, 0, 0)).min() <= LEVEL
         control = places < len(chosen) // 3
-        placed = Pair(pair.a, pair.b, reference=np.flatnonzero(control))
+        placed = Pair(pair.a, pair.b, reference=np.flatnonzero(control), units=units[rows])
         others = estimate(placed, "unbiased", MEASURES["unbiased"].scores(placed), [0 - control], units[rows])
         found["from a reference"] = p_values(others.groupings[0].from_reference, 0, 0) > LEVEL
         if classes is not None:
@@ -69,18 +66,14 @@ def main() -> None:
     options = parser.parse_args()
     (A, B), random = options.features, np.random.default_rng(0)
     units = np.arange(len(A)) if options.units is None else options.units
-    whole, pool = Pair(A, B), np.unique(units)
+    whole, pool = Pair(A, B, units=units), np.unique(units)
     truth = MEASURES["unbiased"].scores(whole)
     print(f"All {len(pool):,}: PNKA {MEASURES['pnka'].scores(whole).mean():.3f}, unbiased {truth.mean():.3f}")
     for size in options.sizes:
-        columns, expected = defaultdict(list), truth
-        if options.units is not None:
-            draws = (np.isin(units, random.choice(pool, size, replace=False)) for _ in range(options.draws))
-            level = np.mean([pnka(A[rows], B[rows], unbiased=True).mean() for rows in draws])
-            expected = truth - truth.mean() + level
+        columns = defaultdict(list)
         for _ in range(options.draws):
             chosen = random.choice(pool, size, replace=False)
-            for name, values in one_draw(A, B, expected, units, options.classes, chosen).items():
+            for name, values in one_draw(A, B, truth, units, options.classes, chosen).items():
                 columns[name].append(values)
         joined = {name: np.hstack(values) for name, values in columns.items()}
         shares = (f"{name} {values.mean():.3f}" for name, values in joined.items() if len(values))

@@ -68,13 +68,11 @@ def test_errors_equal_the_definition(form, kernel, width, reference, tokens, sma
         assert groups.counts[code] == chosen.sum()
         assert groups.means.values[code] == pytest.approx(plain.scores[chosen].mean(), abs=1e-5)
         assert groups.means.errors[code] ** 2 == pytest.approx(plain.variance(own), rel=1e-3)
-        contrasts = [(groups.from_others, ~chosen, everyone)]
         if reference is not None:
-            contrasts.append((groups.from_reference, *[np.isin(np.arange(90), reference)] * 2))
-        for difference, other, like in contrasts:
+            difference, other = groups.from_reference, np.isin(np.arange(90), reference)
             expected = plain.scores[chosen].mean() - plain.scores[other].mean()
             assert difference.values[code] == pytest.approx(expected, abs=1e-5)
-            lacking = max(0, plain.variance_if_like(chosen, like) - own[0] @ own[0])
+            lacking = max(0, plain.variance_if_like(chosen, other) - own[0] @ own[0])
             expected = plain.variance(own - plain.parts(other, pooled=True)) + lacking
             assert difference.errors[code] ** 2 == pytest.approx(expected, rel=1e-3)
 
@@ -100,7 +98,7 @@ def test_a_sample_of_the_reference_serves_even_if_a_few_points_hold_the_influenc
     monkeypatch.setattr(influence, "SAMPLED_POINTS", 3000)
     exact = estimated(*arguments)
     assert_allclose(sampled.overall.means.errors, exact.overall.means.errors, rtol=0.1)
-    assert_allclose(sampled.groupings[0].from_others.errors, exact.groupings[0].from_others.errors, rtol=0.1)
+    assert_allclose(sampled.groupings[0].means.errors, exact.groupings[0].means.errors, rtol=0.1)
 
 
 def drawn(random, count, tokens=1):
@@ -121,17 +119,12 @@ def p_values(estimates, truth=None):
     ("measure", "count", "tokens", "runs"),
     [("unbiased", 100, 1, 200), ("pnka", 100, 1, 200), ("unbiased", 1000, 1, 100), ("unbiased", 200, 10, 200)],
 )
-def test_intervals_cover_and_null_groups_are_not_found(measure, count, tokens, runs):
+def test_intervals_cover(measure, count, tokens, runs):
     random, units, codes = np.random.default_rng(0), np.arange(count) // tokens, np.arange(count) // (20 * tokens)
     codes = codes if tokens == 1 else np.arange(count) % 5
     found = [estimated(*drawn(random, count, tokens), [codes], units, measure) for _ in range(runs)]
     assert 0.9 <= (p_values([run.overall.means for run in found]) > 0.05).mean() <= 0.99
     assert 0.9 <= (p_values([run.groupings[0].means for run in found]) > 0.05).mean() <= 0.99
-    null = p_values([run.groupings[0].from_others for run in found], 0)
-    assert (stats.false_discovery_control(null, axis=1).min(axis=1) < 0.05).mean() <= 0.05
-    assert (null < 0.05).mean() <= 0.06
-    if tokens == 1:
-        assert 0.4 <= (null < 0.5).mean() <= 0.55
 
 
 @pytest.mark.parametrize("change", [0, 1])
@@ -183,9 +176,9 @@ def test_whole_texts_are_no_control_for_other_texts():
         assert np.isfinite(groups.from_reference.errors[0]) == can_tell
 
 
-def test_rounding_errors_make_no_group_stand_out():
+def test_rounding_errors_are_no_difference():
     Y, _ = related_pair(400, 16, 16)
-    difference = estimated(Y, 3 * Y + 1, [(Y[:, 0] > 0) * 1]).groupings[0].from_others
+    difference = estimated(Y, 3 * Y + 1, [(Y[:, 0] > 0) * 1], reference=np.arange(200)).groupings[0].from_reference
     assert (abs(difference.values) < LEAST_ERROR).all()
     assert (difference.errors >= 0.99 * LEAST_ERROR).all()
 

@@ -7,8 +7,7 @@ from robustness.attacker import Attacker
 
 from pnka.datasets.cifar.stages import digit_images
 from pnka.models.architectures.architecture import Architecture
-from pnka.perturbations.blur import Blur
-from pnka.perturbations.elastic import Elastic
+from pnka.perturbations.distortions import Blur, Elastic
 from pnka.perturbations.pgd import Attack
 
 IMAGES = digit_images(10).test[:6]

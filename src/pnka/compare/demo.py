@@ -15,35 +15,41 @@ TRAINING_IMAGES = 900  # the other half is compared
 INTRODUCTION = """\
 A is a small network, trained just now on handwritten digits (the UCI set, which scikit-learn embeds).
 B is A after more training on the same images, in which every 7 was labeled as a 1 by mistake.
-pnka is not told that. It sees only the two networks, and images that neither was trained on.
+pnka is not told that. It sees the two networks, and images that neither was trained on.
+As a yardstick, it also gets three other seeds of A: the same training from other random starts.
 """
 
 
 def run_demo(folder: Path) -> None:
-    """Train two networks, print their comparison, and save it in `folder`."""
+    """Train the networks, print their comparison, and save it in `folder`."""
     print(INTRODUCTION, flush=True)
     digits = load_digits()
     images = torch.tensor(digits.images, dtype=torch.float32).unsqueeze(1) / 16
     labels = torch.tensor(digits.target)
     seen_images, seen_labels = images[:TRAINING_IMAGES], labels[:TRAINING_IMAGES]
 
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        before = nn.Sequential(nn.Flatten(), *_layer(64, 128), *_layer(128, 64), nn.Linear(64, 10))
-    _train(before, seen_images, seen_labels, steps=200)
+    before, *other_seeds = (_new_network(seed) for seed in range(4))
+    for model in (before, *other_seeds):
+        _train(model, seen_images, seen_labels, steps=200)
     after = copy.deepcopy(before)
     _train(after, seen_images, torch.where(seen_labels == 7, 1, seen_labels), steps=100)
 
     batches = zip(images[TRAINING_IMAGES:].split(256), labels[TRAINING_IMAGES:].split(256), strict=True)
     with shown_warnings():
-        result = compare_models(before, after, batches, names=("before", "after"), group_by=["label"], progress=False)
+        names = ("before", "after")
+        result = compare_models(
+            before, after, batches, names=names, baselines=other_seeds, group_by=["label"], progress=False
+        )
         print(result, end="\n\n", flush=True)
         result.save(folder)
     print(f"Wrote {', '.join(FILES)} to {printable(folder)}. Open report.html in a browser.")
 
 
-def _layer(inputs: int, outputs: int) -> list[nn.Module]:
-    return [nn.Linear(inputs, outputs), nn.ReLU()]
+def _new_network(seed: int) -> nn.Module:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        hidden = [nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU()]
+        return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(64, 10))
 
 
 def _train(model: nn.Module, images: Tensor, labels: Tensor, steps: int) -> None:

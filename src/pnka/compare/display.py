@@ -184,7 +184,7 @@ def _most_changed(result: Scored) -> pd.DataFrame:
     ranking, _ = ranked_by(result)
     first = list(dict.fromkeys(["id", ranking, result.scoring.deciding]))
     last = ["text"] if "text" in result.annotations else []
-    described = frame.columns.drop(own_columns(result).columns)
+    described = frame.columns.drop([*own_columns(result).columns, "same_prediction"], errors="ignore")
     others = described.append(result.measures.columns).drop(first + last, errors="ignore")
     return frame[[*first, *others[: COLUMNS_SHOWN - len(first + last)], *last]]
 

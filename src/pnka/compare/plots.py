@@ -1,5 +1,6 @@
 """A comparison as a matplotlib plot. Each is one panel, which stays legible at a paper's column width."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from pnka.compare.layers import ScoredLayers
 from pnka.compare.scored import Scored, ScoredModels, ScoredPair
 from pnka.errors import printable, require, require_choice
 from pnka.measures.registry import MEASURES
+from pnka.points.groups import CROSSED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,7 +63,7 @@ def _histogram(result: Scored, ax: "Axes") -> None:
     found = [] if result.same_geometry else result.groups().query("stands_out").head(1).itertuples()
     for group in found:
         own = scores[result.members[group.column] == group.group]
-        ax.hist(own, bins, color=ORANGE, log=True, label=f"{_group_label(group.column, group.group)}")
+        ax.hist(own, bins, color=ORANGE, log=True, label=_group_label(group.column, group.group))
     if name == "pnka" and isinstance(result, ScoredPair) and result.chance > bins[0]:
         ax.axvline(result.chance, color=GRAY, linestyle="--", label="chance level")
     ax.yaxis.set_major_formatter("{x:,.0f}")
@@ -149,11 +151,19 @@ def _ticks(names: Iterable[object]) -> tuple[range, list[str]]:
     """As many of the names as fit. Those of layers and checkpoints differ at their ends, so the ends are kept."""
     texts = [printable(name) for name in names]
     places = range(0, len(texts), -(-len(texts) // MAX_TICKS))
-    shown = [texts[place] for place in places]
-    return places, [_as_text(text if len(text) <= NAME_LENGTH else f"…{text[1 - NAME_LENGTH :]}") for text in shown]
+    return places, [_as_text(_ending(texts[place])) for place in places]
+
+
+def _ending(name: str) -> str:
+    """Whole parts of a dotted name or a path, where any fit."""
+    if len(name) <= NAME_LENGTH:
+        return name
+    return "…" + re.sub(r"^[^./]*[./](?=.{4})", "", name[1 - NAME_LENGTH :])
 
 
 def _group_label(column: str, group: str) -> str:
+    if CROSSED in column:  # such a group's name is long, and says enough
+        return _label(group, 24)
     return f"{_label(column, 10)}: {_label(group, 12)}"
 
 

@@ -29,7 +29,6 @@ class Estimates(NamedTuple):
 class Groups(NamedTuple):
     counts: np.ndarray  # of the points that have a score
     means: Estimates
-    from_others: Estimates  # the mean minus that of all other points
     from_reference: Estimates | None  # the mean minus that of the reference points, if only some points are
 
 
@@ -80,8 +79,7 @@ def estimate(
             for codes, influence in zip(divisions, as_reference, strict=True)
         )
         overall, *found = (
-            _groups(cells, everyone, None if reference is None else control, center, inflation)
-            for cells in (everyone, *others)
+            _groups(cells, None if reference is None else control, center, inflation) for cells in (everyone, *others)
         )
     return Estimated(overall, found)
 
@@ -130,30 +128,19 @@ class _Cells:
         freedom = _freedom(variance, self.by_group(parts**4), units)
         return _Mean(value, variance, freedom, parts, self._at_sample(parts), self.influence / self.count[:, None])
 
-    def mean_of(self, base: "_Cells", without_group: bool) -> _Mean:
-        """The mean of the one group of `base`, from which each of these groups may be taken out in turn."""
-        sizes, totals, sampled = base.by_unit(base.size), base.by_unit(base.total), self.sample.units
-        size_out, total_out = self.size * without_group, self.total * without_group
-        count = base.count - self.by_group(size_out)
-        value = (totals.sum() - self.by_group(total_out)) / count
-        # Sums over all units, mended for the few that each group has a cell in.
-        whole = totals[self.unit] - sizes[self.unit] * value[self.group]
-        out = total_out - size_out * value[self.group]
-        squares = totals @ totals - 2 * value * (totals @ sizes) + value**2 * (sizes @ sizes)
-        squares += self.by_group(out * (out - 2 * whole))
-        size_squares = sizes @ sizes + self.by_group(size_out * (size_out - 2 * sizes[self.unit]))
-        scale = 1 / np.sqrt(count**2 - size_squares)
-        in_sample = totals[sampled] - np.outer(value, sizes[sampled]) - self._at_sample(out)
-        return _Mean(
-            value,
-            squares.clip(0) * scale**2,
-            np.minimum(count**2 / size_squares - 1, base.mean.freedom),
-            (whole - out) * scale[self.group],
-            in_sample * scale[:, None],
-            (base.influence - self.influence * without_group) / count[:, None],
+    def mean_of(self, base: "_Cells") -> _Mean:
+        """The mean of the one group of `base`, with its units' parts laid out for these cells."""
+        sizes, totals = base.by_unit(base.size), base.by_unit(base.total)
+        parts = (totals - sizes * base.mean.value) / np.sqrt(base.count**2 - sizes @ sizes)
+        units = base.count**2 / (sizes @ sizes)
+        return base.mean._replace(
+            variance=np.array([parts @ parts]),
+            freedom=np.minimum(units - 1, base.mean.freedom),
+            in_cells=parts[self.unit],
+            in_sample=parts[None, self.sample.units],
         )
 
-    def company_in(self, base: "_Cells") -> np.ndarray:
+    def unit_mates_in(self, base: "_Cells") -> np.ndarray:
         """For each group, how many points `base` has from a member's unit, on average."""
         return self.by_group(self.size * base.by_unit(base.size)[self.unit]) / self.count
 
@@ -166,21 +153,20 @@ class _Cells:
         return (self.count * squares / (base.count - 1) + own_pairs * np.maximum(between, 0)) / self.count**2
 
 
-def _groups(cells: _Cells, everyone: _Cells, control: _Cells | None, center: float, inflation: int) -> Groups:
-    own = cells.mean
+def _groups(cells: _Cells, control: _Cells | None, center: float, inflation: int) -> Groups:
+    own, counts = cells.mean, cells.count.astype(int)
     means = _estimates(own.value + center, own.variance, [own], own.in_sample, own.as_reference, cells.sample)
-    found = [means, _difference(cells, everyone, without_group=True)]
-    if control is not None:
-        difference = _difference(cells, control, without_group=False)
-        # Tokens score higher among the other tokens of their text, so whole texts are no fair control for other texts.
-        fair = cells.company_in(control) >= (control.company_in(control) - 1) / 2
-        found.append(difference._replace(errors=np.where(fair, difference.errors, np.nan)))
-    means, from_others, *from_reference = (each._replace(errors=inflation * each.errors) for each in found)
-    return Groups(cells.count.astype(int), means, from_others, from_reference[0] if from_reference else None)
+    means = means._replace(errors=inflation * means.errors)
+    if control is None:
+        return Groups(counts, means, None)
+    difference = _difference(cells, control)
+    # Tokens score higher among the other tokens of their text, so whole texts are no fair control for other texts.
+    is_fair = cells.unit_mates_in(control) >= (control.unit_mates_in(control) - 1) / 2
+    return Groups(counts, means, difference._replace(errors=np.where(is_fair, inflation * difference.errors, np.nan)))
 
 
-def _difference(cells: _Cells, base: _Cells, without_group: bool) -> Estimates:
-    own, other = cells.mean, cells.mean_of(base, without_group)
+def _difference(cells: _Cells, base: _Cells) -> Estimates:
+    own, other = cells.mean, cells.mean_of(base)
     variance = own.variance + other.variance - 2 * cells.by_group(own.in_cells * other.in_cells)
     # Scores have a long lower tail. A small group that happens to miss it looks both high and very sure of itself.
     lacking = (cells.variance_if_like(base) - own.variance).clip(0) + LEAST_ERROR**2

@@ -31,7 +31,7 @@ CLUSTERED_ROWS, K_MEANS_STEPS = 4096, 10
 _NAMES_THINGS = re.compile(
     r"(.*[_ ])?(id|labels?|class|category|targets?|group|cluster|example|token|prediction(_[ab])?)"
 )
-_SAYS_THE_SAME_AS = {"token_id": "token", "text": "example"}
+_SAYS_THE_SAME_AS = {"token_id": "token", "text": "example", "prediction_a": "label"}
 
 
 def group_table(columns: pd.DataFrame, asked: Sequence[str | Sequence[str]] | None) -> pd.DataFrame:

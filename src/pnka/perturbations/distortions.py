@@ -1,4 +1,4 @@
-"""Gaussian blur of a strength drawn for each image."""
+"""The paper's two distortions, each drawn anew for every image: a Gaussian blur, and a smooth random warp."""
 
 from dataclasses import dataclass
 
@@ -28,3 +28,20 @@ class Blur(Distortion):
     @property
     def smallest_side(self) -> int:
         return self.kernel_size // 2 + 1
+
+
+@register_perturbation("elastic", "Elastic transform", "Elastically warped", position=20)
+@dataclass
+class Elastic(Distortion):
+    alpha: PositiveFloat
+    sigma: PositiveFloat
+
+    def __call__(self, image: Tensor) -> Tensor:
+        from torchvision.transforms import ElasticTransform  # takes seconds, which most commands can save
+
+        return ElasticTransform(self.alpha, self.sigma)(image)
+
+    @property
+    def smallest_side(self) -> int:
+        """torchvision smooths the displacements with a kernel 8 sigma wide, mirrored at the edges."""
+        return int(8 * self.sigma + 1) // 2 + 1
