@@ -5,6 +5,7 @@ python scripts/export_reference.py outputs/laptop outputs/reference/laptop "pnka
 
 import argparse
 import json
+import os
 import re
 import shutil
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
+RESULTS = Path(__file__).parents[1] / "docs" / "results.md"
 SHOWS_DATA_SET_IMAGES = r"figures/(figure_13|\w*lowest)\.png"
 
 
@@ -53,7 +55,8 @@ def main() -> None:
     left_out = r"The images are left out here; [\1.csv](figures/\1.csv) gives their ids."
     summary = re.sub(rf"!\[.*\]\({SHOWS_DATA_SET_IMAGES}\)", left_out, summary)
     if options.command:
-        inputs = "[Reading the results](../../../docs/results.md#inputs) says where the inputs come from."
+        results = Path(os.path.relpath(RESULTS, options.destination)).as_posix()
+        inputs = f"[The replication report]({results}#inputs) says where the inputs come from."
         summary += f"\n## Command\n\n```\n{options.command}\n```\n\n{inputs}\n"
     (options.destination / "README.md").write_text(summary, encoding="utf-8")
 

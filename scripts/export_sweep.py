@@ -52,7 +52,7 @@ def main() -> None:
         f"# {options.title}",
         f"Profile: {jobs.profile[0]}. Data: {jobs.data[0]}.",
         f"```\n{options.command}\n```",
-        f"[Reading the results]({results}) says what it shows, and where the inputs come from. `claims.csv` has every "
+        f"[The replication report]({results}) says what it shows, and where the inputs come from. `claims.csv` has every "
         "verdict, `sweep.csv` each job's settings, and `jobs/` the tables of the jobs' own reports.",
     ]
     for table in sorted((destination / "tables").glob("*.md")):
