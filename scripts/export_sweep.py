@@ -52,8 +52,8 @@ def main() -> None:
         f"# {options.title}",
         f"Profile: {jobs.profile[0]}. Data: {jobs.data[0]}.",
         f"```\n{options.command}\n```",
-        f"[The replication report]({results}) says what it shows, and where the inputs come from. `claims.csv` has every "
-        "verdict, `sweep.csv` each job's settings, and `jobs/` the tables of the jobs' own reports.",
+        f"[The replication report]({results}) says what it shows, and where the inputs come from. `claims.csv` has "
+        "every verdict, `sweep.csv` each job's settings, and `jobs/` the tables of the jobs' own reports.",
     ]
     for table in sorted((destination / "tables").glob("*.md")):
         if (destination / "figures" / f"{table.stem}.png").exists():

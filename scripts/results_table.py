@@ -1,4 +1,4 @@
-"""From the claims in outputs/reference/, rewrite the table of verdicts in docs/results.md and the README's figure.
+"""From the claims in outputs/reference/, rewrite the table of verdicts in docs/results.md and its figure.
 
 python scripts/results_table.py
 """
@@ -23,8 +23,9 @@ from pnka.report.verdicts import INCONCLUSIVE, NOT_REPRODUCED, NOT_RUN, NOT_TEST
 ROOT = Path(__file__).parents[1]
 PAGE, FIGURE = ROOT / "docs" / "results.md", ROOT / "docs" / "claims.png"
 TABLES = re.compile(r"(?<=<!-- verdicts -->\n).*?(?=<!-- end of verdicts -->)", re.DOTALL)
-RUNS = ("workstation", "resnet20", "tiny10", "laptop")
+RUNS = ("densenet-cifar10", "densenet-cifar100", "workstation", "resnet20", "tiny10", "laptop")
 TITLES = MODELS | DATASETS | {"ResNet20": "ResNet-20"}
+KINDS = {"workstation": "workstation", "laptop": "laptop"} | dict.fromkeys(RUNS[:2], "independent runs")
 CLAIMS = {case.claim.text: case.claim for case in paper_cases()}
 # The figure's rows. Each names the first claim that starts with these words.
 DRAWN = (
@@ -57,12 +58,13 @@ PRINTED = {
 
 def reference_claims() -> pd.DataFrame:
     """Every case that ran, in the paper's order of claims."""
-    runs = [pd.read_csv(ROOT / "outputs" / "reference" / run / "claims.csv").assign(run=run) for run in RUNS]
+    files = {run: sorted((ROOT / "outputs" / "reference" / run).rglob("claims.csv")) for run in RUNS}
+    runs = [pd.read_csv(file).assign(run=run) for run in RUNS for file in files[run]]
     cases = pd.concat(runs, ignore_index=True)
     cases = pd.concat([cases[(cases.claim == text) & (cases.verdict != NOT_RUN)] for text in CLAIMS])
     subjects = cases.model.replace(TITLES) + (", " + cases.dataset.replace(TITLES)).where(cases.dataset != "words", "")
     return cases.assign(
-        place=subjects + (" (" + cases.run + ")").where(cases.run.isin(["workstation", "laptop"]), ""),
+        place=subjects + (" (" + cases.run.map(KINDS) + ")").fillna(""),
         statistic=cases.statistic.str.partition(" (")[0],
         counted=[not CLAIMS[text].by_construction for text in cases.claim],
     )
@@ -87,7 +89,7 @@ def draw_claim(axes: Axes, cases: pd.DataFrame, places: list[str], printed: list
         axes.plot(printed, [0] * len(printed), "*", color=INK, markersize=6, label="the paper's value")
     else:
         place = axes.get_yaxis_transform()
-        axes.text(0.5, 0, "yes, without this number", transform=place, ha="center", va="center", size=6, color=GRAY)
+        axes.text(0.5, 0, "claimed, with no such number", transform=place, ha="center", va="center", size=6, color=GRAY)
     first = cases.iloc[0]
     rule = CLAIMS[first.claim].rule
     for bound in filter(np.isfinite, (rule.above, rule.below)):
@@ -107,7 +109,7 @@ def draw_claim(axes: Axes, cases: pd.DataFrame, places: list[str], printed: list
 def draw(path: Path) -> None:
     cases = reference_claims()
     with matplotlib.rc_context(RC):
-        canvas = Figure((8.4, 7.6), layout="constrained")
+        canvas = Figure((8.8, 8.6), layout="constrained")
         for starts, row in zip(DRAWN, canvas.subplots(len(DRAWN), 4, height_ratios=(3, 3, 2.5, 1.2)), strict=True):
             chosen = [cases[cases.claim == next(text for text in CLAIMS if text.startswith(own))] for own in starts]
             places = list(pd.concat(chosen).sort_index().place.unique())

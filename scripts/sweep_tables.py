@@ -22,7 +22,9 @@ PAGE, READINGS, BENCHMARK = (
     ROOT / "outputs/reference/readings",
     ROOT / "outputs/reference/measures",
 )
-MODELS = {"resnet18": "ResNet-18 (laptop)", "resnet20": "ResNet-20", "tiny10": "Tiny10"}
+MODELS = {"densenet": "DenseNet (independent runs)", "resnet20": "ResNet-20", "tiny10": "Tiny10"}
+ATTACKED = ["first", "second", "both", "other", "each"]
+STEPS, USUAL_STEPS = "perturbation.attack.steps", 10  # a sweep that does not vary them has no such column
 FINDS = {
     "disagreement": "Finds disagreement",
     "error": "Finds errors",
@@ -52,9 +54,10 @@ def attacks() -> pd.DataFrame:
     for title, folder in sweeps("attack").items():
         claims = pd.read_csv(folder / "claims.csv")
         claims["cell"] = claims.verdict.map(MARKS) + claims["value"].map("{:.2f}".format)
-        for steps, own in claims.groupby("perturbation.attack.steps"):
+        for steps, own in claims.groupby(claims.get(STEPS, pd.Series(USUAL_STEPS, claims.index))):
             columns[f"{title}, {steps} steps"] = own.groupby("perturbation.attacked", sort=False).cell.agg(" ".join)
-    return pd.DataFrame(columns).rename(index="`{}`".format).reset_index(names="Attacked")
+    table = pd.DataFrame(columns).loc[ATTACKED].fillna("")
+    return table.rename(index="`{}`".format).reset_index(names="Attacked")
 
 
 def probes() -> pd.DataFrame:

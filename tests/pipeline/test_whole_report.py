@@ -26,5 +26,6 @@ def test_every_figure_and_table_is_rendered_and_linked(empty, monkeypatch):
     anchors = {f"#{name}" for name in re.findall(r' id="([^"]+)"', report)}
     for link in re.findall(r'href="([^"]+)"', report):
         assert link in anchors or (empty.out / link).is_file()
-    assert "reproduced" not in report and "not judged" not in report
+    shown = report.partition("</style>")[2]
+    assert "<h1" in shown and "reproduced" not in shown and "not judged" not in shown
     assert (empty.out / "summary.md").read_text().count("![") == len(figures)

@@ -105,8 +105,8 @@ def compare_layers(
     """Score each of A's layers against each of B's, point by point, from one pass over `loader`.
 
     Args:
-        layers: Names, patterns such as "h.*", or `Layer` objects. By default each model's own blocks: the outermost modules
-            that it repeats, or else those of its children that have weights.
+        layers: Names, patterns such as "h.*", or `Layer` objects. By default each model's own blocks: the outermost
+            modules that it repeats, or else those of its children that have weights.
         layers_b: The same for `model_b`, if its layers are named differently.
 
     The other arguments are those of `compare_models`.

@@ -54,7 +54,8 @@ def test_a_finger_scrolls_over_the_charts_and_names_keep_their_ends(browser, add
         assert reader.texts("#chips button") == []
 
     clipped = """(all) => all.filter((part) => {
-        const [own, around] = [part, part.closest("td, h3, figcaption, .card, .sides > div")].map((e) => e.getBoundingClientRect());
+        const holder = part.parentElement.closest("td, th, h3, p, figcaption, .card, div");
+        const [own, around] = [part, holder].map((element) => element.getBoundingClientRect());
         return own.right > around.right + 1 || part.scrollWidth > part.clientWidth + 1;
     }).map((part) => part.textContent)"""
     ends = page.locator(":is(#points, #maps, .sides) .ends > :last-child, .side .caption > :last-child, .side .value")
