@@ -104,9 +104,9 @@ def of_words(lists: WordLists, seed: int) -> pd.DataFrame:
 def report(title: str, draw: Callable[[int], pd.DataFrame], draws: int, share_of_pool: float = 0) -> None:
     found = pd.concat(map(draw, range(draws)), ignore_index=True)
     found = found[found.statistic.isin(JUDGED)]
-    miss = (found["value"] - found.groupby("statistic")["value"].transform("mean")).abs()
-    reach = (found.high - found.low) / 2 * np.sqrt(1 - share_of_pool)
-    covered = (miss <= reach).groupby(found.statistic, sort=False).mean()
+    miss = found.groupby("statistic")["value"].transform("mean") - found["value"]
+    reach = (found.high.where(miss > 0, found.low) - found["value"]).abs() * np.sqrt(1 - share_of_pool)
+    covered = (miss.abs() <= reach).groupby(found.statistic, sort=False).mean()
     print(f"{title}, {draws} draws", *(f"  {share:6.1%}  {name}" for name, share in covered.items()), sep="\n")
 
 

@@ -22,7 +22,15 @@ from pnka.studies.perturbation.scores import study_perturbation
 from pnka.studies.score import Kernel, Score
 from pnka.studies.settings import Ablation
 from pnka.studies.similarity.scores import lowest_points, study_similarity
-from pnka.studies.statistics import auroc_of_low, estimate, estimate_anew, over_runs, spearman
+from pnka.studies.statistics import (
+    auroc_of_low,
+    estimate,
+    estimate_anew,
+    on_logit_scale,
+    over_runs,
+    spearman,
+    t_intervals,
+)
 
 
 def verdicts(study, tables, evidence=True):
@@ -268,3 +276,12 @@ def test_probes_trained_side_by_side_equal_one_trained_plainly():
         schedule.step()
     expected = layer(train.features[:, neurons[1]]).argmax(dim=1)
     assert sgd_predictions(train, train.features, neurons, 4, 0.01, 0)[1].tolist() == expected.tolist()
+
+
+def test_an_interval_near_1_reaches_farther_down_than_up():
+    values = pd.Series({"near 1": 0.97, "half": 0.5, "all": 1.0})
+    even = t_intervals(values, pd.Series([0.02, 0.02, 0], values.index), freedom=19)
+    near_1, half, everything = on_logit_scale(even).itertuples()
+    assert (near_1.low, near_1.high) == pytest.approx((0.8846, 0.9927), abs=1e-3)
+    assert (half.low, half.high) == pytest.approx((even.low[1], even.high[1]), abs=1e-3)
+    assert everything.low == everything.high == 1

@@ -17,7 +17,7 @@ from pnka.formats.reading import Reading
 from pnka.formats.streams import SEVERAL_FILES, first_bytes
 
 _ARROW_FILE, _ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
-_SPARK_VECTOR = ["type", "size", "indices", "values"]
+_SPARK_VECTOR = {"type", "size", "indices", "values"}
 _LONGEST_BINARY_ID = 64
 
 
@@ -85,7 +85,7 @@ def _fields(name: str, values: pyarrow.ChunkedArray) -> list[tuple[str, np.ndarr
         return _fields(name, pyarrow.chunked_array([chunk.storage for chunk in values.chunks], kind.storage_type))
     if types.is_dictionary(kind):
         return _fields(name, values.cast(kind.value_type))
-    if types.is_struct(kind) and [field.name for field in kind] == _SPARK_VECTOR:
+    if types.is_struct(kind) and {field.name for field in kind} == _SPARK_VECTOR:
         return [(name, np.fromiter(map(_spark_vector, values.to_pylist()), object))]
     if types.is_struct(kind):
         inner = zip(kind, values.flatten(), strict=True)

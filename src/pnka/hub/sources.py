@@ -133,7 +133,7 @@ def _file(location: str, name: str, revision: str | None) -> Path | None:
         return Path(hub.hf_hub_download(location, name, revision=revision))
     except (hub.errors.RemoteEntryNotFoundError, hub.errors.RepositoryNotFoundError, hub.errors.HFValidationError):
         return None
-    except (hub.errors.LocalEntryNotFoundError, hub.errors.HfHubHTTPError) as error:
+    except Exception as error:  # some versions of the library let their HTTP client's own errors through
         cause: Any = error.__cause__ if isinstance(error, hub.errors.LocalEntryNotFoundError) else error
         is_known_absent = hub.try_to_load_from_cache(location, name, revision=revision) is hub._CACHED_NO_EXIST
         status = getattr(getattr(cause, "response", None), "status_code", None)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
+from scipy.special import expit, logit
 
 from pnka.errors import InputError, PnkaWarning
 
@@ -91,6 +92,15 @@ def jackknife(whole: Statistics, without_part: Sequence[Statistics], drawn: str)
     values, parts = pd.DataFrame(without_part, columns=list(whole), dtype=float), len(without_part)
     error = np.sqrt((parts - 1) * values.var(ddof=0, skipna=False))
     return t_intervals(pd.Series(whole, dtype=float), error, parts - 1, drawn)
+
+
+def on_logit_scale(estimates: pd.DataFrame) -> pd.DataFrame:
+    """The same intervals for shares that may lie near 0 or 1. Their errors shrink there, so an even one would miss."""
+    shares = estimates[estimates["value"].between(0, 1, inclusive="neither")]
+    value = shares["value"]
+    reach = (shares.high - value) / (value * (1 - value))
+    skewed = shares.assign(low=expit(logit(value) - reach), high=expit(logit(value) + reach))
+    return pd.concat([skewed, estimates.drop(shares.index)]).loc[estimates.index]
 
 
 def over_runs(per_run: Sequence[Statistics]) -> pd.DataFrame:

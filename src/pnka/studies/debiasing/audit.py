@@ -15,7 +15,16 @@ from pnka.studies.claims import UNBIASED
 from pnka.studies.debiasing.effect import biases, effects
 from pnka.studies.debiasing.embedding import Embedding, predict
 from pnka.studies.score import Score, plain_cosines
-from pnka.studies.statistics import RESAMPLES, Statistics, Tables, auroc_of_low, jackknife, over_runs, spearman
+from pnka.studies.statistics import (
+    RESAMPLES,
+    Statistics,
+    Tables,
+    auroc_of_low,
+    jackknife,
+    on_logit_scale,
+    over_runs,
+    spearman,
+)
 
 GLOVE, GN, GP, GP_GN = "GloVe", "GN-GloVe", "GP-GloVe", "GP-GN-GloVe"
 SECOND_SEED, HARD = "GloVe, second seed", "Hard debiasing"
@@ -176,5 +185,7 @@ def combine_audits(audits: list[Tables]) -> Tables:
     else:
         whole, *without_part = per_run[0]
         estimates = jackknife(whole, without_part, "words")
+        are_aurocs = estimates.statistic.str.contains("/auroc_")
+        estimates[are_aurocs] = on_logit_scale(estimates[are_aurocs])
     estimates[["model", "statistic"]] = estimates.statistic.str.rsplit("/", n=1, expand=True)
     return joined | {"estimates": estimates, "cautions": joined["cautions"].drop_duplicates(["model", "kind"])}
