@@ -1,12 +1,13 @@
 """Centers and rescales a matrix as its blocks are read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
 from pnka.errors import require
 from pnka.measures.matrix import ALL, Matrix, Rows
+from pnka.measures.products import Gram
 
 MODERATE = 2.0**10  # values of a size within this factor of 1 are safe in float32 as they are
 
@@ -23,6 +24,7 @@ class Centered:
     spread: Tensor  # (d,) float64: each column's largest minus its smallest value
     scale: Tensor  # (d,) float64
     scales: bool = True  # False once `checked` has made the scale 1, which saves a pass over every block
+    grams: dict[torch.dtype, Gram] = field(default_factory=dict, init=False)  # Y'Y, if a pair has left it here
 
     @classmethod
     def of(cls, matrix: Matrix) -> "Centered":

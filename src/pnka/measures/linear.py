@@ -28,6 +28,7 @@ from pnka.measures.rows import (
 )
 
 FLOAT64_NOISE = 64 * torch.finfo(torch.float64).eps  # a sum this small beside its terms is 0
+KEPT_WIDTH = 1024  # up to here a Gram matrix is small, and is kept for the spectrum
 
 
 def linear_products(
@@ -128,6 +129,9 @@ def _through_gram_matrices(
     sides = [_GramSide(side, lengths, dtype) for side, lengths in zip((y, z), known, strict=True)]
     offsets = _OffsetTerms(y, z) if "unbiased" in forms else None
     cross = _add_up(y.reference, z.reference, [side.gram for side in sides], offsets, dtype).to(dtype)
+    for side in sides:
+        if side.gram and side.placement.points.matrix.width <= KEPT_WIDTH:
+            side.placement.reference.grams[dtype] = side.gram
 
     dots = torch.empty(len(y.points.matrix), dtype=torch.float64, device=cross.device)
     for rows in gram_spans(y.points, z.points):

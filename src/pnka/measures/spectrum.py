@@ -83,6 +83,8 @@ def _smaller_product(centered: Centered, dtype: torch.dtype) -> Tensor:
     matrix = centered.matrix
     if len(matrix) < matrix.width:
         return multiplied_out(centered, centered, slice(0, len(matrix)), dtype)[0]
+    if dtype in centered.grams:
+        return centered.grams[dtype].total()
     gram = Gram(matrix.width, matrix.device)
     for rows in gram_spans(centered):
         gram.add(for_column_products(centered.read(dtype, rows)))
