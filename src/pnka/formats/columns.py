@@ -89,6 +89,9 @@ class Column:
     @cached_property
     def text(self) -> list[str]:
         """Spaces around a cell are dropped, unless they tell cells apart, as they do a tokenizer's tokens."""
+        if self.cells.dtype.kind in "iu":  # a million labels then share ten strings
+            distinct, places = np.unique(self.cells, return_inverse=True)
+            return np.fromiter(map(str, distinct), object, len(distinct))[places].tolist()
         if self.cells.dtype.kind == "f" and self.cells.itemsize < 8:
             written = [_as_text(float(str(cell))) for cell in self.cells]  # 0.1, not 0.10000000149
         else:
@@ -120,7 +123,8 @@ class Column:
 
     @cached_property
     def distinct_share(self) -> float:
-        return len(set(self.text)) / len(self)
+        distinct = np.unique(self.cells) if self.cells.dtype.kind in "iu" else set(self.text)
+        return len(distinct) / len(self)
 
     @property
     def could_be_ids(self) -> bool:
