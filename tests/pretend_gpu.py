@@ -4,6 +4,7 @@ It finds a tensor on the wrong device. It says nothing of CUDA's kernels, mixed 
 """
 
 from contextlib import contextmanager
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
@@ -99,6 +100,7 @@ def pretend_driver(cards=1, capability=(8, 0), **changes):
         "current_device": 0,
         "get_device_capability": capability,
         "get_device_name": NAME,
+        "get_device_properties": SimpleNamespace(uuid="pretend", total_memory=8 << 30),
         "get_arch_list": ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"],
         "mem_get_info": (8 << 30, 8 << 30),
         "is_bf16_supported": True,
