@@ -178,13 +178,14 @@ def pace(monkeypatch):
 
 
 @pytest.mark.parametrize("breaks_after", [None, 600_000])
-@pytest.mark.parametrize("refusals", [0, 1])
+@pytest.mark.parametrize("refusals", [0, 1, 2])
 def test_an_address_that_crawls_is_left(breaks_after, refusals, pace, server, second, tmp_path):
     pace |= {f"{server.url}/a": 75e3, f"{second.url}/a": 5e6}
     server.breaks_after, second.refusals = breaks_after, refusals
     download(list(pace), tmp_path / "a", CHECKSUM)
     assert (contents(tmp_path), len(second.requests)) == ({"a": LARGE}, 1 + refusals)
-    assert downloads.time.monotonic() < 40  # the whole crawl would take 84 s
+    turns = 1 + refusals // downloads.SETBACKS_FOR_CRAWLING
+    assert downloads.time.monotonic() < 15 + turns * downloads.SECONDS_BETWEEN_REPORTS  # the whole crawl takes 84 s
 
 
 @pytest.mark.parametrize("other", ["slower", "absent"])

@@ -66,7 +66,9 @@ def download(urls: Urls, path: Path, checksum: str | None, by_hand: str | None =
         with filelock.FileLock(f"{folder}.lock"):
             while not path.exists() and (usable := [address for address in addresses if not address.given_up]):
                 best = min(usable, key=_Address.rank)
-                best.try_once(path, checksum, has_rivals=len(usable) > 1)
+                # Once all have crawled, it may be our own line that is slow.
+                has_hope = len(usable) > 1 and not all(address.crawls for address in usable)
+                best.try_once(path, checksum, slowest=CRAWLING if has_hope else 0)
             if path.exists():
                 shutil.rmtree(folder, ignore_errors=True)
                 return
@@ -89,7 +91,7 @@ class _Address:
     file: Path  # gdown keeps the unfinished part beside it
     cause: str = ""  # of the last failure
     failures: int = 0  # tries in a row that got no further
-    crawls: bool = False
+    crawls: int = 0  # how often it was left for being slow
     given_up: bool = False
     next_try: float = 0  # as time.monotonic()
 
@@ -105,16 +107,15 @@ class _Address:
         setbacks = self.failures + SETBACKS_FOR_CRAWLING * self.crawls
         return setbacks, -self._furthest
 
-    def try_once(self, path: Path, checksum: str | None, has_rivals: bool) -> None:
+    def try_once(self, path: Path, checksum: str | None, slowest: float) -> None:
         """Put the file at `path`, or note what went wrong."""
         time.sleep(max(0, self.next_try - time.monotonic()))
         log.info("Downloading %s", self.url)
         try:
-            # Each address is left for crawling only once, since it may be our own line that is slow.
-            self._transfer(slowest=CRAWLING if has_rivals and not self.crawls else 0)
+            self._transfer(slowest)
             _accept(self.file, path, checksum)
         except _Crawling:
-            self.crawls, self._furthest = True, self.received()
+            self.crawls, self._furthest = self.crawls + 1, self.received()
             log.info("%s is slow, so the other addresses get a turn.", self.url)
         except (OSError, ValueError, DownloadError) as error:
             self._note_failure(error)
