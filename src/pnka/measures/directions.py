@@ -52,7 +52,11 @@ class Positions:
 
     def directionless(self) -> Tensor:
         """(N,) whether a row has no distances."""
-        return torch.cat([self._is_directionless(self._frame.read(torch.float64, r)) for r in self.space.row_spans()])
+        # Made up front: small results kept between large temporaries would fragment the heap.
+        found = torch.empty(len(self), dtype=torch.bool, device=self.space.device)
+        for rows in self.space.row_spans():
+            found[rows] = self._is_directionless(self._frame.read(torch.float64, rows))
+        return found
 
     def placed(self, rows: np.ndarray) -> Tensor:
         """(rows, d + 2): each point x, moved so that its distances lose few digits, then 1 and |x|^2."""
