@@ -25,6 +25,10 @@ highlight_language = "text"
 default_role = "literal"  # docstrings put names in single backticks
 autodoc_member_order, autodoc_typehints = "bysource", "none"
 napoleon_use_ivar = True
+napoleon_custom_sections = ["Returns"]  # as prose, since Napoleon would take the words before a colon for a type
+# Elsewhere such words become a reference that leads nowhere, and fail the build.
+nitpicky = True
+nitpick_ignore_regex = [("py:class", r"(collections|pandas|pnka\.\w+)\..*")]
 
 sphinx_gallery_conf = {
     "examples_dirs": "examples/tutorials",
@@ -44,6 +48,6 @@ def link_to_built_tutorials(app: Sphinx, name: str, source: list[str]) -> None:
 
 
 def setup(app: Sphinx) -> None:
-    logging.getLogger().setLevel(logging.WARNING)  # sphinx-argparse makes every library log each of its steps
+    logging.basicConfig(level=logging.WARNING, force=True)  # or the theme's a11y_pygments makes every library log
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # without the builder's paths
     app.connect("source-read", link_to_built_tutorials)

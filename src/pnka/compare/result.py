@@ -37,7 +37,7 @@ class Result:
 
     @cached_property
     def conclusion(self) -> str:
-        """At most five plain sentences: how much changed, which inputs, what the change is, and what follows."""
+        """At most five plain sentences on how much changed, which inputs, what the change is, and what follows."""
         return " ".join(conclude(self._scored))
 
     def gate(self, *, changed_below: Thresholds = None, fail_above: float | None = 0.0) -> Verdict:

@@ -36,7 +36,8 @@ class Pair:
             points are placed among; and `units`, (N,) whole numbers that points share if they are not independent.
 
     Attributes:
-        a, b: The features. `a.read(rows)` gives a block of them as a tensor, which must not be written to.
+        a: The first model's features. `a.read(rows)` gives a block of them as a tensor, which must not be written to.
+        b: The second model's.
         units: Each point's unit in `units.codes`, with rows that are equal in both models as one unit.
     """
 
@@ -176,7 +177,7 @@ class Pair:
 
     @cached_property
     def ranks(self) -> Tensor:
-        """(N, k) float64: where each of A's neighbors stands among B's, from 1. It is 0 if absent, or NaN."""
+        """(N, k) places of A's neighbors among B's, from 1, in float64. A place is 0 if absent, or NaN."""
         in_a, in_b = self.neighbors
         sorted_b, order = in_b.sort(dim=1)
         places = torch.searchsorted(sorted_b, in_a).clamp_(max=self.k - 1)
