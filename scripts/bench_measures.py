@@ -238,23 +238,31 @@ def bench_rbf(device: torch.device) -> None:
 def bench_streaming(device: torch.device) -> None:
     """Always on the CPU: this is about reading from a file."""
     with tempfile.TemporaryDirectory() as folder:
+        writable = []
         for name, part in zip("YZ", features(100_000, 512, CPU), strict=True):
             mapped = np.lib.format.open_memmap(f"{folder}/{name}.npy", "w+", np.float32, (10, *part.shape))
-            for tenth in mapped:  # no two rows are equal, as copies would count once
-                tenth[:] = (part + 0.01 * torch.rand(len(part), 1)).numpy()
+            for number, tenth in enumerate(mapped):  # no two rows are equal
+                tenth[:] = (part + 0.01 * number).numpy()
             mapped.flush()
+            writable.append(mapped)
         Y, Z = (np.load(f"{folder}/{name}.npy", mmap_mode="r").reshape(-1, 512) for name in "YZ")
         tenth, _ = best_time(lambda: pnka(Y[:100_000], Z[:100_000]), CPU)
         whole, megabytes, _ = time_and_peak(lambda: pnka(Y, Z))
         row("PNKA, 1,000,000 x 512, memory-mapped", "ours at 100,000", tenth, whole, megabytes, "")
         labels = {"label": np.arange(len(Y)) % 10}
-        further = {
-            "compare_features with a column and its groups": lambda: compare_features(Y, Z, metadata=labels).groups(),
-            "Three axes": lambda: axes_of(Pair(Y, Z)),
-        }
-        for work, call in further.items():
-            seconds, megabytes, _ = time_and_peak(call)
-            row(f"{work}, on the same", "pnka", whole, seconds, megabytes, f"{seconds / whole:.2f} times the time")
+
+        def beside_pnka(work: str, call: Callable[[], object]) -> None:
+            seconds, megabytes = time_and_peak(call)[:2]
+            row(work, "pnka", whole, seconds, megabytes, f"{seconds / whole:.2f} times the time")
+
+        def groups() -> object:
+            return compare_features(Y, Z, metadata=labels).groups()
+
+        beside_pnka("Three axes of the same", lambda: axes_of(Pair(Y, Z)))
+        beside_pnka("compare_features on the same, with a column and its groups", groups)
+        for mapped in writable:
+            mapped[0, 1] = mapped[0, 0]
+        beside_pnka("That again, once a row repeats", groups)
 
 
 RATIOS = {

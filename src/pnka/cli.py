@@ -1,6 +1,7 @@
 """The `pnka` command. Each subcommand imports what it needs when it runs, so none pays for the others."""
 
 import argparse
+import os
 import signal
 import sys
 import threading
@@ -17,6 +18,8 @@ from pnka.saving import require_replaceable
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Arrow's own allocator reserves 1 GB for pandas' first text, which counts against a cluster's `ulimit -v`.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if arguments[:1] in (["reproduce"], ["study"]) and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also cancels Slurm jobs
     try:

@@ -19,7 +19,7 @@ def classifier(seed):
 def dominance(Y, Z, **options):
     pair = Pair(Y, Z)
     assert pair.beyond is not None
-    return cautions_of(pair, {}, [], **options).get(DOMINANCE)
+    return cautions_of(pair, {}, str, **options).get(DOMINANCE)
 
 
 @pytest.mark.parametrize("classes", [CLASSES, np.where(np.arange(600) < 100, None, CLASSES.astype(str))])

@@ -1,7 +1,7 @@
 """What can be said against a score. It is found here, for comparisons, studies and the gate alike."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,20 +20,24 @@ CHANCE, DOMINANCE = "chance", "dominance"
 
 
 def cautions_of(
-    pair: Pair, scores: Mapping[str, np.ndarray], ids: Sequence[str], ways_out: bool = True, classes: Any = None
+    pair: Pair,
+    scores: Mapping[str, np.ndarray],
+    id_of: Callable[[int], str],
+    ways_out: bool = True,
+    classes: Any = None,
 ) -> dict[str, str]:
     """The text of each warning that applies, by its kind.
 
     Args:
         scores: (N,) for each measure that was computed, by name.
-        ids: (N,) names of the points.
+        id_of: Names the point in a row.
         ways_out: Name the options that help, which only a comparison has.
         classes: (N,) labels or predictions, if there are any. Directions that tell them apart are expected.
     """
     found = {}
     already_named = np.zeros(len(pair), bool)  # a point that lacks several scores is named once
     for name, values in scores.items():
-        found[name] = _undefined(name, np.flatnonzero(np.isnan(values) & ~already_named), ids)
+        found[name] = _undefined(name, np.flatnonzero(np.isnan(values) & ~already_named), id_of)
         already_named |= np.isnan(values)
     found[CHANCE] = _high_chance(pair.chance)
     found[DOMINANCE] = _dominance(pair, classes, ways_out)
@@ -43,11 +47,11 @@ def cautions_of(
     return {kind: text for kind, text in found.items() if text}
 
 
-def _undefined(name: str, rows: np.ndarray, ids: Sequence[str]) -> str:
+def _undefined(name: str, rows: np.ndarray, id_of: Callable[[int], str]) -> str:
     if not len(rows):
         return ""
     which = "the point" if len(rows) == 1 else f"{len(rows):,} points, starting with"
-    return f"{MEASURES[name].title} is NaN for {which} {ids[rows[0]]!r}: {MEASURES[name].undefined}."
+    return f"{MEASURES[name].title} is NaN for {which} {id_of(rows[0])!r}: {MEASURES[name].undefined}."
 
 
 def _packed_bits(matrix: Matrix, other: Matrix) -> str:

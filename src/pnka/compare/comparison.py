@@ -265,7 +265,7 @@ def _score_many(
     seen = [many.pair(*pair) for pair in _covering(len(names), shown)]
     doubts: dict[str, str] = {}
     for pair in seen:
-        doubts = cautions_of(pair, scores, points.ids, classes=classes_of(points)) | doubts
+        doubts = cautions_of(pair, scores, points.id_of, classes=classes_of(points)) | doubts
     if any(pair.beyond is not None for pair in seen):
         scores[BEYOND_DOMINANT] = np.mean([MEASURES[BEYOND_DOMINANT].scores(many.pair(*own)) for own in scored], axis=0)
     return ManyComparison(

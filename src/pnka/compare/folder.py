@@ -106,7 +106,7 @@ class _Cleaning:
             ids = [str(row) for row in range(len(points))]
         return replace(
             points,
-            ids=_without_folder(pd.Series(ids)).tolist(),
+            renamed=_without_folder(pd.Series(ids)).tolist(),
             columns=pd.DataFrame({name: _without_folder(own) for name, own in columns.items()}, columns.index),
             pictures=None if PICTURES in self._omit else points.pictures,
             cautions=tuple(map(self.caution, points.cautions)),

@@ -141,7 +141,7 @@ def compare_pair(
     """Score one pair of features. What can be said against the scores joins the `doubts`, and the caller warns."""
     scores = {measure.name: measure.scores(pair) for measure in scoring.chosen}
     scoring = scoring.settled(scores)
-    doubts = {**cautions_of(pair, scores, points.ids, classes=classes_of(points)), **(doubts or {})}
+    doubts = {**cautions_of(pair, scores, points.id_of, classes=classes_of(points)), **(doubts or {})}
     if pair.beyond is not None:
         scores[BEYOND_DOMINANT] = MEASURES[BEYOND_DOMINANT].scores(pair)
     noise = None

@@ -44,7 +44,7 @@ def token_points(examples: Points, counts: list[int], tokens: torch.Tensor | Non
         own |= {"token": tokens.tolist()} if tokenizer is None else _decoded(tokens.split(counts), tokenizer)
     ids = [f"{example}:{position}" for example, position in zip(points.ids, positions, strict=True)]
     inherited = points.columns.drop(columns=list(own), errors="ignore")
-    return replace(points, ids=ids, columns=pd.DataFrame(own).join(inherited), pictures=None)
+    return replace(points, renamed=ids, columns=pd.DataFrame(own).join(inherited), pictures=None)
 
 
 def _decoded(sequences: Sequence[torch.Tensor], tokenizer: Any) -> dict[str, list[Any]]:

@@ -17,7 +17,7 @@ from pnka.measures.precision import full_precision
 from pnka.measures.products import matmul
 
 BLOCK_VALUES = 1 << 25  # the most features read at once
-QUERIES, CANDIDATES = 2048, 8192  # the sides of a block of distances
+QUERIES, CANDIDATES = 2048, 2048  # the sides of a block of distances, which is then small enough for malloc to reuse
 RUN = 32  # columns that share a minimum
 
 

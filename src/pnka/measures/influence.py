@@ -71,8 +71,13 @@ def _importance(products: RowProducts, reference: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         of_kernels = first / first.sum() + second / second.sum()
         of_difference = of_kernels - 2 * cross / np.sqrt(first.sum()) / np.sqrt(second.sum())
-        shares = np.array([of_kernels, of_difference]).clip(0)
-        return 1 / len(reference) + np.nansum(shares / shares.sum(axis=1, keepdims=True), axis=0)
+        return 1 / len(reference) + _shares(of_kernels) + _shares(of_difference)
+
+
+def _shares(amounts: np.ndarray) -> np.ndarray:
+    """They add up to 1, or are all 0."""
+    positive = amounts.clip(0)
+    return np.nan_to_num(positive / positive.sum(), copy=False)
 
 
 class _Columns(NamedTuple):

@@ -5,6 +5,7 @@ as a member of the group, and another as a reference for the group's scores.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ def estimate(
     units = np.unique(units, return_inverse=True)[1]
     reference = reference if pair is None else pair.reference
     in_reference = np.full(count, -1) if reference is None else np.isin(np.arange(count), reference) - 1
-    divisions = [np.zeros(count, int), in_reference, *(np.asarray(codes, np.int64) for codes in groupings)]
+    divisions = [in_reference, np.zeros(count, int), *(np.asarray(codes, np.int64) for codes in groupings)]
     form = next((form for form in FORMS if form == measure), None)
     if pair is not None and form is not None:
         (sample, as_reference), inflation = influences(pair, form, divisions, units), 1
@@ -74,13 +75,14 @@ def estimate(
         as_reference = [np.zeros((codes.max() + 1, 0)) for codes in divisions]
     with np.errstate(divide="ignore", invalid="ignore"):
         center = np.nansum(scores) / np.isfinite(scores).sum()
-        everyone, control, *others = (
+        # One at a time, since each holds five numbers for every point.
+        cells = (
             _Cells(codes, units, scores - center, influence, sample)
             for codes, influence in zip(divisions, as_reference, strict=True)
         )
-        overall, *found = (
-            _groups(cells, None if reference is None else control, center, inflation) for cells in (everyone, *others)
-        )
+        control = next(cells)
+        against = None if reference is None else control
+        overall, *found = map(partial(_groups, control=against, center=center, inflation=inflation), cells)
     return Estimated(overall, found)
 
 

@@ -84,8 +84,9 @@ class Side:
             multiply_together([self], [other])
         if other in self._products:
             return self._products[other]
+        forms = FORMS if self.counted_once is self else ("pnka",)  # with copies, `counted_once` gives the other
         with full_precision(self.matrix.device):
-            products = linear_products(self.placement, other.placement, FORMS, (self.lengths, other.lengths))
+            products = linear_products(self.placement, other.placement, forms, (self.lengths, other.lengths))
         _note_lengths(self, other, products)
         return products
 

@@ -165,11 +165,11 @@ def _require_no_other_ids(table: MetadataTable, ids: Column) -> None:
 
 
 def _require_a_row_for_each(table: MetadataTable, ids: Column) -> None:
-    require(
-        len(table) == len(ids),
-        f"{table.name} has {len(table):,} rows{' under its header' if table.path else ''} for {len(ids):,} points, "
-        f"and no column that holds their ids, such as {ids.text[0][:60]!r}",
-    )
+    if len(table) != len(ids):
+        raise InputError(
+            f"{table.name} has {len(table):,} rows{' under its header' if table.path else ''} for {len(ids):,} points, "
+            f"and no column that holds their ids, such as {ids.text[0][:60]!r}"
+        )
 
 
 def _doubt_about_order(table: MetadataTable, ids: Column) -> str:

@@ -28,6 +28,7 @@ class Points:
         columns: (N, any) labels, texts, predictions and metadata.
         keys: The columns that name the source's rows, the ids first. Metadata is joined to these.
         rows: (N,) each point's row in the source. The tokens of one text share theirs.
+        renamed: The ids, if they are not simply the first key's cells.
         anonymous: The ids only count the rows, and give way to those of metadata.
         reordered: The metadata came in another order than the source.
         disorder: Why the source's order is unknown, as a shuffling loader's is. Empty if it is known.
@@ -37,10 +38,10 @@ class Points:
         files: What was read, which saving never overwrites.
     """
 
-    ids: list[str]
     columns: pd.DataFrame
     keys: list[Column]
     rows: np.ndarray
+    renamed: list[str] | None = None
     anonymous: bool = False
     reordered: bool = False
     disorder: str = ""
@@ -55,7 +56,7 @@ class Points:
         """Points that the first of these columns names."""
         count = len(keys[0])
         no_columns = pd.DataFrame(index=range(count))
-        return cls(keys[0].text, no_columns, keys, np.arange(count), anonymous)
+        return cls(no_columns, keys, np.arange(count), anonymous=anonymous)
 
     @classmethod
     def numbered(cls, count: int, anonymous: bool = True) -> "Points":
@@ -67,12 +68,20 @@ class Points:
         return cls.of([Column.of_text("id", [str(name) for name in as_list(ids)])])
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.rows)
+
+    @property
+    def ids(self) -> list[str]:
+        """Row numbers become text only once this is asked for, since a million of them take 64 MB."""
+        return self.keys[0].text if self.renamed is None else self.renamed
+
+    def id_of(self, row: int) -> str:
+        return self.ids[row]
 
     def select(self, rows: Sequence[int] | np.ndarray) -> "Points":
         """Some of the points, in any order and with repeats. Pictures are to be added afterward."""
         columns = self.columns.iloc[rows].reset_index(drop=True)
-        return replace(self, ids=[self.ids[row] for row in rows], columns=columns, rows=self.rows[rows])
+        return replace(self, renamed=[self.ids[row] for row in rows], columns=columns, rows=self.rows[rows])
 
     def with_columns(self, columns: Mapping[str, Any] | pd.DataFrame) -> "Points":
         """Each has a value for every point, in order, and replaces any column of its name."""
@@ -122,7 +131,7 @@ class Points:
         points = replace(self, reordered=joined.rows != self.rows.tolist())
         if takes_ids and joined.ids is not None:
             points = replace(
-                points, ids=[joined.ids.text[row] for row in self.rows], keys=[joined.ids], anonymous=False
+                points, renamed=[joined.ids.text[row] for row in self.rows], keys=[joined.ids], anonymous=False
             )
         if "text" in self.columns:  # it is what the models read
             columns = columns.rename(columns={"text": "text (metadata)"})

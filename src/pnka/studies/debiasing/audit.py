@@ -68,7 +68,7 @@ def audit(
         table = _word_measures(baseline, other, groups).assign(cosine=plain_cosines(pairs["sembias"]), embedding=name)
         words.append(table.join(pd.DataFrame(columns), on="word"))
         judged = {score.measure.name: scores[reference].to_numpy()}
-        found = cautions_of(pairs[reference], judged, listed[reference], ways_out=False)
+        found = cautions_of(pairs[reference], judged, listed[reference].__getitem__, ways_out=False)
         cautions += [(name, kind, text) for kind, text in found.items()]
         lowest = scores["vocabulary"].nsmallest(MOST_CHANGED)
         changed.append(pd.DataFrame({"embedding": name, "word": lowest.index, "pnka": lowest.array}))

@@ -38,7 +38,9 @@ def study_similarity(runs: list[Run], labels: np.ndarray | None, score: Score, i
             points["all_correct"] = all_agree & (predictions[0, 0] == labels)
         frames.append(pd.DataFrame({"run": number} | points))
         per_run.append(_statistics(pair, points["pnka"], frames[-1], score))
-        cautions.append(cautions_of(pair, {score.measure.name: points["pnka"]}, ids, ways_out=False, classes=labels))
+        cautions.append(
+            cautions_of(pair, {score.measure.name: points["pnka"]}, ids.__getitem__, ways_out=False, classes=labels)
+        )
 
     def on_rows(rows: np.ndarray) -> Statistics:
         first, second = rows_of(runs[0], rows)
