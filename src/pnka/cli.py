@@ -1,6 +1,8 @@
 """The `pnka` command. Each subcommand imports what it needs when it runs, so none pays for the others."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -20,6 +22,7 @@ def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Arrow's own allocator reserves 1 GB for pandas' first text, which counts against a cluster's `ulimit -v`.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    atexit.register(gc.freeze)  # or Python would spend a last second looking for garbage among torch's objects
     if arguments[:1] in (["reproduce"], ["study"]) and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also cancels Slurm jobs
     try:

@@ -200,7 +200,7 @@ def _require_shuffles_fail(cells: list[Scored], thresholds: dict[str, float], fa
 
 def _share_below(pair: Pair, thresholds: dict[str, float]) -> float:
     is_below = np.any([MEASURES[name].scores(pair) < threshold for name, threshold in thresholds.items()], axis=0)
-    return float(is_below[np.unique(pair.units.originals)].mean())
+    return float(is_below[pair.units.distinct].mean())
 
 
 def _question(thresholds: dict[str, float] | None) -> str:

@@ -75,7 +75,7 @@ def beyond_noise(
 
     scores = scored(pair, [shown, *tested])
     p_value, flagged = judged(scores)
-    distinct = np.unique(pair.units.originals)
+    distinct = pair.units.distinct
     # A point that moves is in every other point's kernel row, and drags their scores down too. So the points are
     # judged again, against the unflagged ones only; or, if those are too few, against the steadier half.
     for _ in range(RESCORINGS if pair.reference is None else 0):

@@ -101,7 +101,7 @@ class Baselines:
         """
         scores = np.array([_checked_scores(pair, seed) for seed in seeds])
         levels = np.nanmean(scores, axis=1)
-        losses = log_loss(scores, pair, MEASURES["unbiased"])[:, np.unique(pair.units.originals)]
+        losses = log_loss(scores, pair, MEASURES["unbiased"])[:, pair.units.distinct]
         is_farther, is_bad = _outvoted(losses, _is_farther), _outvoted(losses, _is_damaged)
         if len(seeds) > 2 and not (is_bad | is_farther).all():  # of two, either could have the usual level
             is_bad |= is_farther

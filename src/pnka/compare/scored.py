@@ -365,7 +365,7 @@ class ScoredPair(Scored):
 
     def _ends(self, positions: np.ndarray) -> tuple[list[str], list[str]]:
         """The ids at the low end and at the high end. Of a row that repeats, only the first is listed."""
-        distinct = np.unique(self.pair.units.originals)
+        distinct = self.pair.units.distinct
         ascending = distinct[np.argsort(positions[distinct], kind="stable")]
         count = min(POINTS_AT_AN_END, len(ascending) // 2)
         return [self.ids[row] for row in ascending[:count]], [self.ids[row] for row in ascending[::-1][:count]]

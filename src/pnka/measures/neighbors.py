@@ -67,7 +67,7 @@ def neighbors_kept(pair: Pair) -> NeighborsKept:
 
     It is taken over a seeded sample of the points. Copies of a row count once, and are not its neighbors.
     """
-    distinct = pair.units.without_copies(np.arange(len(pair)))
+    distinct = pair.units.distinct
     among = pair.counted_once.reference_rows
     # If most points were neighbors, unrelated models would keep them too.
     k = max(1, min(pair.k, len(among) // 4))

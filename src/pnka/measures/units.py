@@ -51,10 +51,15 @@ class Units:
     def count(self) -> int:
         return int(self.codes.max()) + 1
 
+    @property
+    def distinct(self) -> np.ndarray:
+        """The rows that are no copy of an earlier one, in ascending order."""
+        return np.flatnonzero(self.originals == np.arange(len(self.originals)))
+
     @cached_property
     def repeats(self) -> int:
         """How many rows are copies of an earlier one."""
-        return int((self.originals != np.arange(len(self.originals))).sum())
+        return len(self.originals) - len(self.distinct)
 
     @property
     def join_distinct_rows(self) -> bool:

@@ -137,7 +137,7 @@ def clusters_of(pair: Pair) -> Clusters:
     """k-means on the directions of A's centered points. It never sees a score, so its groups can be tested as any."""
     random, directions = np.random.default_rng(0), pair.sides[0].directions
     # One point of each unit, so that repeated rows weigh no more than others.
-    shuffled = random.permutation(np.unique(pair.units.originals))
+    shuffled = random.permutation(pair.units.distinct)
     _, firsts = np.unique(pair.units.codes[shuffled], return_index=True)
     sample = pair.a.select(shuffled[np.sort(firsts)][: directions.rows_at_once(CLUSTERED_ROWS)])
     count = min(math.ceil(math.sqrt(pair.units.count) / 2), MAX_GROUPS, len(sample))
