@@ -71,7 +71,7 @@ def cka(
             Rows that are equal in Y and in Z count once.
 
     Returns:
-        One number in [0, 1]: a 0-dimensional tensor if either input is a tensor, else a numpy float.
+        One number, at most 1: a 0-dimensional tensor if either input is a tensor, else a numpy float.
     """
     require_kernel(kernel, bandwidth)
     form: Form = "unbiased" if unbiased else "pnka"
