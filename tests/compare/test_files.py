@@ -15,7 +15,7 @@ import torch
 from definitions import plain_pnka, related_pair
 from numpy.testing import assert_allclose
 
-from pnka import InputError, PnkaWarning
+from pnka import InputError, PnkaWarning, compare_features, compare_many
 from pnka.cli import main
 from pnka.compare.files import compare_files
 from pnka.compare.scoring import Scoring
@@ -196,6 +196,20 @@ def test_a_column_that_is_scored_against_its_looks_is_announced():
     assert result.summary()["features"] == [5, 7]
 
 
+@pytest.mark.parametrize("at_the_start", [True, False])
+def test_labels_that_are_numbered_like_the_features_are_refused(at_the_start):
+    def as_r_saves_a_matrix(values, _):
+        labels = COUNTS[:, None] // 1000
+        joined = np.hstack([labels, values[:, :4]] if at_the_start else [values[:, :4], labels])
+        return pd.DataFrame(joined, columns=["V1", "V2", "V3", "V4", "V5"]).to_csv(index=False)
+
+    name = "V1" if at_the_start else "V5"
+    with pytest.raises(InputError, match=f"'{name}' could be features or labels.*--features 'V1:V5'"):
+        compared(as_r_saves_a_matrix)
+    assert_allclose(compared(as_r_saves_a_matrix, exclude=[name]).scores, plain_pnka(Y, Z[:, :4]), atol=1e-5)
+    assert compared(as_r_saves_a_matrix, features=["V1:V5"]).summary()["features"] == [5, 5]
+
+
 @pytest.mark.parametrize(
     "save",
     [
@@ -296,16 +310,24 @@ def test_files_gathered_from_other_numbers_of_ranks(save):
 
 
 @pytest.mark.parametrize("pack", [lambda bits: bits, lambda bits: (bits.astype(int) - 128).astype("int8")])
-def test_packed_bits_are_told_of(pack):
+def test_packed_bits_are_refused_and_the_ways_out_give_the_right_scores(pack):
     floats = np.random.default_rng(0).normal(size=(200, 36))
     np.save("floats.npy", floats)
     np.save("packed.npy", packed := pack(np.packbits(floats > 0, axis=1)))
-    with pytest.warns(PnkaWarning, match=r"packed\.npy holds bytes.*unpackbits\(values.astype\(.uint8.\), axis=1"):
+    with pytest.raises(InputError, match=r"packed\.npy seems to hold packed bits.*unpackbits.*values / 256"):
         compare_files(Path("floats.npy"), Path("packed.npy"))
-    np.save("bits.npy", np.unpackbits(packed.astype("uint8"), axis=1))
-    assert_allclose(
-        compare_files(Path("floats.npy"), Path("bits.npy")).scores, plain_pnka(floats, floats > 0), atol=1e-5
-    )
+    with pytest.raises(InputError, match="model 0 seems to hold packed bits"):
+        compare_many([packed, floats, floats**3], standardize=True)
+
+    bits = np.unpackbits(packed.astype("uint8"), axis=1)
+    assert_allclose(compare_features(floats, bits).scores, plain_pnka(floats, floats > 0), atol=1e-5)
+    assert_allclose(compare_features(floats, packed / 256).scores, plain_pnka(floats, packed), atol=1e-5)
+
+
+def test_an_eighth_of_the_features_in_int8_is_no_packed_bits():
+    floats = np.random.default_rng(0).normal(size=(500, 64))
+    shortened = (floats[:, :8] * 30).round().clip(-128, 127).astype("int8")
+    assert_allclose(compare_features(floats, shortened).scores, plain_pnka(floats, shortened), atol=1e-5)
 
 
 def test_the_points_know_how_many_of_them_b_lacks():

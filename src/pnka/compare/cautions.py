@@ -1,12 +1,15 @@
 """What can be said against a score. It is found here, for comparisons, studies and the gate alike."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pnka.errors import InputError, require
+from pnka.measures.alignment import cka
 from pnka.measures.matrix import Matrix
 from pnka.measures.neighbors import many_neighbors_caution
 from pnka.measures.pair import Dominant, Pair
@@ -41,10 +44,35 @@ def cautions_of(
         already_named |= np.isnan(values)
     found[CHANCE] = _high_chance(pair.chance)
     found[DOMINANCE] = _dominance(pair, classes, ways_out)
-    found["packed"] = _packed_bits(pair.a, pair.b) or _packed_bits(pair.b, pair.a)
     if any(MEASURES[name].uses_neighbors for name in scores):
         found["neighbors"] = many_neighbors_caution(pair.k, len(pair.reference_rows))
     return {kind: text for kind, text in found.items() if text}
+
+
+def require_no_packed_bits(matrices: Sequence[Matrix]) -> None:
+    """Binary embeddings are often stored eight features to a byte, and those bytes are not features."""
+    for matrix, other in permutations(matrices, 2):
+        require(
+            not _holds_packed_bits(matrix, other),
+            f"{matrix.name} seems to hold packed bits, eight to a byte: as bits, it is more like {other.name} than as "
+            'numbers. Compare numpy.unpackbits(values.astype("uint8"), axis=1) instead. If the bytes are numbers '
+            "after all, compare values / 256, which changes no score.",
+        )
+
+
+def _holds_packed_bits(matrix: Matrix, other: Matrix) -> bool:
+    if other.width < 8 or matrix.width != math.ceil(other.width / 8):
+        return False
+    numbers, theirs = (side.read(slice(0, 1000)).detach().cpu().numpy() for side in (matrix, other))
+    are_whole_numbers = np.array_equal(numbers, numbers.round())
+    span_a_byte = numbers.min() >= -128 and 16 <= numbers.max() - numbers.min() < 256
+    if not (are_whole_numbers and span_a_byte):
+        return False
+    bits = np.unpackbits(numbers.astype(int).astype(np.uint8), axis=1)
+    try:
+        return bool(cka(theirs, bits, unbiased=True) > cka(theirs, numbers, unbiased=True))
+    except InputError:  # the scoring refuses such features too, and by their own names
+        return False
 
 
 def _undefined(name: str, rows: np.ndarray, id_of: Callable[[int], str]) -> str:
@@ -52,20 +80,6 @@ def _undefined(name: str, rows: np.ndarray, id_of: Callable[[int], str]) -> str:
         return ""
     which = "the point" if len(rows) == 1 else f"{len(rows):,} points, starting with"
     return f"{MEASURES[name].title} is NaN for {which} {id_of(rows[0])!r}: {MEASURES[name].undefined}."
-
-
-def _packed_bits(matrix: Matrix, other: Matrix) -> str:
-    if other.width < 8 or matrix.width != math.ceil(other.width / 8):
-        return ""
-    sample = matrix.read(slice(0, 1000))
-    are_whole_numbers = sample.equal(sample.round())
-    span_a_byte = sample.min() >= -128 and 16 <= sample.max() - sample.min() < 256
-    if not (are_whole_numbers and span_a_byte):
-        return ""
-    return (
-        f"{matrix.name} holds bytes, an eighth as many as {other.name} has features, and they are scored as numbers. "
-        'If they are packed bits, compare numpy.unpackbits(values.astype("uint8"), axis=1) instead.'
-    )
 
 
 def _high_chance(chance: float) -> str:

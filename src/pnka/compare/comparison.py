@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pnka.compare.cautions import cautions_of
+from pnka.compare.cautions import cautions_of, require_no_packed_bits
 from pnka.compare.odd_models import Baselines
 from pnka.compare.result import Comparison, LayerComparison, ManyComparison, classes_of, compare_pair
 from pnka.compare.scoring import BEYOND_DOMINANT, Options, Scoring, model_names, place_of
@@ -201,6 +201,7 @@ def _pair(a: Matrix, b: Matrix, points: Points, scoring: Scoring) -> Pair:
 def _score_two(
     a: Matrix, b: Matrix, points: Points, scoring: Scoring, seeds: Sequence[Matrix], facts: Facts | None = None
 ) -> Comparison:
+    require_no_packed_bits([a, b, *seeds])
     pair = _pair(a, b, points, scoring)
     if not seeds:
         return compare_pair(pair, points, scoring, facts=facts)
@@ -253,6 +254,7 @@ def _score_many(
 ) -> ManyComparison:
     names = tuple(matrix.name for matrix in matrices)
     require(len(set(names)) == len(names), f"The model {max(names, key=names.count)} is given more than once")
+    require_no_packed_bits(matrices)
     target = None if against is None else place_of(against, names)
     scored = places or _places(len(names), target)
     many = Many([matrix.standardized(scoring.standardize) for matrix in matrices], **scoring.pair_options(points))

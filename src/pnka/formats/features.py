@@ -154,12 +154,11 @@ def _is_most_of(family: list[Column], numeric: list[Column]) -> bool:
 
 def _numbered_features(family: list[Column], columns: list[Column], path: Path) -> list[Column]:
     """All that are numbered alike. One that holds no numbers is among them, so that its first cell is refused."""
+    features = _without_labels_at_the_ends(family, path)
     if family[0].name.isdigit():
-        features = _without_labels_at_the_ends(family, path)
         between = columns[columns.index(features[0]) : columns.index(features[-1])]
         damaged = [column for column in between if column.name.isdigit() and column.kind is Cell.TEXT]
     else:
-        features = family
         unread = [column for column in columns if column.kind in (Cell.TEXT, Cell.EMPTY)]
         damaged = [column for column in unread if _pattern(column) == _pattern(family[0])]
     counts = list(filter(_is_count, features))
@@ -169,16 +168,21 @@ def _numbered_features(family: list[Column], columns: list[Column], path: Path) 
 
 
 def _without_labels_at_the_ends(columns: list[Column], path: Path) -> list[Column]:
-    """Bare numbers for names say nothing, but labels are put before or after the features."""
+    """Labels are put before or after the features.
+
+    Bare numbers for names say nothing against that. A name such as V65 does, yet R gives it to a label too.
+    """
     fractions = [position for position, column in enumerate(columns) if column.kind is Cell.FRACTION]
     if not fractions:
         return columns
     ends = [*columns[: fractions[0]], *columns[fractions[-1] + 1 :]]
     labels = list(filter(_is_count, ends))
+    most = LABELS_WITHOUT_NAMES if columns[0].name.isdigit() else 0
+    every_column = f"{columns[0].name}:{columns[-1].name}"
     require(
-        len(labels) <= LABELS_WITHOUT_NAMES,
+        len(labels) <= most,
         f"{path}: the whole numbers in the columns {listed(labels)} could be features or labels. "
-        f"To score every column, pass --features '*'. {_HOW_TO_CHOOSE}",
+        f"To score them too, pass --features {every_column!r}. {_HOW_TO_CHOOSE}",
     )
     return without(columns, labels)
 
